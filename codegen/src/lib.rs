@@ -1,0 +1,19 @@
+//! Turns the JSON Schemas into everything that describes a payload.
+//!
+//! [`Sources`] are read into one [`Model`], or into a list of every [`Mistake`] in them. The [`Lock`] gives
+//! the model its protobuf numbers, and the functions of [`print`] turn the two into text. Build scripts print
+//! the Rust; `cargo codegen` writes the files that are [`committed`].
+
+pub mod committed;
+mod lock;
+mod mistake;
+mod model;
+mod names;
+pub mod print;
+mod read;
+mod sources;
+
+pub use lock::Lock;
+pub use mistake::{Mistake, Mistakes, Place};
+pub use model::Model;
+pub use sources::Sources;

@@ -1,0 +1,62 @@
+//! Typed, lossless decoding and encoding of Waffo webhook bodies.
+//!
+//! ```
+//! use waffo_schemas::{FindingKind, Payload, decode, types::OrderStatus};
+//!
+//! let decoded = decode(br#"{
+//!     "eventType": "PAYMENT_NOTIFICATION",
+//!     "result": {"acquiringOrderId": "A1", "orderStatus": "PAY_SUCCESS", "orderAmount": 10.50, "tip": "2.00"}
+//! }"#);
+//!
+//! let Some(Payload::Payment(payment)) = decoded.payload else { panic!("not a payment") };
+//! assert_eq!(payment.order_status, Some(OrderStatus::PaySuccess));
+//! assert_eq!(payment.order_amount.unwrap().as_str(), "10.50");
+//!
+//! // What the schemas do not describe is reported, never dropped.
+//! let finding = &decoded.findings[0];
+//! assert_eq!(finding.kind, FindingKind::UnknownField);
+//! assert_eq!((finding.pointer.as_str(), finding.value_json.as_str()), ("/result/tip", r#""2.00""#));
+//! ```
+//!
+//! [`decode`] cannot fail: every value of a body ends up in a typed field or in a [`Finding`]. [`facts`] reads
+//! only the ids and the status, [`canonical`] gives the bytes by which repeats are recognised, and [`encode`]
+//! writes a payload as Waffo would. Checking the signature is the caller's job, and comes first.
+//!
+//! The [`types`] and [`KINDS`] are generated at build time from the JSON Schemas beside this crate.
+
+mod canonical;
+mod decode;
+mod encode;
+mod envelope;
+mod facts;
+mod finding;
+mod kind;
+mod normalise;
+mod raw;
+mod scalar;
+pub mod shape;
+mod validate;
+
+pub use canonical::canonical;
+pub use decode::{Decoded, decode};
+pub use encode::encode;
+pub use facts::{Facts, Id, Period, facts};
+pub use finding::{Finding, FindingKind, MAX_FINDINGS};
+pub use generated::{FINGERPRINT, KINDS, Payload, SCHEMA_FILES};
+pub use kind::{Rank, UNKNOWN_KIND, locate};
+pub use scalar::{Amount, NotAnAmount};
+pub use shape::{IdType, Kind, Place, Tier};
+
+/// A type for each object and enum of the schemas. Every field is optional, and every enum has an `Unknown`.
+#[allow(clippy::all, clippy::unwrap_used)]
+pub mod types {
+    include!(concat!(env!("OUT_DIR"), "/types.rs"));
+}
+
+mod generated {
+    use crate::shape::*;
+    use crate::types;
+
+    include!(concat!(env!("OUT_DIR"), "/payload.rs"));
+    include!(concat!(env!("OUT_DIR"), "/tables.rs"));
+}

@@ -1,0 +1,207 @@
+//! The one description of the payloads that every printer works from.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::{Place, Sources};
+
+pub(crate) const ENVELOPE_FILE: &str = "envelope.json";
+pub(crate) const EVENT_TYPE: &str = "eventType";
+pub(crate) const RESULT: &str = "result";
+
+/// Schemas that have no mistakes. [`Model::read`] makes one.
+#[derive(Debug, Default)]
+pub struct Model {
+    pub(crate) sources: Sources,
+    pub(crate) kinds: BTreeMap<String, Kind>,
+    pub(crate) objects: BTreeMap<String, Object>,
+    pub(crate) enums: BTreeMap<String, Enum>,
+}
+
+/// The events that share one payload.
+#[derive(Debug)]
+pub(crate) struct Kind {
+    pub name: String,
+    /// The title of the payload.
+    pub object: String,
+    pub events: Vec<Event>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Event {
+    pub event_type: String,
+    pub description: String,
+    pub place: Place,
+}
+
+#[derive(Debug)]
+pub(crate) struct Object {
+    pub name: String,
+    pub description: String,
+    pub place: Place,
+    pub fields: Vec<Field>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Field {
+    pub key: String,
+    pub description: String,
+    pub examples: Vec<String>,
+    pub place: Place,
+    pub shape: Shape,
+    pub required: bool,
+    pub personal: bool,
+    pub secret: bool,
+    pub id: Option<Id>,
+    pub roles: Vec<Role>,
+    /// Sent beside `result` and typed as part of the payload, which is all that an event carries.
+    pub in_envelope: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Shape {
+    Text,
+    /// Any JSON, carried as text.
+    JsonText,
+    /// `quoted` numbers are strings on the wire.
+    Amount {
+        quoted: bool,
+    },
+    Integer {
+        quoted: bool,
+    },
+    Time,
+    Boolean,
+    Enum(String),
+    Object(String),
+    Map,
+    Array(Box<Shape>),
+    /// An object or a map, serialised into a string.
+    Embedded(Box<Shape>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Enum {
+    pub name: String,
+    pub description: String,
+    pub place: Place,
+    pub values: Vec<KnownValue>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct KnownValue {
+    pub value: String,
+    pub tier: Option<Tier>,
+    pub description: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Id {
+    pub of: String,
+    #[serde(rename = "type")]
+    pub id_type: IdType,
+}
+
+// The codec has a twin of each of the next three, and the tables name its variants by their `Debug` text.
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Tier {
+    Open,
+    Final,
+    Overriding,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum IdType {
+    Waffo,
+    Request,
+    Reference,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Role {
+    EntityId,
+    OrderingId,
+    ParentId,
+    RecognisesKind,
+    Status,
+    SubStatus,
+    Recurring,
+    UpdateTime,
+    MerchantId,
+    UserId,
+    Currency,
+    InParentCurrency,
+    Periods,
+    PeriodNumber,
+}
+
+/// A field as one payload reaches it.
+pub(crate) struct Reached<'a> {
+    /// From the body's root, with `*` for an array index.
+    pub pointer: String,
+    pub field: &'a Field,
+    /// The fields that lead to it, outermost first.
+    pub ancestors: Vec<&'a Field>,
+}
+
+impl Shape {
+    /// What is inside an array or an embedded string; any other shape is its own core.
+    pub fn core(&self) -> &Shape {
+        match self {
+            Self::Array(inner) | Self::Embedded(inner) => inner,
+            other => other,
+        }
+    }
+}
+
+impl Field {
+    pub fn has(&self, role: Role) -> bool {
+        self.roles.contains(&role)
+    }
+}
+
+impl Reached<'_> {
+    pub fn in_periods(&self) -> bool {
+        self.ancestors.iter().any(|field| field.has(Role::Periods))
+    }
+}
+
+impl Model {
+    /// Every field under an object, at any depth, in schema order.
+    pub(crate) fn reach(&self, object: &str) -> Vec<Reached<'_>> {
+        let mut all = Vec::new();
+        for field in self.objects.get(object).map_or(&[][..], |object| &object.fields) {
+            let parent = if field.in_envelope { String::new() } else { format!("/{RESULT}") };
+            self.reach_from(field, &parent, &[], &mut all);
+        }
+        all
+    }
+
+    fn reach_from<'a>(
+        &'a self,
+        field: &'a Field,
+        parent: &str,
+        above: &[&'a Field],
+        all: &mut Vec<Reached<'a>>,
+    ) {
+        let pointer = format!("{parent}/{}", field.key);
+        all.push(Reached { pointer: pointer.clone(), field, ancestors: above.to_vec() });
+        if let Shape::Object(name) = field.shape.core() {
+            let pointer = if matches!(field.shape, Shape::Array(_)) { pointer + "/*" } else { pointer };
+            let above = [above, &[field]].concat();
+            for child in &self.objects[name].fields {
+                self.reach_from(child, &pointer, &above, all);
+            }
+        }
+    }
+
+    /// The field that has `role` for a kind's entity, or else for each of its periods.
+    pub(crate) fn with_role(&self, kind: &Kind, role: Role, in_periods: bool) -> Option<Reached<'_>> {
+        self.reach(&kind.object).into_iter().find(|at| at.field.has(role) && at.in_periods() == in_periods)
+    }
+}

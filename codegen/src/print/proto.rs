@@ -1,0 +1,157 @@
+//! The `.proto` text. The lock decides what is declared, and the model describes what is still in use.
+
+use heck::ToUpperCamelCase;
+
+use super::{NOTICE, code_list};
+use crate::lock::Numbered;
+use crate::model::{Enum, Field, Object, Shape};
+use crate::{Lock, Model, names};
+
+const PACKAGE: &str = "waffo.events.v1";
+/// Every language option is derived from this, and changing one breaks that language's clients.
+const HOME: Home =
+    Home { go_root: "github.com/waffo-bridge/waffo-bridge/clients/go/gen", java_root: "dev.waffobridge" };
+const WIDTH: usize = 100;
+const RETIRED: &str = "No longer in the schemas, and never set.";
+
+struct Home {
+    go_root: &'static str,
+    java_root: &'static str,
+}
+
+/// All payload messages and enums. They share one file because moving a message breaks clients.
+pub fn payloads_proto(model: &Model, lock: &Lock) -> String {
+    let mut blocks = vec![
+        format!("// {NOTICE}\n"),
+        "syntax = \"proto3\";\n".to_owned(),
+        comment(
+            "",
+            "The payloads of Waffo's notifications. A field is unset when Waffo left it out, sent null or an \
+             empty string, or sent a value that could not be read, which the event then reports as a finding.",
+        ) + &format!("package {PACKAGE};\n"),
+    ];
+    let mut types = lock.messages.values().flat_map(|fields| fields.locked.values());
+    if types.any(|entry| entry.proto_type.ends_with("google.protobuf.Timestamp")) {
+        blocks.push("import \"google/protobuf/timestamp.proto\";\n".to_owned());
+    }
+    blocks.push(language_options());
+
+    let is_payload = |name: &str| lock.kinds.locked.values().any(|entry| entry.proto_type == name);
+    let mut messages: Vec<_> = lock.messages.iter().collect();
+    messages.sort_by_key(|(name, _)| !is_payload(name));
+    blocks.extend(messages.into_iter().map(|(name, fields)| message(name, fields, model.objects.get(name))));
+    blocks.extend(lock.enums.iter().map(|(name, values)| enumeration(name, values, model.enums.get(name))));
+    blocks.join("\n")
+}
+
+/// The `oneof` of `Event`, indented to sit in that message.
+pub fn oneof(model: &Model, lock: &Lock) -> String {
+    let mut text =
+        comment("  ", "The typed body, in the member that `kind` names. Unset for the kind `unknown`.");
+    text += "  oneof payload {\n";
+    for (name, entry) in lock.kinds.by_number() {
+        let sent_as = model
+            .kinds
+            .get(name)
+            .map(|kind| format!("Sent as {}.", code_list(kind.events.iter().map(|event| &event.event_type))));
+        let declaration = format!("{PACKAGE}.{} {name} = {}", entry.proto_type, entry.number);
+        text += &member("    ", sent_as, &declaration, None);
+    }
+    text + "  }\n"
+}
+
+fn language_options() -> String {
+    let parts: Vec<&str> = PACKAGE.split('.').collect();
+    let capitalised: Vec<String> = parts.iter().map(|part| part.to_upper_camel_case()).collect();
+    let options = [
+        ("csharp_namespace", format!("{:?}", capitalised.join("."))),
+        ("go_package", format!("\"{}/{};{}\"", HOME.go_root, parts.join("/"), parts[1..].concat())),
+        ("java_multiple_files", "true".to_owned()),
+        ("java_outer_classname", "\"PayloadsProto\"".to_owned()),
+        ("java_package", format!("\"{}.{}\"", HOME.java_root, parts[1..].join("."))),
+        ("php_namespace", format!("{:?}", capitalised.join("\\"))),
+        ("ruby_package", format!("{:?}", capitalised.join("::"))),
+    ];
+    options.map(|(name, value)| format!("option {name} = {value};\n")).concat()
+}
+
+fn message(name: &str, fields: &Numbered, object: Option<&Object>) -> String {
+    let members = fields.by_number().into_iter().map(|(key, entry)| {
+        let field = object.and_then(|object| object.fields.iter().find(|field| field.key == key));
+        let name = names::proto_field(key);
+        let json_name = (names::default_json_name(&name) != key).then(|| format!("json_name = \"{key}\""));
+        member(
+            "  ",
+            field.map(describe),
+            &format!("{} {name} = {}", entry.proto_type, entry.number),
+            json_name,
+        )
+    });
+    block("message", name, object.map(|object| &object.description), members)
+}
+
+fn enumeration(name: &str, values: &Numbered, known: Option<&Enum>) -> String {
+    let added = [
+        (names::UNSPECIFIED, 0, "Absent."),
+        (names::UNKNOWN, 1, "A value that the schemas do not list. Its text is in the event's findings."),
+    ];
+    let added = added.map(|(value, number, description)| (value, number, Some(description.to_owned())));
+    let locked = values.by_number().into_iter().map(|(value, entry)| {
+        let listed = known.and_then(|known| known.values.iter().find(|listed| listed.value == value));
+        (value, entry.number, listed.map(|listed| listed.description.clone()))
+    });
+    let members = added.into_iter().chain(locked).map(|(value, number, description)| {
+        member("  ", description, &format!("{} = {number}", names::proto_value(name, value)), None)
+    });
+    block("enum", name, known.map(|known| &known.description), members)
+}
+
+fn describe(field: &Field) -> String {
+    let mut text = field.description.clone();
+    if !field.examples.is_empty() {
+        text += &format!(" For example: {}.", code_list(&field.examples));
+    }
+    let notes = [
+        (matches!(field.shape.core(), Shape::Amount { .. }), " Decimal text."),
+        (field.personal, " Personal."),
+        (field.secret, " Secret."),
+    ];
+    text.extend(notes.iter().filter(|(applies, _)| *applies).map(|(_, note)| *note));
+    text
+}
+
+/// A message or an enum, deprecated if it has no description.
+fn block(
+    keyword: &str,
+    name: &str,
+    description: Option<&String>,
+    members: impl Iterator<Item = String>,
+) -> String {
+    let deprecation = description.is_none().then(|| "  option deprecated = true;\n".to_owned());
+    let body: String = deprecation.into_iter().chain(members).collect();
+    let head = comment("", description.map_or(RETIRED, String::as_str));
+    if body.is_empty() {
+        format!("{head}{keyword} {name} {{}}\n")
+    } else {
+        format!("{head}{keyword} {name} {{\n{body}}}\n")
+    }
+}
+
+/// A field or an enum value, deprecated if it has no description.
+fn member(indent: &str, description: Option<String>, declaration: &str, option: Option<String>) -> String {
+    let options: Vec<_> =
+        description.is_none().then(|| "deprecated = true".to_owned()).into_iter().chain(option).collect();
+    let options = if options.is_empty() { String::new() } else { format!(" [{}]", options.join(", ")) };
+    format!("{}{indent}{declaration}{options};\n", comment(indent, description.as_deref().unwrap_or(RETIRED)))
+}
+
+fn comment(indent: &str, text: &str) -> String {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        match lines.last_mut() {
+            Some(line) if line.len() + word.len() < WIDTH => line.extend([" ", word]),
+            _ => lines.push(format!("{indent}// {word}")),
+        }
+    }
+    lines.join("\n") + "\n"
+}

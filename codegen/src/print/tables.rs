@@ -1,0 +1,152 @@
+//! The static tables that guide the codec through a body.
+
+use std::fmt::Debug;
+
+use heck::ToShoutySnakeCase;
+use proc_macro2::{Ident, TokenStream};
+use quote::{format_ident, quote};
+
+use super::closed_view::closed_view;
+use super::ident;
+use crate::model::{ENVELOPE_FILE, EVENT_TYPE, Enum, Field, Kind, Object, RESULT, Role, Shape};
+use crate::{Model, Place};
+
+/// Items for a module that has the codec's `shape` types in scope.
+pub fn tables(model: &Model) -> anyhow::Result<String> {
+    let fingerprint = model.sources.fingerprint();
+    let files = model.sources.0.iter().map(|(path, text)| quote!((#path, #text)));
+    let kinds = model.kinds.values().map(|each| kind(model, each));
+    let objects = model.objects.values().map(|each| object(model, each));
+    let enums = model.enums.values().map(enumeration);
+    super::rust_file(quote! {
+        /// Changes whenever any schema does.
+        pub const FINGERPRINT: &str = #fingerprint;
+        /// Every schema, as its path under `schemas/` and its text.
+        pub static SCHEMA_FILES: &[(&str, &str)] = &[#(#files),*];
+        /// Every kind of event that the schemas describe, by name.
+        pub static KINDS: &[Kind] = &[#(#kinds),*];
+        #(#objects)*
+        #(#enums)*
+    })
+}
+
+fn kind(model: &Model, kind: &Kind) -> TokenStream {
+    let name = &kind.name;
+    let event_types = kind.events.iter().map(|event| &event.event_type);
+    let holder = |role, in_periods| model.with_role(kind, role, in_periods).map(|at| at.field);
+    let recurring = holder(Role::Recurring, false).is_some();
+    let in_parent_currency = model.reach(&kind.object).iter().any(|at| at.field.has(Role::InParentCurrency));
+    let recognised_by = option(holder(Role::RecognisesKind, false).map(|Field { key, .. }| quote!(#key)));
+    let [statuses, sub_statuses, period_statuses] =
+        [(Role::Status, false), (Role::SubStatus, false), (Role::Status, true)].map(|(role, in_periods)| {
+            match holder(role, in_periods).map(|field| &field.shape) {
+                Some(Shape::Enum(name)) => {
+                    let table = table(name);
+                    quote!(#table.values)
+                }
+                _ => quote!(&[]),
+            }
+        });
+    let payload = table(&kind.object);
+    let shared = model.objects[&kind.object].fields.iter().filter(|field| field.in_envelope);
+    let shared = shared.map(|each| field(model, each));
+    let envelope = place(&Place::root(ENVELOPE_FILE));
+    let closed_view = closed_view(model, kind).to_string();
+    quote! {
+        Kind {
+            name: #name,
+            event_types: &[#(#event_types),*],
+            recurring: #recurring,
+            in_parent_currency: #in_parent_currency,
+            recognised_by: #recognised_by,
+            statuses: #statuses,
+            sub_statuses: #sub_statuses,
+            period_statuses: #period_statuses,
+            body: Shape::Object(&Object {
+                place: #envelope,
+                fields: &[
+                    Field::new(#EVENT_TYPE, Shape::Text),
+                    Field { holds_facts: true, ..Field::new(#RESULT, Shape::Object(&#payload)) },
+                    #(#shared),*
+                ],
+            }),
+            closed_view: #closed_view,
+        }
+    }
+}
+
+fn object(model: &Model, object: &Object) -> TokenStream {
+    let (table, place) = (table(&object.name), place(&object.place));
+    let fields = object.fields.iter().filter(|field| !field.in_envelope).map(|each| field(model, each));
+    quote!(static #table: Object = Object { place: #place, fields: &[#(#fields),*] };)
+}
+
+fn field(model: &Model, field: &Field) -> TokenStream {
+    let (key, shape) = (&field.key, shape(&field.shape));
+    let flags =
+        [("personal", field.personal), ("secret", field.secret), ("holds_facts", holds_facts(model, field))];
+    let mut settings: Vec<_> = flags
+        .iter()
+        .filter(|(_, set)| *set)
+        .map(|(name, _)| ident(name))
+        .map(|flag| quote!(#flag: true))
+        .collect();
+    if let Some(id) = &field.id {
+        let (of, id_type) = (&id.of, variant(id.id_type));
+        settings.push(quote!(id: Some((#of, IdType::#id_type))));
+    }
+    if !field.roles.is_empty() {
+        let roles = field.roles.iter().map(variant);
+        settings.push(quote!(roles: &[#(Role::#roles),*]));
+    }
+    let plain = quote!(Field::new(#key, #shape));
+    if settings.is_empty() { plain } else { quote!(Field { #(#settings,)* ..#plain }) }
+}
+
+fn holds_facts(model: &Model, field: &Field) -> bool {
+    field.id.is_some()
+        || !field.roles.is_empty()
+        || matches!(field.shape.core(), Shape::Object(name)
+            if model.objects[name].fields.iter().any(|child| holds_facts(model, child)))
+}
+
+fn shape(of: &Shape) -> TokenStream {
+    let (name, inner) = match of {
+        Shape::Text | Shape::JsonText | Shape::Time | Shape::Boolean | Shape::Map => {
+            let name = variant(of);
+            return quote!(Shape::#name);
+        }
+        Shape::Amount { quoted } => return quote!(Shape::Amount { quoted: #quoted }),
+        Shape::Integer { quoted } => return quote!(Shape::Integer { quoted: #quoted }),
+        Shape::Enum(name) => (quote!(Enum), quote::ToTokens::into_token_stream(table(name))),
+        Shape::Object(name) => (quote!(Object), quote::ToTokens::into_token_stream(table(name))),
+        Shape::Array(item) => (quote!(Array), shape(item)),
+        Shape::Embedded(inner) => (quote!(Embedded), shape(inner)),
+    };
+    quote!(Shape::#name(&#inner))
+}
+
+fn enumeration(known: &Enum) -> TokenStream {
+    let (table, place) = (table(&known.name), place(&known.place));
+    let values = known.values.iter().map(|known| {
+        let (value, tier) = (&known.value, known.tier.map_or(ident("Open"), variant));
+        quote!((#value, Tier::#tier))
+    });
+    quote!(static #table: Enum = Enum { place: #place, values: &[#(#values),*] };)
+}
+
+fn place(Place { file, pointer }: &Place) -> TokenStream {
+    quote!(Place { file: #file, pointer: #pointer })
+}
+
+fn table(type_name: &str) -> Ident {
+    format_ident!("{}_SHAPE", type_name.to_shouty_snake_case())
+}
+
+fn variant(value: impl Debug) -> Ident {
+    ident(&format!("{value:?}"))
+}
+
+fn option(value: Option<TokenStream>) -> TokenStream {
+    value.map_or(quote!(None), |value| quote!(Some(#value)))
+}

@@ -1,0 +1,191 @@
+//! Rules that span schemas: names stay distinct in every language, and roles make sense together.
+
+use std::collections::BTreeMap;
+
+use heck::ToUpperCamelCase;
+
+use crate::model::{Enum, Field, Kind, Reached, Role, Shape};
+use crate::{Mistakes, Model, Place, names};
+
+/// Types that generated Rust already has in scope.
+const RESERVED_TITLES: [&str; 9] =
+    ["Amount", "Box", "Default", "Option", "Result", "Self", "String", "Unknown", "Vec"];
+/// The two values that every enum gains, and the one that Java adds.
+const RESERVED_VALUES: [&str; 3] = [names::UNKNOWN, names::UNSPECIFIED, "UNRECOGNIZED"];
+
+pub(super) fn check(model: &Model, mistakes: &mut Mistakes) {
+    let mut titles = Namespace::default();
+    // Enum values share the package's scope in protobuf.
+    let mut values = Namespace::default();
+    for object in model.objects.values() {
+        check_title(&object.name, &object.place, &mut titles, mistakes);
+        let mut keys = Namespace::default();
+        for field in &object.fields {
+            check_key(field, &mut keys, mistakes);
+            check_annotations(model, field, mistakes);
+        }
+    }
+    for known in model.enums.values() {
+        check_title(&known.name, &known.place, &mut titles, mistakes);
+        check_values(known, &mut values, mistakes);
+    }
+
+    let mut event_types = BTreeMap::new();
+    for event in model.kinds.values().flat_map(|kind| &kind.events) {
+        if let Some(first) = event_types.insert(&event.event_type, &event.place) {
+            mistakes.add(&event.place, format!("`{}` is also the name of {first}", event.event_type));
+        }
+    }
+    model.kinds.values().for_each(|kind| check_roles(model, kind, mistakes));
+
+    let periods: Vec<_> =
+        model.kinds.values().filter_map(|kind| model.with_role(kind, Role::Periods, false)).collect();
+    for other in periods.iter().filter(|other| other.field.shape != periods[0].field.shape) {
+        mistakes
+            .add(&other.field.place, format!("periods must be of one type; see {}", periods[0].field.place));
+    }
+}
+
+#[derive(Default)]
+struct Namespace(BTreeMap<String, (String, Place)>);
+
+impl Namespace {
+    fn claim(&mut self, generated: &str, spelling: &str, place: &Place, mistakes: &mut Mistakes) {
+        if let Some((other, at)) =
+            self.0.insert(names::folded(generated), (spelling.to_owned(), place.clone()))
+        {
+            mistakes.add(place, format!("`{spelling}` collides in generated code with `{other}` of {at}"));
+        }
+    }
+}
+
+fn check_title(title: &str, place: &Place, titles: &mut Namespace, mistakes: &mut Mistakes) {
+    let place = place.child("title");
+    let is_identifier = title.is_ascii() && title.starts_with(char::is_alphabetic);
+    if !is_identifier || title != title.to_upper_camel_case() {
+        mistakes.add(&place, "a title must be UpperCamelCase, such as `CardInfo`");
+    } else if RESERVED_TITLES.contains(&title) {
+        mistakes.add(&place, format!("`{title}` is reserved"));
+    }
+    titles.claim(title, title, &place, mistakes);
+}
+
+fn check_key(field: &Field, keys: &mut Namespace, mistakes: &mut Mistakes) {
+    if !names::is_nameable(&field.key) {
+        return mistakes
+            .add(&field.place, "a key must be ASCII letters and digits, with `_`, `-`, `.` or spaces");
+    }
+    let name = names::proto_field(&field.key);
+    // Java derives further accessors from a field, which another field's own may collide with.
+    let suffixes: &[&str] = match (&field.shape, field.shape.core()) {
+        (Shape::Array(_), _) => &["", "Count", "List"],
+        (_, Shape::Map) => &["", "Count", "Map"],
+        (_, Shape::Enum(_)) => &["", "Value"],
+        _ => &[""],
+    };
+    for suffix in suffixes {
+        keys.claim(&format!("{name}{suffix}"), &field.key, &field.place, mistakes);
+    }
+}
+
+fn check_values(known: &Enum, values: &mut Namespace, mistakes: &mut Mistakes) {
+    for added in [names::UNKNOWN, names::UNSPECIFIED] {
+        values.claim(&names::proto_value(&known.name, added), added, &known.place, mistakes);
+    }
+    for (index, value) in known.values.iter().map(|value| &value.value).enumerate() {
+        let place = known.place.below(&format!("/x-known-values/{index}/value"));
+        if !names::is_nameable(value) {
+            mistakes.add(&place, "a value must be ASCII letters and digits, with `_`, `-`, `.` or spaces");
+        } else if RESERVED_VALUES.iter().any(|reserved| names::folded(reserved) == names::folded(value)) {
+            mistakes.add(&place, format!("`{value}` is reserved"));
+        } else {
+            values.claim(&names::proto_value(&known.name, value), value, &place, mistakes);
+        }
+    }
+}
+
+fn check_annotations(model: &Model, field: &Field, mistakes: &mut Mistakes) {
+    let is_text = field.shape == Shape::Text;
+    if let Some(id) = &field.id {
+        if !model.kinds.contains_key(&id.of) {
+            mistakes.add(&field.place, format!("`x-id` is of `{}`, which is not a kind", id.of));
+        }
+        if *field.shape.core() != Shape::Text {
+            mistakes.add(&field.place, "`x-id` needs text");
+        }
+    }
+    for &role in &field.roles {
+        let (fits, needs) = match role {
+            Role::EntityId | Role::OrderingId | Role::ParentId => {
+                (is_text && field.id.is_some(), "text with an `x-id`")
+            }
+            Role::RecognisesKind => (field.has(Role::EntityId), "the role `entity-id`"),
+            Role::Recurring => (field.has(Role::Status), "the role `status`"),
+            Role::Status | Role::SubStatus => (
+                matches!(&field.shape, Shape::Enum(name)
+                    if model.enums[name].values.iter().all(|value| value.tier.is_some())),
+                "an enum with a `tier` on every value",
+            ),
+            Role::UpdateTime => (field.shape == Shape::Time, "a time"),
+            Role::MerchantId | Role::UserId | Role::Currency => (is_text, "text"),
+            Role::InParentCurrency => (matches!(field.shape, Shape::Amount { .. }), "an amount"),
+            Role::PeriodNumber => (matches!(field.shape, Shape::Integer { .. }), "an integer"),
+            Role::Periods => (
+                matches!((&field.shape, field.shape.core()), (Shape::Array(_), Shape::Object(_))),
+                "an array of objects",
+            ),
+        };
+        if !fits {
+            mistakes.add(&field.place, format!("the role `{}` needs {needs}", names::role(role)));
+        }
+    }
+}
+
+fn check_roles(model: &Model, kind: &Kind, mistakes: &mut Mistakes) {
+    let mut holders = BTreeMap::new();
+    for at in model.reach(&kind.object) {
+        if matches!(at.field.shape.core(), Shape::Object(name) if model.kinds.values().any(|k| k.object == *name))
+        {
+            mistakes.add(&at.field.place, "a payload cannot be part of another payload");
+        }
+        for &role in &at.field.roles {
+            let name = names::role(role);
+            if let Err(place) = placement(role, &at) {
+                mistakes.add(&at.field.place, format!("the role `{name}` belongs {place}"));
+            } else if !matches!(role, Role::MerchantId | Role::UserId | Role::InParentCurrency)
+                && let Some(first) = holders.insert((name.clone(), at.in_periods()), at.pointer.clone())
+            {
+                mistakes.add(
+                    &at.field.place,
+                    format!("in a {}, {first} already has the role `{name}`", kind.name),
+                );
+            }
+        }
+    }
+    if model.with_role(kind, Role::EntityId, false).is_none() {
+        mistakes.add(&model.objects[&kind.object].place, "a payload needs a field with the role `entity-id`");
+    }
+    if let Some(periods) = model.with_role(kind, Role::Periods, false)
+        && model.with_role(kind, Role::PeriodNumber, true).is_none()
+    {
+        mistakes.add(&periods.field.place, "periods need a field with the role `period-number`");
+    }
+}
+
+/// Says where a role belongs, if not here.
+fn placement(role: Role, at: &Reached<'_>) -> Result<(), &'static str> {
+    let in_array = at.ancestors.iter().any(|field| matches!(field.shape, Shape::Array(_)));
+    let on_period = at.in_periods() && at.ancestors.len() == 1;
+    let (fits, place) = match role {
+        Role::MerchantId | Role::UserId | Role::InParentCurrency => return Ok(()),
+        Role::EntityId | Role::Periods => {
+            (at.ancestors.is_empty() && !at.field.in_envelope, "on a key of `result`")
+        }
+        Role::PeriodNumber => (on_period, "on a key of a period"),
+        Role::Status | Role::UpdateTime => {
+            (on_period || !in_array, "outside arrays, or on a key of a period")
+        }
+        _ => (!in_array, "outside arrays"),
+    };
+    if fits { Ok(()) } else { Err(place) }
+}

@@ -1,0 +1,82 @@
+//! From signed bytes to a typed payload and its findings.
+
+use serde_json::Value;
+
+use crate::envelope::{EVENT_TYPE, Envelope, RESULT};
+use crate::normalise::{normalise, undescribed};
+use crate::raw::Raw;
+use crate::shape::Kind;
+use crate::validate::{self, Faults};
+use crate::{Facts, Finding, FindingKind, MAX_FINDINGS, Payload};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Decoded {
+    pub facts: Facts,
+    /// `None` for an event of unknown kind.
+    pub payload: Option<Payload>,
+    /// Empty when the body is just as the schemas describe it.
+    pub findings: Vec<Finding>,
+}
+
+/// Types all that the schemas describe and reports the rest. It takes any bytes, and cannot fail.
+pub fn decode(body: &[u8]) -> Decoded {
+    let (text, _, damaged) = encoding_rs::UTF_8.decode(body);
+    let mut decoded = match Envelope::open(&text) {
+        Some(envelope) => decode_json(&envelope),
+        None => Decoded {
+            facts: Facts::default(),
+            payload: None,
+            findings: vec![Finding::new(FindingKind::NotANotification, "", &Value::from(&*text).to_string())],
+        },
+    };
+    if damaged {
+        decoded.findings.push(Finding::new(FindingKind::DamagedText, "", ""));
+    }
+    if decoded.findings.len() > MAX_FINDINGS {
+        decoded.findings = vec![Finding::new(FindingKind::TooMany, "", text.trim())];
+    }
+    decoded
+}
+
+fn decode_json(envelope: &Envelope<'_>) -> Decoded {
+    let facts = Facts::of(envelope);
+    let Some(event_type) = envelope.event_type else {
+        let findings = vec![Finding::new(FindingKind::NotANotification, "", envelope.body.json())];
+        return Decoded { facts, payload: None, findings };
+    };
+    let (payload, mut findings) = match envelope.kind {
+        Some(kind) => typed(kind, envelope.body),
+        None => (None, undescribed(envelope.body, EVENT_TYPE)),
+    };
+    if Kind::of_event_type(&facts.event_type).is_none() {
+        let pointer = format!("/{EVENT_TYPE}");
+        findings.insert(0, Finding::new(FindingKind::UnknownEventType, &pointer, event_type.json()));
+    }
+    Decoded { facts, payload, findings }
+}
+
+fn typed(kind: &Kind, body: Raw<'_>) -> (Option<Payload>, Vec<Finding>) {
+    let (mut value, mut findings) = normalise(body, kind.body, &Faults::new());
+    let faults = validate::faults(kind, &value);
+    if !faults.is_empty() {
+        (value, findings) = normalise(body, kind.body, &faults);
+    }
+    let payload = Payload::from_valid(kind.name, flatten(value));
+    if payload.is_none() {
+        // Only a fault in the generator leads here, and even then nothing is lost.
+        findings.push(Finding::new(FindingKind::WrongType, "", body.json()));
+    }
+    (payload, findings)
+}
+
+/// The payload's fields: those of `result`, and any that the schemas describe beside it.
+fn flatten(body: Value) -> Value {
+    let Value::Object(mut body) = body else { return body };
+    body.remove(EVENT_TYPE);
+    let mut fields = match body.remove(RESULT) {
+        Some(Value::Object(fields)) => fields,
+        _ => serde_json::Map::new(),
+    };
+    fields.append(&mut body);
+    Value::Object(fields)
+}

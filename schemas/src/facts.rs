@@ -1,0 +1,185 @@
+//! The few values that identify an event and place it in its entity's life, read without typing the rest.
+
+use chrono::{DateTime, Utc};
+
+use crate::envelope::Envelope;
+use crate::raw::{Raw, Type, lookup};
+use crate::shape::{Field, IdType, Kind, Role, Shape};
+use crate::{KINDS, UNKNOWN_KIND, scalar};
+
+/// What the schemas' `x-id` and `x-roles` annotations pick out of a body.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Facts {
+    /// As sent, or empty if the body has none.
+    pub event_type: String,
+    /// `None` for an event that no schema describes.
+    pub kind: Option<&'static Kind>,
+    pub entity_id: Option<Id>,
+    /// The entity whose order of events this one shares.
+    pub ordering_id: Option<Id>,
+    /// The entity that this one acts on, such as the payment of a refund.
+    pub parent_id: Option<Id>,
+    /// Every id in the body, those of periods too.
+    pub ids: Vec<Id>,
+    /// In Waffo's spelling, known or not.
+    pub status: Option<String>,
+    pub sub_status: Option<String>,
+    pub update_time: Option<DateTime<Utc>>,
+    /// For an unknown kind, this and `user_ids` are read from wherever any kind keeps them.
+    pub merchant_ids: Vec<String>,
+    pub user_ids: Vec<String>,
+    pub currency: Option<String>,
+    /// Whether this kind has an amount in its parent's currency.
+    pub in_parent_currency: bool,
+    /// The periods that have a number.
+    pub periods: Vec<Period>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Id {
+    /// The kind of entity that it names.
+    pub of: &'static str,
+    pub id_type: IdType,
+    pub value: String,
+    pub secret: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Period {
+    /// Into [`Payload::periods`](crate::Payload::periods).
+    pub index: usize,
+    pub number: i32,
+    pub status: Option<String>,
+    pub update_time: Option<DateTime<Utc>>,
+}
+
+/// The same facts as [`decode`](crate::decode) gives, without the cost of validating and typing.
+pub fn facts(body: &[u8]) -> Facts {
+    let (text, _, _) = encoding_rs::UTF_8.decode(body);
+    Envelope::open(&text).map(|envelope| Facts::of(&envelope)).unwrap_or_default()
+}
+
+impl Facts {
+    pub fn kind_name(&self) -> &'static str {
+        self.kind.map_or(UNKNOWN_KIND, |kind| kind.name)
+    }
+
+    pub(crate) fn of(envelope: &Envelope<'_>) -> Self {
+        let name = envelope.event_type.and_then(Raw::text);
+        let mut facts = Self {
+            event_type: name.map(|name| name.text.into_owned()).unwrap_or_default(),
+            kind: envelope.kind,
+            in_parent_currency: envelope.kind.is_some_and(|kind| kind.in_parent_currency),
+            ..Self::default()
+        };
+        if let Some(kind) = envelope.kind {
+            facts.read_pairs(&envelope.pairs, kind.body, Within::default());
+            return facts;
+        }
+        for kind in KINDS {
+            let mut guess = Self::default();
+            guess.read_pairs(&envelope.pairs, kind.body, Within::default());
+            facts.merchant_ids.extend(guess.merchant_ids);
+            facts.user_ids.extend(guess.user_ids);
+        }
+        for ids in [&mut facts.merchant_ids, &mut facts.user_ids] {
+            ids.sort_unstable();
+            ids.dedup();
+        }
+        facts
+    }
+
+    fn read_pairs(&mut self, pairs: &[(Raw<'_>, Raw<'_>)], shape: Shape, within: Within) {
+        let Shape::Object(object) = shape else { return };
+        for field in object.fields.iter().filter(|field| field.holds_facts) {
+            if let Some(value) = lookup(pairs, field.key) {
+                self.read(
+                    value,
+                    field,
+                    field.shape,
+                    Within { secret: within.secret || field.secret, ..within },
+                );
+            }
+        }
+    }
+
+    fn read(&mut self, value: Raw<'_>, field: &Field, shape: Shape, within: Within) {
+        match shape {
+            Shape::Object(_) => self.read_pairs(&value.pairs(), shape, within),
+            Shape::Embedded(inner) => {
+                let string = value.text();
+                let opened = string.as_ref().and_then(|string| Raw::parse(&string.text));
+                self.read(opened.unwrap_or(value), field, *inner, within);
+            }
+            Shape::Array(item) if field.roles.contains(&Role::Periods) => {
+                // Items of another type are findings, and take no place in the typed list.
+                for (index, period) in
+                    value.items().filter(|item| item.json_type() == Type::Object).enumerate()
+                {
+                    let pairs = period.pairs();
+                    self.periods.extend(Period::read(index, &pairs, *item));
+                    self.read_pairs(&pairs, *item, Within { period: true, ..within });
+                }
+            }
+            Shape::Array(item) => {
+                value
+                    .items()
+                    .filter(|each| !each.is_absent())
+                    .for_each(|each| self.read(each, field, *item, within));
+            }
+            _ => {
+                if let Some(scalar) = value.text() {
+                    self.note(&scalar.text, field, within);
+                }
+            }
+        }
+    }
+
+    fn note(&mut self, text: &str, field: &Field, within: Within) {
+        let id =
+            field.id.map(|(of, id_type)| Id { of, id_type, value: text.to_owned(), secret: within.secret });
+        for role in field.roles {
+            match role {
+                Role::MerchantId => self.merchant_ids.push(text.to_owned()),
+                Role::UserId => self.user_ids.push(text.to_owned()),
+                _ if within.period => {}
+                Role::EntityId => self.entity_id.clone_from(&id),
+                Role::OrderingId => self.ordering_id.clone_from(&id),
+                Role::ParentId => self.parent_id.clone_from(&id),
+                Role::Status => self.status = Some(text.to_owned()),
+                Role::SubStatus => self.sub_status = Some(text.to_owned()),
+                Role::UpdateTime => self.update_time = scalar::time(text),
+                Role::Currency => self.currency = Some(text.to_owned()),
+                Role::RecognisesKind
+                | Role::Recurring
+                | Role::InParentCurrency
+                | Role::Periods
+                | Role::PeriodNumber => {}
+            }
+        }
+        self.ids.extend(id);
+    }
+}
+
+impl Period {
+    fn read(index: usize, pairs: &[(Raw<'_>, Raw<'_>)], shape: Shape) -> Option<Self> {
+        let Shape::Object(object) = shape else { return None };
+        let text = |role| {
+            let field = object.fields.iter().find(|field| field.roles.contains(&role))?;
+            Some(lookup(pairs, field.key)?.text()?.text)
+        };
+        Some(Self {
+            index,
+            number: scalar::integer(&text(Role::PeriodNumber)?)?,
+            status: text(Role::Status).map(Into::into),
+            update_time: text(Role::UpdateTime).and_then(|text| scalar::time(&text)),
+        })
+    }
+}
+
+/// What a value inherits from the fields above it.
+#[derive(Clone, Copy, Default)]
+struct Within {
+    secret: bool,
+    period: bool,
+}

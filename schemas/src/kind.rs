@@ -1,0 +1,72 @@
+//! Questions that the tables answer: which kind, how far along a status is, and where a schema is written.
+
+use crate::KINDS;
+use crate::shape::{Kind, Place, Shape, Tier};
+
+/// The kind of an event that no schema describes.
+pub const UNKNOWN_KIND: &str = "unknown";
+
+/// Where a status stands among its kind's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rank {
+    pub tier: Tier,
+    /// Its index in the schema's list, or `None` if it is not listed.
+    pub position: Option<usize>,
+}
+
+const UNLISTED: Rank = Rank { tier: Tier::Open, position: None };
+
+impl Kind {
+    pub fn named(name: &str) -> Option<&'static Kind> {
+        KINDS.iter().find(|kind| kind.name == name)
+    }
+
+    /// The kind that lists `event_type` among its names.
+    pub fn of_event_type(event_type: &str) -> Option<&'static Kind> {
+        KINDS.iter().find(|kind| kind.event_types.contains(&event_type))
+    }
+
+    /// Ranks a status or, failing that, a known sub-status. Anything else is open.
+    pub fn rank(&self, status: &str) -> Rank {
+        let as_sub_status = || find(self.sub_statuses, status).map(|_| self.rank_sub_status(status));
+        find(self.statuses, status).or_else(as_sub_status).unwrap_or(UNLISTED)
+    }
+
+    /// Any sub-status overrides, whether it is listed or not.
+    pub fn rank_sub_status(&self, sub_status: &str) -> Rank {
+        Rank { tier: Tier::Overriding, ..find(self.sub_statuses, sub_status).unwrap_or(UNLISTED) }
+    }
+
+    pub fn rank_period(&self, status: &str) -> Rank {
+        find(self.period_statuses, status).unwrap_or(UNLISTED)
+    }
+}
+
+fn find(statuses: &[(&str, Tier)], status: &str) -> Option<Rank> {
+    let position = statuses.iter().position(|(listed, _)| *listed == status)?;
+    Some(Rank { tier: statuses[position].1, position: Some(position) })
+}
+
+/// The schema that describes the object or enum at a body's pointer, written with `*` for array indexes.
+pub fn locate(kind: &str, folded_pointer: &str) -> Option<Place> {
+    let mut steps = folded_pointer.split('/');
+    if steps.next() != Some("") {
+        return None;
+    }
+    let mut shape = Kind::named(kind)?.body;
+    for step in steps {
+        shape = match shape {
+            Shape::Object(object) => object.field(step)?.shape,
+            Shape::Array(item) if step == "*" => *item,
+            _ => return None,
+        };
+        if let Shape::Embedded(inner) = shape {
+            shape = *inner;
+        }
+    }
+    match shape {
+        Shape::Object(object) => Some(object.place),
+        Shape::Enum(known) => Some(known.place),
+        _ => None,
+    }
+}

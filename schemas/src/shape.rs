@@ -1,0 +1,147 @@
+//! The schemas as static tables, for code that walks a body. Start from [`Kind::body`].
+
+use std::fmt;
+
+/// The events that share one payload, such as `subscription`.
+pub struct Kind {
+    pub name: &'static str,
+    /// Waffo's names for these events.
+    pub event_types: &'static [&'static str],
+    /// Whether an open status can come back with an identical body.
+    pub recurring: bool,
+    /// Whether an amount is in the currency of the parent entity.
+    pub in_parent_currency: bool,
+    /// The key of `result` that marks an event with an unknown name as one of these.
+    pub recognised_by: Option<&'static str>,
+    /// Each list is in order of progress.
+    pub statuses: &'static [(&'static str, Tier)],
+    pub sub_statuses: &'static [(&'static str, Tier)],
+    pub period_statuses: &'static [(&'static str, Tier)],
+    /// A whole body, envelope included.
+    pub body: Shape,
+    /// A JSON Schema that refuses whatever the tables do not describe.
+    pub(crate) closed_view: &'static str,
+}
+
+/// How far along a status is. A higher tier outranks a lower one whatever their times.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Tier {
+    Open,
+    Final,
+    Overriding,
+}
+
+/// What a value should be.
+#[derive(Clone, Copy, Debug)]
+pub enum Shape {
+    Text,
+    /// Any JSON, carried as text.
+    JsonText,
+    /// `quoted` numbers are strings on the wire.
+    Amount {
+        quoted: bool,
+    },
+    Integer {
+        quoted: bool,
+    },
+    Time,
+    Boolean,
+    Enum(&'static Enum),
+    Object(&'static Object),
+    /// Any keys, with text for values.
+    Map,
+    Array(&'static Shape),
+    /// An object or a map, serialised into a string.
+    Embedded(&'static Shape),
+}
+
+#[derive(Debug)]
+pub struct Object {
+    pub place: Place,
+    pub fields: &'static [Field],
+}
+
+#[derive(Debug)]
+pub struct Enum {
+    pub place: Place,
+    pub values: &'static [(&'static str, Tier)],
+}
+
+#[derive(Debug)]
+pub struct Field {
+    /// Waffo's key, which is also the field's JSON name in protobuf.
+    pub key: &'static str,
+    pub shape: Shape,
+    /// This and `secret` cover everything below the field too.
+    pub personal: bool,
+    pub secret: bool,
+    /// For an id: the kind that it names, and whose it is.
+    pub id: Option<(&'static str, IdType)>,
+    pub roles: &'static [Role],
+    /// Whether this field or one below it has an id or a role.
+    pub holds_facts: bool,
+}
+
+/// Where a schema is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place {
+    /// A path under `schemas/`.
+    pub file: &'static str,
+    /// A JSON Pointer into that file.
+    pub pointer: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum IdType {
+    /// Waffo's own id.
+    Waffo,
+    /// The merchant's idempotency key.
+    Request,
+    /// A merchant's reference, which entities may share.
+    Reference,
+}
+
+/// An entry of `x-roles`. `docs/schemas.md` explains each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    EntityId,
+    OrderingId,
+    ParentId,
+    RecognisesKind,
+    Status,
+    SubStatus,
+    Recurring,
+    UpdateTime,
+    MerchantId,
+    UserId,
+    Currency,
+    InParentCurrency,
+    Periods,
+    PeriodNumber,
+}
+
+impl Object {
+    pub fn field(&self, key: &str) -> Option<&'static Field> {
+        self.fields.iter().find(|field| field.key == key)
+    }
+}
+
+impl Field {
+    pub(crate) const fn new(key: &'static str, shape: Shape) -> Self {
+        Self { key, shape, personal: false, secret: false, id: None, roles: &[], holds_facts: false }
+    }
+}
+
+impl fmt::Debug for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Kind").field(&self.name).finish()
+    }
+}
+
+impl PartialEq for Kind {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Kind {}
