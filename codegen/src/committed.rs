@@ -30,7 +30,13 @@ pub struct Change {
 /// interrupted run never leaves a number published and not locked.
 pub fn changes(root: &Path) -> anyhow::Result<Vec<Change>> {
     let model = Model::read(&Sources::load(&root.join("schemas"))?)?;
-    let lock = Lock::load(&root.join(Lock::PATH))?.extended(&model)?;
+    let lock = Lock::load(&root.join(Lock::PATH))?;
+    anyhow::ensure!(
+        lock != Lock::default() || !root.join(PAYLOADS).exists(),
+        "{} is empty, yet {PAYLOADS} has numbers. Restore it from version control",
+        Lock::PATH
+    );
+    let lock = lock.extended(&model)?;
     let event = splice(&read_text(&root.join(EVENT))?, &print::oneof(&model, &lock))
         .with_context(|| format!("{EVENT} needs a line `{BEGIN}` and, after it, a line `{END}`"))?;
 

@@ -157,7 +157,7 @@ fn check_roles(model: &Model, kind: &Kind, mistakes: &mut Mistakes) {
             {
                 mistakes.add(
                     &at.field.place,
-                    format!("in a {}, {first} already has the role `{name}`", kind.name),
+                    format!("in the kind `{}`, {first} already has the role `{name}`", kind.name),
                 );
             }
         }
