@@ -1,0 +1,90 @@
+//! What the annotations say of a body, and what the tables say of a kind.
+
+use serde_json::{Value, json};
+use waffo_schemas::{Facts, Id, IdType, Kind, Rank, SCHEMA_FILES, Tier, facts, locate};
+
+fn facts_of(event_type: &str, result: Value) -> Facts {
+    facts(json!({"eventType": event_type, "result": result}).to_string().as_bytes())
+}
+
+fn waffo_id(of: &'static str, value: &str) -> Option<Id> {
+    Some(Id { of, id_type: IdType::Waffo, value: value.to_owned(), secret: false })
+}
+
+#[test]
+fn a_renewal_names_its_subscription_merchant_and_payer() {
+    let facts = facts(include_bytes!("../examples/payment-renewal.json"));
+    assert_eq!(facts.entity_id, waffo_id("payment", "A202604010900000006"));
+    assert_eq!(facts.ordering_id, waffo_id("subscription", "SC202603010900000001"));
+    assert_eq!((facts.status.unwrap(), facts.currency.unwrap()), ("PAY_SUCCESS".into(), "USD".into()));
+    assert_eq!((facts.merchant_ids, facts.user_ids), (vec!["1000000001".into()], vec!["user-3310".into()]));
+    assert_eq!(facts.update_time.unwrap().to_rfc3339(), "2026-04-01T09:00:24+00:00");
+    assert!(facts.ids.iter().any(|id| id.id_type == IdType::Request && id.value == "sub-req-2001"));
+    assert!(!facts.in_parent_currency);
+}
+
+#[test]
+fn a_refund_names_its_payment() {
+    let facts =
+        facts_of("REFUND_NOTIFICATION", json!({"acquiringRefundOrderId": 17, "acquiringOrderId": "A"}));
+    assert_eq!((facts.entity_id, facts.parent_id), (waffo_id("refund", "17"), waffo_id("payment", "A")));
+    assert!(facts.in_parent_currency);
+}
+
+#[test]
+fn a_token_is_a_secret_id() {
+    assert!(facts(include_bytes!("../examples/tokenization.json")).entity_id.unwrap().secret);
+}
+
+#[test]
+fn a_period_has_its_own_status_and_time() {
+    let period = json!({"period": "3", "acquiringOrderId": "A", "orderStatus": "INIT", "orderUpdatedAt": "2026-01-01T00:00:00Z"});
+    let facts = facts_of("SUBSCRIPTION_STATUS_NOTIFICATION", json!({"paymentDetails": [{}, period]}));
+    assert_eq!((facts.status, facts.update_time), (None, None));
+    assert_eq!(facts.ids, [waffo_id("payment", "A").unwrap()]);
+    let [period] = facts.periods.as_slice() else { panic!("one period has a number") };
+    assert_eq!((period.index, period.number, period.status.as_deref()), (1, 3, Some("INIT")));
+    assert!(period.update_time.is_some());
+}
+
+#[test]
+fn an_unknown_event_still_names_its_merchants() {
+    let facts = facts_of("GIFT", json!({"merchantInfo": {"merchantId": "1"}, "merchantId": 2, "mid": "3"}));
+    assert_eq!((facts.kind, facts.entity_id), (None, None));
+    assert_eq!(facts.merchant_ids, ["1", "2", "3"]);
+}
+
+#[test]
+fn statuses_rank_by_the_schema() {
+    let [payment, payout, subscription] =
+        ["payment", "payout", "subscription"].map(|name| Kind::named(name).unwrap());
+    assert_eq!(payment.rank("ORDER_CLOSE").tier, Tier::Final);
+    assert_eq!(payment.rank("PAY_SUCCESS").tier, Tier::Overriding);
+    assert_eq!(payment.rank("NOVEL"), Rank { tier: Tier::Open, position: None });
+    assert_eq!(payout.rank("FULL_REVERSED"), Rank { tier: Tier::Overriding, position: Some(1) });
+    assert_eq!(payout.rank_sub_status("NOVEL"), Rank { tier: Tier::Overriding, position: None });
+    assert_eq!(subscription.rank_period("PAY_SUCCESS").tier, Tier::Overriding);
+    assert_eq!(subscription.rank("PAY_SUCCESS").position, None);
+    assert!(Kind::named("chargeback").unwrap().recurring && !payment.recurring);
+}
+
+#[test]
+fn a_pointer_leads_to_the_schema_to_edit() {
+    let title = |kind, pointer| {
+        let place = locate(kind, pointer)?;
+        let (_, text) = SCHEMA_FILES.iter().find(|(file, _)| *file == place.file).unwrap();
+        let schema: Value = serde_json::from_str(text).unwrap();
+        Some(schema.pointer(place.pointer).unwrap()["title"].as_str().unwrap_or(place.file).to_owned())
+    };
+    for (kind, pointer, expected) in [
+        ("payment", "", Some("envelope.json")),
+        ("payment", "/result", Some("Payment")),
+        ("payment", "/result/paymentInfo/payMethodResponse", Some("PayMethodResponse")),
+        ("subscription", "/result/paymentDetails/*/orderStatus", Some("PeriodStatus")),
+        ("payment", "/result/orderAmount", None),
+        ("payment", "/result/novel", None),
+        ("unknown", "", None),
+    ] {
+        assert_eq!(title(kind, pointer).as_deref(), expected, "{pointer}");
+    }
+}
