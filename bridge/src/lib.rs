@@ -1,0 +1,26 @@
+//! Verifies Waffo's webhooks, stores them, and streams them as typed protobuf.
+//!
+//! An event travels one way, and the modules are named for its stops:
+//!
+//! ```text
+//! Waffo --HTTP--> intake --> store --> delivery --> grpc --> readers
+//! ```
+//!
+//! This library exists for the `waffo-bridge` command and its tests, and promises no stable API. To
+//! decode bodies use `waffo-schemas`, and to read events use `waffo-proto`.
+
+pub mod accounts;
+pub mod cli;
+pub mod clock;
+pub mod config;
+mod delivery;
+mod grpc;
+mod intake;
+pub mod keys;
+mod metrics;
+mod private_file;
+mod random;
+pub mod reply;
+pub mod rules;
+mod server;
+pub mod store;

@@ -1,0 +1,43 @@
+//! Argument types that several commands share.
+
+use anyhow::Context;
+use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
+use prost_types::Timestamp;
+use waffo_proto::bridge::v1::{Start, start::At};
+
+/// Reads an RFC 3339 time, a UTC date, or an age such as `2h`.
+pub fn time(text: &str) -> anyhow::Result<Timestamp> {
+    let exact = text.parse::<DateTime<Utc>>().ok();
+    let date = || Some(text.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN).and_utc());
+    let ago = || {
+        Utc::now()
+            .checked_sub_signed(chrono::TimeDelta::from_std(humantime::parse_duration(text).ok()?).ok()?)
+    };
+    let time = exact.or_else(date).or_else(ago);
+    time.map(waffo_proto::timestamp)
+        .context("expected a time such as 2026-03-01T10:00:00Z, 2026-03-01 or 2h (ago)")
+}
+
+/// Reads `earliest`, `latest`, a time or a cursor.
+pub fn place(text: &str) -> anyhow::Result<Start> {
+    let at =
+        match text {
+            "earliest" => At::Earliest(true),
+            "latest" => At::Latest(true),
+            _ if text.parse::<crate::store::cursor::Cursor>().is_ok() => At::AfterCursor(text.to_owned()),
+            _ => At::Time(time(text).context(
+                "expected earliest, latest, a cursor, or a time such as 2026-03-01T10:00:00Z or 2h",
+            )?),
+        };
+    Ok(Start { at: Some(at) })
+}
+
+#[derive(clap::Args)]
+pub struct Filters {
+    /// Only this account (repeatable)
+    #[arg(long = "account", value_name = "NAME", value_delimiter = ',')]
+    pub accounts: Vec<String>,
+    /// Only this kind, such as payment or refund (repeatable)
+    #[arg(long = "kind", value_name = "KIND", value_delimiter = ',')]
+    pub kinds: Vec<String>,
+}

@@ -1,0 +1,40 @@
+//! `decode`: shows what the bridge makes of one body, with no keys, store or network.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+
+use super::output;
+use crate::delivery::present;
+use crate::intake::LARGEST_BODY;
+
+#[derive(clap::Args)]
+pub struct Decode {
+    /// The body, or - for standard input
+    file: PathBuf,
+    /// The account to work out the id and keys for
+    #[arg(long, value_name = "NAME", default_value = "default")]
+    account: String,
+}
+
+impl Decode {
+    pub fn run(self) -> anyhow::Result<()> {
+        output::print_json(&present::unstored(&self.account, &read_body(&self.file)?))
+    }
+}
+
+/// Reads a file, or standard input for `-`, up to the size that intake would take.
+pub fn read_body(path: &Path) -> anyhow::Result<Vec<u8>> {
+    let failure = || format!("cannot read {}", path.display());
+    let source: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(File::open(path).with_context(failure)?)
+    };
+    let mut body = Vec::new();
+    source.take(LARGEST_BODY as u64 + 1).read_to_end(&mut body).with_context(failure)?;
+    ensure!(body.len() <= LARGEST_BODY, "{} is over the limit of 8 MiB for a body", path.display());
+    Ok(body)
+}

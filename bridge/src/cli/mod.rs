@@ -1,0 +1,73 @@
+//! The command line. Commands that talk to a running bridge are thin fronts on its gRPC API.
+
+mod arguments;
+mod client;
+mod decode;
+mod demo;
+mod init;
+mod output;
+mod serve;
+mod tail;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Verifies and stores Waffo's webhooks, and streams them to your services as typed protobuf.
+#[derive(Parser)]
+#[command(name = "waffo-bridge", version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Watch a throwaway bridge handle a short story; needs no set-up
+    Demo(demo::Demo),
+    /// Write a commented config with a secret path
+    Init(init::Init),
+    /// Take webhooks and serve events
+    Serve(serve::Serve),
+    /// Print one body as the event that it would become, offline
+    Decode(decode::Decode),
+    /// Print events as they arrive
+    Tail(tail::Tail),
+}
+
+impl Command {
+    async fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Demo(command) => command.run().await?,
+            Self::Init(command) => command.run()?,
+            Self::Serve(command) => command.run().await?,
+            Self::Decode(command) => command.run()?,
+            Self::Tail(command) => command.run().await?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+pub fn main() -> ExitCode {
+    run(Cli::parse().command).unwrap_or_else(|error| {
+        // The reader, such as `head`, has all that it wants.
+        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        let message = match error.downcast_ref::<tonic::Status>() {
+            Some(status) => status.message().to_owned(),
+            None => format!("{error:#}"),
+        };
+        let _ = writeln!(std::io::stderr(), "error: {}", output::printable(&message));
+        ExitCode::FAILURE
+    })
+}
+
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(command.run());
+    // A thread that waits on a hung database must not keep the process alive.
+    runtime.shutdown_background();
+    outcome
+}

@@ -1,0 +1,79 @@
+//! Prints for people and for programs. Text from a body or a consumer never reaches a terminal raw.
+
+use std::sync::LazyLock;
+
+use anyhow::Context;
+use chrono::{DateTime, SecondsFormat};
+use prost_reflect::{DescriptorPool, DynamicMessage};
+use prost_types::Timestamp;
+use waffo_proto::bridge::v1::Event;
+
+/// Like `println!`, but a closed pipe is an error to return and not a panic.
+macro_rules! say {
+    ($($format:tt)*) => {{
+        use std::io::Write;
+        writeln!(std::io::stdout(), $($format)*)
+    }};
+}
+pub(super) use say;
+
+/// Spells out control characters and those that reorder text.
+pub fn printable(text: &str) -> String {
+    escape(text, |_| false)
+}
+
+fn escape(text: &str, keep: impl Fn(char) -> bool) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        let steers = c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if steers && !keep(c) { safe.push_str(&format!("\\u{:04x}", u32::from(c))) } else { safe.push(c) }
+    }
+    safe
+}
+
+/// The protobuf JSON form of a `waffo.bridge.v1` message.
+pub fn to_json<M: prost::Message>(message: &M) -> anyhow::Result<serde_json::Value> {
+    static POOL: LazyLock<Option<DescriptorPool>> =
+        LazyLock::new(|| DescriptorPool::decode(waffo_proto::FILE_DESCRIPTOR_SET).ok());
+    let name = std::any::type_name::<M>().rsplit("::").next().unwrap_or_default();
+    let descriptor =
+        POOL.as_ref().and_then(|pool| pool.get_message_by_name(&format!("waffo.bridge.v1.{name}")));
+    let descriptor = descriptor.with_context(|| format!("no descriptor for {name}"))?;
+    Ok(serde_json::to_value(DynamicMessage::decode(descriptor, &message.encode_to_vec()[..])?)?)
+}
+
+/// JSON escapes only some control characters; the same escape is valid for the rest.
+pub fn print_json(message: &impl prost::Message) -> anyhow::Result<()> {
+    Ok(say!("{}", escape(&serde_json::to_string_pretty(&to_json(message)?)?, |c| c == '\n'))?)
+}
+
+pub fn print_json_line(message: &impl prost::Message) -> anyhow::Result<()> {
+    Ok(say!("{}", printable(&to_json(message)?.to_string()))?)
+}
+
+pub fn time(time: Option<Timestamp>) -> String {
+    let time = time.and_then(|time| DateTime::from_timestamp(time.seconds, 0));
+    time.map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true)).unwrap_or_default()
+}
+
+/// What is unusual about an event, in a few words.
+pub fn remarks(event: &Event) -> String {
+    let count = |n: usize, noun: &str| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
+    let remarks = [
+        (event.stale, format!("stale (now {})", event.current_status)),
+        (event.conflict, "conflict".to_owned()),
+        (event.maybe_repeat, "maybe a repeat".to_owned()),
+        (!event.changed_periods.is_empty(), count(event.changed_periods.len(), "changed period")),
+        (!event.findings.is_empty(), count(event.findings.len(), "finding")),
+    ];
+    remarks
+        .into_iter()
+        .filter_map(|(applies, remark)| applies.then_some(remark))
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+pub fn event_line(event: &Event) -> String {
+    let line = [&time(event.receive_time), &event.id, &event.entity_key, &event.status, &remarks(event)];
+    printable(line.map(String::as_str).join("  ").trim_end())
+}

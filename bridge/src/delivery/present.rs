@@ -1,0 +1,85 @@
+//! Derives the protobuf `Event` from stored bytes. Every event that leaves the bridge is made here.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use waffo_proto::bridge::v1::{Event, Finding, FindingKind, Source};
+use waffo_schemas::Decoded;
+
+use crate::clock;
+use crate::rules::identity;
+use crate::rules::lifecycle::{self, Annotations, Entity};
+use crate::store::StoredEvent;
+
+/// What a reader is shown of each event.
+#[derive(Clone, Copy, Default)]
+pub struct View {
+    pub include_raw: bool,
+}
+
+pub fn stored(event: StoredEvent, view: View) -> Event {
+    let decoded = waffo_schemas::decode(&event.body);
+    let typed = if decoded.facts.kind_name() == event.kind {
+        typed(decoded, event.lifecycle)
+    } else {
+        superseded(decoded, &event.body, event.lifecycle)
+    };
+    let (raw_body, raw_signature) =
+        if view.include_raw { (event.body, STANDARD.encode(event.signature)) } else { Default::default() };
+    Event {
+        id: event.id.to_string(),
+        cursor: event.cursor.to_string(),
+        account: event.account,
+        kind: event.kind,
+        source: Source::Webhook.into(),
+        receive_time: Some(clock::to_timestamp(event.received_at)),
+        entity_key: event.entity_key,
+        raw_body,
+        raw_signature,
+        ..typed
+    }
+}
+
+/// The event that `body` would be as the first in `account`'s log, less what only a log can give.
+pub fn unstored(account: &str, body: &[u8]) -> Event {
+    let decoded = waffo_schemas::decode(body);
+    let id = identity::content(account, body);
+    let entity_key = identity::entity_key(account, &decoded.facts, id);
+    let lifecycle = Entity::new(account, &entity_key, &decoded.facts, None).count(id, &decoded.facts, None);
+    let kind = decoded.facts.kind_name().to_owned();
+    Event { id: id.to_string(), account: account.to_owned(), kind, entity_key, ..typed(decoded, lifecycle) }
+}
+
+fn typed(decoded: Decoded, lifecycle: Annotations) -> Event {
+    let Decoded { facts, payload, findings } = decoded;
+    let leaders = lifecycle::leading_periods(&facts);
+    let periods = payload.as_ref().map(|payload| payload.periods()).unwrap_or_default();
+    let changed =
+        lifecycle.changed_periods.iter().filter_map(|number| periods.get(leaders.get(number)?.index));
+    Event {
+        changed_periods: changed.cloned().map(Into::into).collect(),
+        event_type: facts.event_type,
+        ordering_key: lifecycle.ordering_key,
+        revision: lifecycle.revision,
+        status: lifecycle.status,
+        current_status: lifecycle.current_status,
+        status_changed: lifecycle.status_changed,
+        stale: lifecycle.stale,
+        conflict: lifecycle.conflict,
+        maybe_repeat: lifecycle.maybe_repeat,
+        order_currency: lifecycle.order_currency,
+        findings: findings.into_iter().map(Into::into).collect(),
+        payload: payload.map(Into::into),
+        ..Event::default()
+    }
+}
+
+/// An event stored as `unknown` stays so once the schemas learn its kind. It was appended again under a
+/// new id, and a payload here would have consumers act on it twice.
+fn superseded(decoded: Decoded, body: &[u8], lifecycle: Annotations) -> Event {
+    let whole_body = Finding {
+        kind: FindingKind::UnknownEventType.into(),
+        pointer: String::new(),
+        value_json: encoding_rs::UTF_8.decode(body).0.into_owned(),
+    };
+    Event { findings: vec![whole_body], ..typed(Decoded { payload: None, ..decoded }, lifecycle) }
+}

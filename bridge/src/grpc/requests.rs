@@ -1,0 +1,65 @@
+//! Turns the parts that requests share into checked values.
+
+use std::collections::BTreeSet;
+
+use tonic::Status;
+use waffo_proto::bridge::v1::{self, start::At};
+
+use super::Api;
+use super::status::invalid;
+use crate::clock;
+use crate::store::cursor::Start;
+use crate::store::log::Filter;
+
+pub fn start(start: Option<v1::Start>) -> Result<Start, Status> {
+    match start.and_then(|start| start.at) {
+        Some(At::Earliest(true)) => Ok(Start::Earliest),
+        Some(At::Latest(true)) => Ok(Start::Latest),
+        Some(At::AfterCursor(cursor)) => Ok(Start::After(cursor.trim().parse()?)),
+        Some(At::Time(time)) => Ok(Start::Time(clock::from_timestamp(time))),
+        _ => {
+            Err(invalid("a start is required: set earliest or latest to true, or give after_cursor or time"))
+        }
+    }
+}
+
+impl Api {
+    /// The filter of a search, in which naming no account means all of them.
+    pub(super) fn search_filter(&self, accounts: Vec<String>, kinds: Vec<String>) -> Result<Filter, Status> {
+        let known_kinds =
+            waffo_schemas::KINDS.iter().map(|kind| kind.name).chain([waffo_schemas::UNKNOWN_KIND]);
+        Ok(Filter {
+            accounts: among("account", accounts, self.accounts.iter().map(String::as_str).collect())?,
+            kinds: among("kind", kinds, known_kinds.collect())?,
+        })
+    }
+
+    /// The filter of a consumer, who must choose: a test payment must not ship goods.
+    pub(super) fn consumer_filter(
+        &self,
+        accounts: Vec<String>,
+        kinds: Vec<String>,
+    ) -> Result<Filter, Status> {
+        let mut filter = self.search_filter(accounts, kinds)?;
+        if filter.accounts.is_empty() {
+            if self.accounts.len() > 1 {
+                let names = Vec::from_iter(self.accounts.iter().map(String::as_str)).join(", ");
+                return Err(invalid(format!(
+                    "this bridge has several accounts; name those to read: {names}"
+                )));
+            }
+            filter.accounts.clone_from(&self.accounts);
+        }
+        Ok(filter)
+    }
+}
+
+fn among(what: &str, names: Vec<String>, known: Vec<&str>) -> Result<BTreeSet<String>, Status> {
+    match names.iter().find(|name| !known.contains(&name.as_str())) {
+        Some(name) => {
+            let name: String = name.chars().take(64).collect();
+            Err(invalid(format!("there is no {what} {name:?}; the {what}s are {}", known.join(", "))))
+        }
+        None => Ok(names.into_iter().collect()),
+    }
+}

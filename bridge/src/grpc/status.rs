@@ -1,0 +1,40 @@
+//! Errors as gRPC statuses: a canonical code, text that is enough alone, and a stable reason.
+
+use std::collections::HashMap;
+
+use tonic::{Code, Status};
+use tonic_types::{ErrorDetails, StatusExt};
+
+use crate::store::Error;
+
+pub fn status(code: Code, reason: &str, message: impl ToString) -> Status {
+    let details = ErrorDetails::with_error_info(reason, "waffo-bridge", HashMap::new());
+    Status::with_error_details(code, message.to_string(), details)
+}
+
+pub fn invalid(message: impl ToString) -> Status {
+    status(Code::InvalidArgument, "INVALID_REQUEST", message)
+}
+
+pub fn shutting_down() -> Status {
+    status(Code::Unavailable, "SHUTTING_DOWN", "the bridge is shutting down; reconnect")
+}
+
+impl From<Error> for Status {
+    fn from(error: Error) -> Self {
+        let (code, reason) = match error {
+            Error::Unavailable(cause) => {
+                return status(
+                    Code::Unavailable,
+                    "STORE_UNAVAILABLE",
+                    format!("the store is unavailable: {cause}"),
+                );
+            }
+            Error::Damaged(_) | Error::NewerFormat { .. } => (Code::DataLoss, "STORE_DAMAGED"),
+            Error::MalformedCursor => (Code::InvalidArgument, "MALFORMED_CURSOR"),
+            Error::ForeignCursor => (Code::OutOfRange, "FOREIGN_CURSOR"),
+            Error::LostCursor => (Code::OutOfRange, "LOST_CURSOR"),
+        };
+        status(code, reason, error)
+    }
+}

@@ -1,0 +1,82 @@
+//! What makes two bodies the same event, and two events the same entity.
+//!
+//! Everything here is a stored format: a change would make every later repeat look new.
+
+use std::fmt;
+
+use aws_lc_rs::digest::{Context, SHA256};
+use waffo_schemas::{Facts, Id};
+
+/// A longer id is digested, so that every key fits an index.
+const LONGEST_PLAIN_ID: usize = 128;
+const DIGESTED: &str = "sha256:";
+const NO_ID: &str = "event:";
+
+/// 128 bits of SHA-256.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Digest(pub [u8; 16]);
+
+impl Digest {
+    /// Each part is prefixed with its length, so that no two lists of parts run together alike.
+    pub fn of(parts: &[&[u8]]) -> Self {
+        let mut context = Context::new(&SHA256);
+        for part in parts {
+            context.update(&(part.len() as u64).to_be_bytes());
+            context.update(part);
+        }
+        let mut digest = [0; 16];
+        digest.copy_from_slice(&context.finish().as_ref()[..16]);
+        Self(digest)
+    }
+
+    /// The first 64 bits, for an index that must stay small.
+    pub fn short(self) -> i64 {
+        (i128::from_be_bytes(self.0) >> 64) as i64
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&hex::encode(self.0))
+    }
+}
+
+/// The same for every repeat of a body, and the id of the first event that has it.
+pub fn content(account: &str, body: &[u8]) -> Digest {
+    Digest::of(&[b"content", account.as_bytes(), &waffo_schemas::canonical(body)])
+}
+
+/// The id of content that returns after `previous` and may be news.
+pub fn recurrence(content: Digest, previous: &[u8]) -> Digest {
+    Digest::of(&[b"recurrence", &content.0, previous])
+}
+
+/// The id of content that was stored as `unknown` before the schemas knew its kind.
+pub fn promotion(content: Digest, kind: &str) -> Digest {
+    Digest::of(&[b"promotion", &content.0, kind.as_bytes()])
+}
+
+pub fn entity_key(account: &str, facts: &Facts, content: Digest) -> String {
+    match &facts.entity_id {
+        Some(id) => key(account, facts.kind_name(), &id.value, id.secret),
+        None => format!("{account}/{}/{NO_ID}{content}", facts.kind_name()),
+    }
+}
+
+/// The key of the entity that a body refers to, such as a refund's payment.
+pub fn linked_key(account: &str, id: &Id) -> String {
+    key(account, id.of, &id.value, id.secret)
+}
+
+pub fn key(account: &str, kind: &str, id: &str, secret: bool) -> String {
+    if secret || id.len() > LONGEST_PLAIN_ID {
+        format!("{account}/{kind}/{DIGESTED}{}", Digest::of(&[b"id", id.as_bytes()]))
+    } else {
+        format!("{account}/{kind}/{id}")
+    }
+}
+
+/// Waffo's id within an entity key; empty if the event had none.
+pub fn id_in_key(entity_key: &str) -> &str {
+    entity_key.splitn(3, '/').nth(2).filter(|id| !id.starts_with(NO_ID)).unwrap_or_default()
+}

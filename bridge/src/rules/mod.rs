@@ -1,0 +1,5 @@
+//! The rules about events, as plain functions with no I/O. Both stores follow them.
+
+pub mod identity;
+pub mod lifecycle;
+pub mod names;

@@ -1,0 +1,43 @@
+//! Says whether the bridge is alive and whether it can store, over HTTP and gRPC.
+
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::StatusCode;
+use axum::routing::get;
+use tonic_health::ServingStatus;
+use tonic_health::server::HealthReporter;
+use waffo_proto::bridge::v1::{admin_service_server, event_service_server};
+
+use crate::store::Store;
+
+const PROBE_INTERVAL: Duration = Duration::from_millis(500);
+
+/// Neither route touches the store, so neither can be used to load it.
+pub fn routes(store: &Store) -> Router {
+    let failure = store.failure();
+    let ready = move || match *failure.borrow() {
+        None => (StatusCode::OK, "ready\n"),
+        Some(_) => (StatusCode::SERVICE_UNAVAILABLE, "the store is failing\n"),
+    };
+    Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(move || std::future::ready(ready())))
+}
+
+/// Probes the store for ever, and keeps the gRPC health service in step with it.
+pub async fn monitor(store: Store, reporter: HealthReporter) {
+    let mut failure = store.failure();
+    failure.mark_changed();
+    loop {
+        if failure.has_changed().unwrap_or(false) {
+            let failing = failure.borrow_and_update().is_some();
+            let status = if failing { ServingStatus::NotServing } else { ServingStatus::Serving };
+            for service in ["", event_service_server::SERVICE_NAME, admin_service_server::SERVICE_NAME] {
+                reporter.set_service_status(service, status).await;
+            }
+        }
+        tokio::time::sleep(PROBE_INTERVAL).await;
+        store.probe().await;
+    }
+}

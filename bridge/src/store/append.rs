@@ -1,0 +1,198 @@
+//! Adds a batch of bodies to the log: merges repeats, numbers the rest, and applies the lifecycle.
+//!
+//! It reads all that it needs first and writes last, so that a batch costs a remote database a fixed
+//! number of round trips.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use prost::Message;
+
+use super::cursor::Cursor;
+use super::error::{Error, Result};
+use super::event::{self, StoredEvent};
+use super::settings::Setting;
+use super::sql::{Sql, params};
+use crate::accounts::{Signed, Verified};
+use crate::clock::Micros;
+use crate::random;
+use crate::rules::identity::{self, Digest};
+use crate::rules::lifecycle::Entity;
+
+/// Receipts kept for one event. A signed body can be replayed for ever, and must not fill the disk.
+const MOST_RECEIPTS: usize = 100;
+
+/// A body on its way into the log, with its digests worked out before it reaches the one writer.
+pub struct Arrival {
+    signed: Signed,
+    origin: Origin,
+    content: Digest,
+    entity_key: String,
+    parent_key: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    Webhook,
+    /// The log has it as `unknown`, and the schemas now know its kind.
+    Promotion,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Admission {
+    pub id: Digest,
+    pub seq: i64,
+    /// False for a repeat.
+    pub is_new: bool,
+}
+
+impl From<Verified> for Arrival {
+    fn from(verified: Verified) -> Self {
+        let signed = verified.into_parts();
+        let content = identity::content(&signed.account, &signed.body);
+        Self::new(signed, content, Origin::Webhook)
+    }
+}
+
+impl Arrival {
+    pub(super) fn new(signed: Signed, content: Digest, origin: Origin) -> Self {
+        let entity_key = identity::entity_key(&signed.account, &signed.facts, content);
+        let parent_key = signed.facts.parent_id.as_ref().map(|id| identity::linked_key(&signed.account, id));
+        Self { signed, origin, content, entity_key, parent_key }
+    }
+}
+
+/// Must run inside a transaction. Returns one admission for each arrival.
+pub fn append(sql: &mut Sql, arrivals: &[Arrival], now: Micros) -> Result<Vec<Admission>> {
+    let mut batch = Batch::read(sql, arrivals, now)?;
+    let admissions = arrivals.iter().map(|arrival| batch.admit(arrival)).collect();
+    batch.write(sql)?;
+    Ok(admissions)
+}
+
+struct Tracked {
+    first_seq: i64,
+    entity: Entity,
+    changed: bool,
+}
+
+/// The part of the log that a batch touches, as it stands after the arrivals admitted so far.
+struct Batch<'a> {
+    last: Cursor,
+    now: Micros,
+    entities: BTreeMap<&'a str, Tracked>,
+    /// The latest event of each entity and content.
+    seen: HashMap<(&'a str, Digest), Admission>,
+    events: Vec<StoredEvent>,
+    repeats: Vec<i64>,
+}
+
+impl<'a> Batch<'a> {
+    fn read(sql: &mut Sql, arrivals: &'a [Arrival], now: Micros) -> Result<Self> {
+        let (seq, last_time) = sql
+            .first("SELECT seq, received_at FROM events ORDER BY seq DESC LIMIT 1", vec![])?
+            .unwrap_or((0, now));
+        let last = Cursor { log: Setting::LogId.get(sql)?, seq, mark: random::integer() };
+
+        let keys =
+            arrivals.iter().flat_map(|arrival| [Some(&arrival.entity_key), arrival.parent_key.as_ref()]);
+        let keys: BTreeSet<&String> = keys.flatten().collect();
+        let rows = sql.all_for_each::<(i64, Vec<u8>)>(
+            "SELECT entity, state FROM entities WHERE entity_key = $1",
+            keys.iter().map(|key| params![*key]),
+        )?;
+        let mut entities = BTreeMap::new();
+        for (key, mut rows) in keys.into_iter().zip(rows) {
+            if let Some((first_seq, state)) = rows.pop() {
+                entities.insert(
+                    key.as_str(),
+                    Tracked { first_seq, entity: decode_entity(&state)?, changed: false },
+                );
+            }
+        }
+
+        // Only an entity that exists can have repeats.
+        let known: Vec<(&Arrival, i64)> = (arrivals.iter())
+            .filter_map(|arrival| Some((arrival, entities.get(arrival.entity_key.as_str())?.first_seq)))
+            .collect();
+        let rows = sql.all_for_each::<(i64, Digest)>(
+            "SELECT seq, id FROM events WHERE entity = $1 AND content = $2",
+            known.iter().map(|(arrival, entity)| params![*entity, &arrival.content]),
+        )?;
+        let seen = known.iter().zip(rows).filter_map(|((arrival, _), rows)| {
+            let (seq, id) = rows.into_iter().max_by_key(|(seq, _)| *seq)?;
+            Some(((arrival.entity_key.as_str(), arrival.content), Admission { id, seq, is_new: false }))
+        });
+        let (seen, now) = (seen.collect(), now.max(last_time));
+        Ok(Self { last, now, entities, seen, events: Vec::new(), repeats: Vec::new() })
+    }
+
+    fn admit(&mut self, arrival: &'a Arrival) -> Admission {
+        let Arrival { signed: Signed { account, facts, body, signature }, entity_key, content, .. } = arrival;
+        let parent = arrival.parent_key.as_deref().and_then(|key| self.entities.get(key));
+        let parent = parent.map(|parent| parent.entity.clone());
+        let seq = self.last.seq + 1;
+        let tracked = self.entities.entry(entity_key).or_insert_with(|| Tracked {
+            first_seq: seq,
+            entity: Entity::new(account, entity_key, facts, parent.as_ref()),
+            changed: false,
+        });
+
+        let earlier = self.seen.get(&(entity_key.as_str(), *content)).copied();
+        let id = match (arrival.origin, earlier) {
+            (Origin::Webhook, None) => *content,
+            (Origin::Webhook, Some(earlier)) => {
+                match tracked.entity.recurrence(facts, *content, earlier.id) {
+                    Some(id) => id,
+                    None => {
+                        self.repeats.push(earlier.seq);
+                        return earlier;
+                    }
+                }
+            }
+            (Origin::Promotion, None) => identity::promotion(*content, facts.kind_name()),
+            (Origin::Promotion, Some(earlier)) => return earlier,
+        };
+
+        let mut lifecycle = tracked.entity.count(id, facts, parent.as_ref());
+        lifecycle.maybe_repeat = earlier.is_some();
+        tracked.changed = true;
+        self.last.seq = seq;
+        self.seen.insert((entity_key, *content), Admission { id, seq, is_new: false });
+        self.events.push(StoredEvent {
+            cursor: self.last,
+            received_at: self.now,
+            account: account.clone(),
+            kind: facts.kind_name().to_owned(),
+            id,
+            content: *content,
+            entity: tracked.first_seq,
+            entity_key: entity_key.clone(),
+            lifecycle,
+            signature: signature.clone(),
+            body: body.clone(),
+        });
+        Admission { id, seq, is_new: true }
+    }
+
+    fn write(self, sql: &mut Sql) -> Result<()> {
+        let accounts: BTreeSet<&String> = self.events.iter().map(|event| &event.account).collect();
+        sql.execute_each(
+            "INSERT INTO accounts VALUES ($1) ON CONFLICT DO NOTHING",
+            accounts.into_iter().map(|name| params![name]),
+        )?;
+        sql.execute_each(&event::insert_statement(), self.events.iter().map(StoredEvent::to_row))?;
+        sql.execute_each(
+            "INSERT INTO entities VALUES ($1, $2, $3) ON CONFLICT (entity_key) DO UPDATE SET state = $3",
+            (self.entities.iter().filter(|(_, tracked)| tracked.changed))
+                .map(|(key, tracked)| params![*key, tracked.first_seq, tracked.entity.encode_to_vec()]),
+        )?;
+        sql.execute_each(
+            "INSERT INTO repeats SELECT $1, $2 WHERE (SELECT COUNT(*) FROM repeats WHERE seq = $1) < $3",
+            self.repeats.iter().map(|seq| params![*seq, self.now, MOST_RECEIPTS - 1]),
+        )
+    }
+}
+
+pub(super) fn decode_entity(state: &[u8]) -> Result<Entity> {
+    Entity::decode(state).map_err(|_| Error::Damaged("an entity's state is unreadable"))
+}

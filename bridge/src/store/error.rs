@@ -1,0 +1,28 @@
+//! What the store can fail with. No message holds a payload value or a password.
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    /// The database is failing, full, overloaded or out of reach. A retry may succeed.
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("the store is damaged: {0}")]
+    Damaged(&'static str),
+    #[error(
+        "it was written by a newer release (format {found}; this release knows up to {known}), so it was left untouched"
+    )]
+    NewerFormat { found: i64, known: i64 },
+    #[error("that is not a cursor")]
+    MalformedCursor,
+    #[error("the cursor is from another log")]
+    ForeignCursor,
+    #[error("the cursor is past the end of this log, or from a part of it that a restore lost")]
+    LostCursor,
+}
+
+impl Error {
+    pub(super) fn unavailable(cause: impl ToString) -> Self {
+        Self::Unavailable(cause.to_string())
+    }
+}

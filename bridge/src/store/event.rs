@@ -1,0 +1,125 @@
+//! An event as the log holds it, and its row.
+
+use bytes::Bytes;
+
+use super::cursor::Cursor;
+use super::error::Result;
+use super::sql::{Params, Row, params};
+use crate::clock::Micros;
+use crate::rules::identity::Digest;
+use crate::rules::lifecycle::Annotations;
+
+#[derive(Clone, Debug)]
+pub struct StoredEvent {
+    pub cursor: Cursor,
+    pub received_at: Micros,
+    pub account: String,
+    pub kind: String,
+    pub id: Digest,
+    pub content: Digest,
+    /// The seq of the entity's first event.
+    pub entity: i64,
+    pub entity_key: String,
+    pub lifecycle: Annotations,
+    pub signature: Vec<u8>,
+    pub body: Bytes,
+}
+
+const STATUS_CHANGED: i64 = 1;
+const STALE: i64 = 1 << 1;
+const CONFLICT: i64 = 1 << 2;
+const MAYBE_REPEAT: i64 = 1 << 3;
+
+pub(super) const COLUMNS: &str = "seq, mark, received_at, account, kind, id, content, entity, entity_key, flags, \
+    ordering_key, revision, status, current_status, changed_periods, order_currency, signature, body";
+
+pub(super) fn insert_statement() -> String {
+    let placeholders: Vec<String> = (1..=20).map(|n| format!("${n}")).collect();
+    format!("INSERT INTO events ({COLUMNS}, size, status_term) VALUES ({})", placeholders.join(", "))
+}
+
+/// Stands for a status in its index, which could not hold a very long one.
+pub(super) fn status_term(status: &str) -> i64 {
+    Digest::of(&[status.as_bytes()]).short()
+}
+
+impl StoredEvent {
+    pub(super) fn to_row(&self) -> Params<'_> {
+        let lifecycle = &self.lifecycle;
+        let flag = |set: bool, bit: i64| if set { bit } else { 0 };
+        let flags = flag(lifecycle.status_changed, STATUS_CHANGED)
+            | flag(lifecycle.stale, STALE)
+            | flag(lifecycle.conflict, CONFLICT)
+            | flag(lifecycle.maybe_repeat, MAYBE_REPEAT);
+        let periods: Vec<u8> =
+            lifecycle.changed_periods.iter().flat_map(|number| number.to_be_bytes()).collect();
+        params![
+            self.cursor.seq,
+            self.cursor.mark,
+            self.received_at,
+            &self.account,
+            &self.kind,
+            &self.id,
+            &self.content,
+            self.entity,
+            &self.entity_key,
+            flags,
+            &lifecycle.ordering_key,
+            lifecycle.revision,
+            &lifecycle.status,
+            &lifecycle.current_status,
+            periods,
+            lifecycle.order_currency.as_ref(),
+            &self.signature[..],
+            &self.body[..],
+            self.size(),
+            status_term(&lifecycle.status),
+        ]
+    }
+
+    pub(super) fn from_row(log: i64, mut row: Row) -> Result<Self> {
+        let cursor = Cursor { log, seq: row.take()?, mark: row.take()? };
+        let (received_at, account, kind) = (row.take()?, row.take()?, row.take()?);
+        let (id, content, entity, entity_key) = (row.take()?, row.take()?, row.take()?, row.take()?);
+        let flags: i64 = row.take()?;
+        let lifecycle = Annotations {
+            status_changed: flags & STATUS_CHANGED != 0,
+            stale: flags & STALE != 0,
+            conflict: flags & CONFLICT != 0,
+            maybe_repeat: flags & MAYBE_REPEAT != 0,
+            ordering_key: row.take()?,
+            revision: row.take()?,
+            status: row.take()?,
+            current_status: row.take()?,
+            changed_periods: row
+                .take::<Vec<u8>>()?
+                .as_chunks()
+                .0
+                .iter()
+                .copied()
+                .map(i32::from_be_bytes)
+                .collect(),
+            order_currency: row.take()?,
+        };
+        let (signature, body) = (row.take()?, row.take::<Vec<u8>>()?.into());
+        Ok(Self {
+            cursor,
+            received_at,
+            account,
+            kind,
+            id,
+            content,
+            entity,
+            entity_key,
+            lifecycle,
+            signature,
+            body,
+        })
+    }
+
+    /// Roughly the memory that reading it takes.
+    fn size(&self) -> usize {
+        let currency = self.lifecycle.order_currency.as_ref().map_or(0, String::len);
+        512 + self.body.len() + self.lifecycle.current_status.len() + currency
+    }
+}

@@ -1,0 +1,103 @@
+//! Reads the log in pages of bounded size.
+
+use std::collections::BTreeSet;
+
+use super::cursor::{self, Cursor};
+use super::error::Result;
+use super::event::{COLUMNS, StoredEvent};
+use super::settings::Setting;
+use super::sql::{Conditions, Row, Sql, params};
+
+/// A page stops at about this many bytes, but always has room for one event.
+const PAGE_BYTES: i64 = 1 << 20;
+const PAGE_EVENTS: usize = 512;
+/// One read looks no further than this, so that a filter that matches nothing still returns promptly.
+const SCAN_EVENTS: i64 = 20_000;
+
+/// Which events a reader wants. An empty set allows all.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Filter {
+    pub accounts: BTreeSet<String>,
+    pub kinds: BTreeSet<String>,
+}
+
+impl Filter {
+    pub(super) fn conditions(&self) -> Conditions<'_> {
+        let mut conditions = Conditions::default();
+        conditions.any_of("account", &self.accounts).any_of("kind", &self.kinds);
+        conditions
+    }
+}
+
+pub struct Page {
+    pub events: Vec<StoredEvent>,
+    /// Every matching event up to here is in `events`.
+    pub through: Cursor,
+    pub reached_head: bool,
+}
+
+/// Checks `after` each time, so that a reader who lives through a failover cannot skip silently.
+pub fn read_after(sql: &mut Sql, after: Cursor, filter: &Filter) -> Result<Page> {
+    after.check(sql)?;
+    let head = cursor::head(sql)?;
+    let (rows, scanned) = scan(sql, "size", after.seq, head, filter, PAGE_EVENTS)?;
+    let seqs = fitting_a_page(&rows);
+    let through = seqs.last().copied().filter(|_| seqs.len() < rows.len()).unwrap_or(scanned);
+    let events = match seqs.last() {
+        Some(last) => read_range(sql, after, *last, filter)?,
+        None => Vec::new(),
+    };
+    Ok(Page { events, through: Cursor::at(sql, through)?, reached_head: through >= head })
+}
+
+/// The seq and `column` of the next matching events, and the seq up to which that list is complete.
+pub(super) fn scan<T: super::sql::FromValue>(
+    sql: &mut Sql,
+    column: &str,
+    after: i64,
+    head: i64,
+    filter: &Filter,
+    limit: usize,
+) -> Result<(Vec<(i64, T)>, i64)> {
+    let horizon = head.min(after + SCAN_EVENTS);
+    let mut conditions = filter.conditions();
+    conditions.compare("seq >", after).compare("seq <=", horizon);
+    let statement =
+        format!("SELECT seq, {column} FROM events WHERE {} ORDER BY seq LIMIT {limit}", conditions.clause());
+    let rows: Vec<(i64, T)> = sql.all(&statement, conditions.params)?;
+    let scanned = rows.get(limit - 1).map_or(horizon, |(seq, _)| *seq);
+    Ok((rows, scanned))
+}
+
+fn read_range(sql: &mut Sql, after: Cursor, last: i64, filter: &Filter) -> Result<Vec<StoredEvent>> {
+    let mut conditions = filter.conditions();
+    conditions.compare("seq >", after.seq).compare("seq <=", last);
+    let statement = format!("SELECT {COLUMNS} FROM events WHERE {} ORDER BY seq", conditions.clause());
+    let rows: Vec<Row> = sql.all(&statement, conditions.params)?;
+    rows.into_iter().map(|row| StoredEvent::from_row(after.log, row)).collect()
+}
+
+/// Loads as many of the first `seqs` as fit a page, in the order given.
+pub fn load_page(sql: &mut Sql, seqs: &[i64]) -> Result<Vec<StoredEvent>> {
+    let by_seq = |seq: &i64| params![*seq];
+    let sizes =
+        sql.gather("SELECT seq, size FROM events WHERE seq = $1", seqs.iter().take(PAGE_EVENTS).map(by_seq))?;
+    let log = Setting::LogId.get(sql)?;
+    let statement = format!("SELECT {COLUMNS} FROM events WHERE seq = $1");
+    let rows: Vec<Row> = sql.gather(&statement, fitting_a_page(&sizes).iter().map(by_seq))?;
+    rows.into_iter().map(|row| StoredEvent::from_row(log, row)).collect()
+}
+
+fn fitting_a_page(sizes: &[(i64, i64)]) -> Vec<i64> {
+    let mut total = 0;
+    let fits = |(index, (_, size)): &(usize, &(i64, i64))| {
+        total += size;
+        *index == 0 || total <= PAGE_BYTES
+    };
+    sizes.iter().enumerate().take_while(fits).map(|(_, (seq, _))| *seq).collect()
+}
+
+/// The accounts that have events.
+pub fn accounts(sql: &mut Sql) -> Result<Vec<String>> {
+    sql.all("SELECT name FROM accounts ORDER BY name", vec![])
+}

@@ -1,0 +1,31 @@
+//! Brings a store to this release's format. A released migration is never edited; a change is a new one.
+
+use super::error::{Error, Result};
+use super::settings::Setting;
+use super::sql::{Sql, params};
+use crate::random;
+
+pub const TABLE: &str = "waffo_bridge_migrations";
+
+const MIGRATIONS: &[&str] = &[include_str!("../../migrations/0001_initial.sql")];
+
+/// Runs in one transaction, so replicas that start together take turns.
+pub fn migrate(sql: &mut Sql) -> Result<()> {
+    sql.run_migration(&format!("CREATE TABLE IF NOT EXISTS {TABLE} (version INTEGER PRIMARY KEY) STRICT;"))?;
+    let applied = applied(sql)?;
+    for (version, script) in (1_i64..).zip(MIGRATIONS).filter(|(version, _)| *version > applied) {
+        sql.run_migration(script)?;
+        sql.execute(&format!("INSERT INTO {TABLE} VALUES ($1)"), params![version])?;
+    }
+    if applied == 0 {
+        Setting::LogId.set(sql, random::integer())?;
+    }
+    Ok(())
+}
+
+/// The store's format, unless it is newer than this release knows.
+pub fn applied(sql: &mut Sql) -> Result<i64> {
+    let found = sql.one::<Option<i64>>(&format!("SELECT MAX(version) FROM {TABLE}"), vec![])?.unwrap_or(0);
+    let known = MIGRATIONS.len() as i64;
+    if found > known { Err(Error::NewerFormat { found, known }) } else { Ok(found) }
+}

@@ -1,0 +1,175 @@
+//! The store: signed bytes in commit order, and all that is kept beside them.
+//!
+//! [`Store`] owns the connections. The logic lives in the modules beside it, as functions of a
+//! [`Sql`] connection that callers hand to [`Store::read`] or [`Store::write`].
+
+mod append;
+pub mod cursor;
+mod error;
+mod event;
+pub mod log;
+mod migrations;
+mod settings;
+mod signals;
+mod sql;
+mod sqlite;
+mod writer;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
+use tokio::task::spawn_blocking;
+
+pub use self::append::{Admission, Arrival};
+pub use self::error::{Error, Result};
+pub use self::event::StoredEvent;
+use self::settings::Setting;
+use self::signals::Signals;
+pub use self::sql::Sql;
+use self::writer::Job;
+use crate::clock;
+
+/// Readers take turns on this many connections and threads, however many there are.
+const READERS: usize = 4;
+/// How long a webhook waits for its commit before Waffo is told to try again.
+const APPEND_PATIENCE: Duration = Duration::from_secs(5);
+const PROBE_PATIENCE: Duration = Duration::from_secs(3);
+
+/// Where a store is.
+#[derive(Clone)]
+pub enum Location {
+    Sqlite(PathBuf),
+}
+
+impl Location {
+    pub fn parse(text: &str, folder: &Path) -> anyhow::Result<Self> {
+        anyhow::ensure!(!text.contains("://"), "the store must be a file");
+        Ok(Self::Sqlite(folder.join(text)))
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sqlite(path) => path.display().fmt(f),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Store {
+    jobs: mpsc::Sender<Job>,
+    readers: Arc<Readers>,
+    signals: Arc<Signals>,
+}
+
+struct Readers {
+    turns: Arc<Semaphore>,
+    idle: Mutex<Vec<Box<Sql>>>,
+    database: Arc<sqlite::Database>,
+}
+
+/// Resolves once every [`Store`] is dropped and the database is closed.
+pub type Closed = oneshot::Receiver<()>;
+
+impl Store {
+    pub async fn open(location: &Location) -> anyhow::Result<(Self, Closed)> {
+        let owned = location.clone();
+        let opened = spawn_blocking(move || Self::open_blocking(&owned)).await?;
+        opened.with_context(|| format!("cannot open the store {location}"))
+    }
+
+    fn open_blocking(location: &Location) -> anyhow::Result<(Self, Closed)> {
+        let signals = Arc::new(Signals::default());
+        let Location::Sqlite(path) = location;
+        let database = Arc::new(sqlite::Database::open(path)?);
+        let mut sql = database.writer()?;
+        sql.transaction(migrations::migrate)?;
+
+        let (jobs, queue) = mpsc::channel(writer::QUEUE);
+        let (close, closed) = oneshot::channel();
+        let (held, reported) = (database.clone(), signals.clone());
+        std::thread::Builder::new().name("store-writer".into()).spawn(move || {
+            writer::run(sql, queue, &reported);
+            drop((held, close));
+        })?;
+        let readers = Readers { turns: Arc::new(Semaphore::new(READERS)), idle: Mutex::default(), database };
+        Ok((Self { jobs, readers: Arc::new(readers), signals }, closed))
+    }
+
+    /// Returns once the body is durable. After an error it may or may not be, and a retry is safe.
+    pub async fn append(&self, arrival: Arrival) -> Result<Admission> {
+        let (reply, answer) = oneshot::channel();
+        self.submit(Job::Append(arrival, reply))?;
+        within(APPEND_PATIENCE, async { answer.await.map_err(Error::unavailable)? }).await
+    }
+
+    /// Runs `work` as one transaction, with no other writer in any process.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Sql) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        self.submit(Job::Other(Box::new(move |sql| {
+            // Nobody waits for it any more, so it need not add to a backlog.
+            if !reply.is_closed() {
+                let _ = reply.send(sql.transaction(work));
+            }
+        })))?;
+        answer.await.map_err(Error::unavailable)?
+    }
+
+    /// Runs `work` on a thread that may block. Each statement sees all that was committed before it.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Sql) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let readers = self.readers.clone();
+        let turn = readers.turns.clone().acquire_owned().await.map_err(Error::unavailable)?;
+        let read = move || {
+            let _turn = turn;
+            let idle = readers.idle.lock().map_err(Error::unavailable)?.pop();
+            let mut sql = idle.map_or_else(|| readers.database.reader(), Ok)?;
+            let outcome = work(&mut *sql);
+            readers.idle.lock().map_err(Error::unavailable)?.push(sql);
+            outcome
+        };
+        spawn_blocking(read).await.map_err(Error::unavailable)?
+    }
+
+    /// Changes whenever the log may have grown.
+    pub fn growth(&self) -> watch::Receiver<()> {
+        self.signals.growth.subscribe()
+    }
+
+    /// Holds the cause while the store is failing.
+    pub fn failure(&self) -> watch::Receiver<Option<Error>> {
+        self.signals.failure.subscribe()
+    }
+
+    /// Keeps [`Store::failure`] true with no traffic, which a load balancer stops sending once we fail.
+    pub async fn probe(&self) {
+        let failing = self.signals.failure.borrow().is_some();
+        let probe =
+            self.write(move |sql| if failing { Setting::Probe.set(sql, clock::now()) } else { Ok(()) });
+        match within(PROBE_PATIENCE, probe).await {
+            // An empty transaction proves nothing about a disk that filled meanwhile.
+            Ok(()) if !failing => {}
+            outcome => self.signals.record_health(outcome.as_ref().err()),
+        }
+    }
+
+    fn submit(&self, job: Job) -> Result<()> {
+        self.jobs.try_send(job).map_err(|_| Error::unavailable("the store is overloaded"))
+    }
+}
+
+async fn within<T>(patience: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(patience, work)
+        .await
+        .map_err(|_| Error::unavailable("the store did not answer in time"))?
+}

@@ -1,0 +1,35 @@
+//! What the rest of the process can learn of the store without asking the database.
+
+use tokio::sync::watch;
+
+use super::append::Admission;
+use super::error::{Error, Result};
+
+#[derive(Default)]
+pub struct Signals {
+    /// Changes whenever the log may have grown.
+    pub growth: watch::Sender<()>,
+    /// Why writing last failed, until it works again.
+    pub failure: watch::Sender<Option<Error>>,
+}
+
+impl Signals {
+    pub fn record_append(&self, outcome: &Result<Vec<Admission>>) {
+        self.record_health(outcome.as_ref().err());
+        if outcome.iter().flatten().any(|admission| admission.is_new) {
+            self.growth.send_replace(());
+        }
+    }
+
+    pub fn record_health(&self, error: Option<&Error>) {
+        self.failure.send_if_modified(|failure| {
+            match (&*failure, error) {
+                (None, Some(error)) => tracing::error!(%error, "the store is failing; webhooks get 503"),
+                (Some(_), None) => tracing::info!("the store works again"),
+                _ => return false,
+            }
+            *failure = error.cloned();
+            true
+        });
+    }
+}
