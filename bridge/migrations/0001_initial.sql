@@ -35,7 +35,7 @@ CREATE TABLE events (
 -- Each of these grows at a few places only, which keeps a commit to a few pages.
 CREATE INDEX events_by_entity ON events (entity, content, seq);
 CREATE INDEX events_by_kind ON events (kind, seq, account);
-CREATE INDEX events_by_status ON events (status_term, seq);
+CREATE INDEX events_by_status ON events (kind, status_term, seq, account);
 
 -- Waffo's ids rise with time, so these keys arrive nearly in order.
 CREATE TABLE entities (
@@ -73,3 +73,54 @@ CREATE TABLE drift (
     example BLOB NOT NULL,
     PRIMARY KEY (kind, pointer, finding, value, json_type)
 ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE consumer_groups (
+    -- Never reused, so that a deleted group's deliveries can be cleared at leisure.
+    id INTEGER PRIMARY KEY,
+    -- NULL once deleted.
+    name TEXT UNIQUE,
+    -- Three lists, joined with commas.
+    accounts TEXT NOT NULL,
+    kinds TEXT NOT NULL,
+    retry_waits TEXT NOT NULL,
+    ack_deadline INTEGER NOT NULL,
+    paused INTEGER NOT NULL,
+    -- Every matching event up to this seq has a delivery. Later ones cost nothing until it moves.
+    queued_through INTEGER NOT NULL,
+    -- The furthest place that it was rewound from.
+    rewound_from INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE members (
+    id INTEGER PRIMARY KEY,
+    group_id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    -- Renewed by the replica that it is connected to. Past it, the member is lost.
+    alive_until INTEGER NOT NULL
+) STRICT;
+
+-- state: 0 in flight, 1 ready, 2 waiting, 3 done, 4 parked. outcome: 0 pending, 1 success, 2 failed.
+CREATE TABLE deliveries (
+    group_id INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    -- A digest of the ordering key.
+    lane INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    state INTEGER NOT NULL,
+    replayed INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL,
+    outcome INTEGER NOT NULL DEFAULT 0,
+    attempts INTEGER NOT NULL DEFAULT 0,
+    losses INTEGER NOT NULL DEFAULT 0,
+    suspect INTEGER NOT NULL DEFAULT 0,
+    handouts INTEGER NOT NULL DEFAULT 0,
+    due_at INTEGER NOT NULL DEFAULT 0,
+    member_id INTEGER NOT NULL DEFAULT 0,
+    member TEXT,
+    reason TEXT,
+    PRIMARY KEY (group_id, seq)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX deliveries_at_head ON deliveries (group_id, state, suspect, due_at, seq) WHERE state < 2;
+CREATE INDEX deliveries_open ON deliveries (group_id, lane, state, seq) WHERE state < 3;
+CREATE INDEX deliveries_failed ON deliveries (group_id, outcome, seq, state) WHERE outcome = 2;
+CREATE INDEX deliveries_by_kind ON deliveries (group_id, kind, seq);

@@ -3,7 +3,7 @@
 use anyhow::Context;
 use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
 use prost_types::Timestamp;
-use waffo_proto::bridge::v1::{Start, start::At};
+use waffo_proto::bridge::v1::{Start, TimeRange, start::At};
 
 /// Reads an RFC 3339 time, a UTC date, or an age such as `2h`.
 pub fn time(text: &str) -> anyhow::Result<Timestamp> {
@@ -40,4 +40,30 @@ pub struct Filters {
     /// Only this kind, such as payment or refund (repeatable)
     #[arg(long = "kind", value_name = "KIND", value_delimiter = ',')]
     pub kinds: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Span {
+    /// From this time on: 2026-03-01T10:00:00Z, 2026-03-01, or 2h (ago)
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    since: Option<Timestamp>,
+    /// Before this time
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    until: Option<Timestamp>,
+}
+
+impl Span {
+    pub fn range(&self) -> Option<TimeRange> {
+        Some(TimeRange { start_time: self.since, end_time: self.until })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Listing {
+    /// The most rows to print, newest first
+    #[arg(long, value_name = "N", default_value_t = 50)]
+    pub limit: usize,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
 }

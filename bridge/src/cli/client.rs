@@ -4,12 +4,15 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use tonic::transport::{Channel, Endpoint};
+use waffo_proto::bridge::v1::admin_service_client::AdminServiceClient;
 use waffo_proto::bridge::v1::event_service_client::EventServiceClient;
 
 use crate::config::DEFAULT_GRPC_ADDR;
 
 /// Fits the largest event with its raw body.
 const RECEIVE_LIMIT: usize = 64 << 20;
+
+pub type Admin = AdminServiceClient<Channel>;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]
@@ -26,6 +29,10 @@ impl Connection {
 
     pub async fn events(&self) -> anyhow::Result<EventServiceClient<Channel>> {
         Ok(EventServiceClient::new(self.channel().await?).max_decoding_message_size(RECEIVE_LIMIT))
+    }
+
+    pub async fn admin(&self) -> anyhow::Result<Admin> {
+        Ok(AdminServiceClient::new(self.channel().await?).max_decoding_message_size(RECEIVE_LIMIT))
     }
 
     async fn channel(&self) -> anyhow::Result<Channel> {

@@ -3,9 +3,14 @@
 mod arguments;
 mod client;
 mod decode;
+mod deliveries;
 mod demo;
+mod drift;
+mod events;
+mod groups;
 mod init;
 mod output;
+mod resend;
 mod serve;
 mod tail;
 
@@ -34,6 +39,18 @@ enum Command {
     Decode(decode::Decode),
     /// Print events as they arrive
     Tail(tail::Tail),
+    /// List stored events, or show one
+    Events(events::Events),
+    /// Show everything linked to an id, with each receipt and delivery
+    Timeline(events::Timeline),
+    /// List and manage consumer groups
+    Groups(groups::Groups),
+    /// List what groups did with events, or show one delivery
+    Deliveries(deliveries::Deliveries),
+    /// Have deliveries tried again
+    Resend(resend::Resend),
+    /// Report what traffic holds that the schemas do not
+    Drift(drift::DriftReport),
 }
 
 impl Command {
@@ -44,6 +61,12 @@ impl Command {
             Self::Serve(command) => command.run().await?,
             Self::Decode(command) => command.run()?,
             Self::Tail(command) => command.run().await?,
+            Self::Events(command) => command.run().await?,
+            Self::Timeline(command) => command.run().await?,
+            Self::Groups(command) => command.run().await?,
+            Self::Deliveries(command) => command.run().await?,
+            Self::Resend(command) => command.run().await?,
+            Self::Drift(command) => return command.run().await,
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -73,7 +73,62 @@ pub fn remarks(event: &Event) -> String {
         .join(", ")
 }
 
+pub fn event_cells(event: &Event) -> [String; 5] {
+    [
+        time(event.receive_time),
+        event.id.clone(),
+        event.entity_key.clone(),
+        event.status.clone(),
+        remarks(event),
+    ]
+}
+
 pub fn event_line(event: &Event) -> String {
-    let line = [&time(event.receive_time), &event.id, &event.entity_key, &event.status, &remarks(event)];
-    printable(line.map(String::as_str).join("  ").trim_end())
+    printable(event_cells(event).join("  ").trim_end())
+}
+
+/// Fails unless a person at the terminal agrees.
+pub fn confirm(question: &str) -> anyhow::Result<()> {
+    anyhow::ensure!(
+        std::io::IsTerminal::is_terminal(&std::io::stdin()),
+        "nothing was changed; add --yes to go ahead"
+    );
+    eprint!("{question} [y/N] ");
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    anyhow::ensure!(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()), "nothing was changed");
+    Ok(())
+}
+
+/// Prints aligned columns, or `if_empty` when there are no rows.
+pub fn print_table<const N: usize>(
+    header: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+    if_empty: &str,
+) -> anyhow::Result<()> {
+    let mut table = comfy_table::Table::new();
+    table
+        .load_preset(comfy_table::presets::NOTHING)
+        .set_header(header)
+        .add_rows(rows.map(|row| row.map(|cell| printable(&cell))));
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    Ok(say!("{}", if table.is_empty() { if_empty.to_owned() } else { table.trim_fmt() })?)
+}
+
+/// Calls `fetch` with a page size and token until the pages end or there are `limit` items.
+pub async fn collect_pages<T>(
+    limit: usize,
+    mut fetch: impl AsyncFnMut(u32, String) -> anyhow::Result<(Vec<T>, String)>,
+) -> anyhow::Result<Vec<T>> {
+    let (mut items, mut token) = (Vec::new(), String::new());
+    while items.len() < limit {
+        let page;
+        (page, token) = fetch((limit - items.len()).min(1000) as u32, token).await?;
+        items.extend(page);
+        if token.is_empty() {
+            return Ok(items);
+        }
+    }
+    eprintln!("Showing the first {limit}. There may be more; raise --limit to see them.");
+    Ok(items)
 }

@@ -1,5 +1,7 @@
 //! From the log to readers: typed events, streams and groups.
 
+pub mod dispatcher;
+pub mod membership;
 pub mod present;
 pub mod subscription;
 
@@ -11,11 +13,11 @@ pub const HEARTBEAT: Duration = Duration::from_secs(15);
 const MESSAGE_BYTES: usize = 1 << 20;
 
 /// How many of the first `items` fit one message; at least one, if there are any.
-pub fn fitting_a_message<'a, T: prost::Message + 'a>(items: impl IntoIterator<Item = &'a T>) -> usize {
+pub fn fitting_a_message<T>(items: &[T], size: impl Fn(&T) -> usize) -> usize {
     let mut total = 0;
     let fits = |(index, item): &(usize, &T)| {
-        total += item.encoded_len();
+        total += size(item);
         *index == 0 || total <= MESSAGE_BYTES
     };
-    items.into_iter().enumerate().take_while(fits).count()
+    items.iter().enumerate().take_while(fits).count()
 }

@@ -51,7 +51,7 @@ impl Subscription {
             self.read_page().await?;
         }
         self.heartbeat_due = Instant::now() + HEARTBEAT;
-        let rest = self.unsent.split_off(fitting_a_message(&self.unsent));
+        let rest = self.unsent.split_off(fitting_a_message(&self.unsent, prost::Message::encoded_len));
         let events = std::mem::replace(&mut self.unsent, rest);
         let cursor = match events.last() {
             Some(last) if !self.unsent.is_empty() => last.cursor.clone(),

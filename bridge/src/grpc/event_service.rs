@@ -5,14 +5,16 @@ use tonic::{Request, Response, Status, Streaming};
 use waffo_proto::bridge::v1::event_service_server::EventService;
 use waffo_proto::bridge::v1::*;
 
-use super::{Api, requests, status};
+use super::status::invalid;
+use super::{Api, consume, paging, requests};
 use crate::delivery::present::View;
 use crate::delivery::subscription::Subscription;
+use crate::store::{Error, search};
 
 #[tonic::async_trait]
 impl EventService for Api {
     type SubscribeStream = BoxStream<'static, Result<SubscribeResponse, Status>>;
-    type ConsumeStream = BoxStream<'static, Result<ConsumeResponse, Status>>;
+    type ConsumeStream = consume::Responses;
 
     async fn subscribe(
         &self,
@@ -25,10 +27,8 @@ impl EventService for Api {
         let subscription = Subscription::open(self.store.clone(), start, filter, view).await?;
         let responses =
             stream::try_unfold((subscription, self.shutdown.clone()), |(mut subscription, shutdown)| async {
-                let response = shutdown
-                    .run_until_cancelled(subscription.next())
-                    .await
-                    .ok_or_else(status::shutting_down)??;
+                let response =
+                    shutdown.run_until_cancelled(subscription.next()).await.ok_or(Error::ShuttingDown)??;
                 Ok(Some((response, (subscription, shutdown))))
             });
         Ok(Response::new(responses.boxed()))
@@ -36,15 +36,24 @@ impl EventService for Api {
 
     async fn consume(
         &self,
-        _: Request<Streaming<ConsumeRequest>>,
+        request: Request<Streaming<ConsumeRequest>>,
     ) -> Result<Response<Self::ConsumeStream>, Status> {
-        Err(Status::unimplemented("this bridge has no groups"))
+        Ok(Response::new(self.converse(request)))
     }
 
     async fn get_timeline(
         &self,
-        _: Request<GetTimelineRequest>,
+        request: Request<GetTimelineRequest>,
     ) -> Result<Response<GetTimelineResponse>, Status> {
-        Err(Status::unimplemented("this bridge has no timelines"))
+        let request = request.into_inner();
+        let id = requests::text(&request.id).ok_or_else(|| invalid("an id is required"))?;
+        let (filter, after) =
+            (self.search_filter(request.accounts, Vec::new())?, paging::token(&request.page_token)?);
+        self.store.catch_up().await?;
+        let read = self.store.read(move |sql| {
+            Ok(paging::events(search::timeline(sql, &id, &filter, after)?, View::default()))
+        });
+        let (events, next_page_token) = read.await?;
+        Ok(Response::new(GetTimelineResponse { events, next_page_token }))
     }
 }

@@ -1,13 +1,14 @@
 //! Turns the parts that requests share into checked values.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use tonic::Status;
 use waffo_proto::bridge::v1::{self, start::At};
 
 use super::Api;
 use super::status::invalid;
-use crate::clock;
+use crate::clock::{self, DAY, Micros};
 use crate::store::cursor::Start;
 use crate::store::log::Filter;
 
@@ -20,6 +21,27 @@ pub fn start(start: Option<v1::Start>) -> Result<Start, Status> {
         _ => {
             Err(invalid("a start is required: set earliest or latest to true, or give after_cursor or time"))
         }
+    }
+}
+
+/// Trimmed, as pasted ids often need; `None` if that leaves nothing.
+pub fn text(text: &str) -> Option<String> {
+    Some(text.trim().to_owned()).filter(|text| !text.is_empty())
+}
+
+pub fn time_range(range: Option<v1::TimeRange>) -> Result<Range<Micros>, Status> {
+    let range = range.unwrap_or_default();
+    let start = range.start_time.map_or(Micros::MIN, clock::from_timestamp);
+    let end = range.end_time.map_or(Micros::MAX, clock::from_timestamp);
+    if start <= end { Ok(start..end) } else { Err(invalid("the time range ends before it starts")) }
+}
+
+pub fn wait(what: &str, wait: prost_types::Duration) -> Result<Micros, Status> {
+    let wait = clock::from_duration(wait);
+    if (0..=30 * DAY).contains(&wait) {
+        Ok(wait)
+    } else {
+        Err(invalid(format!("{what} must be from zero to 30 days")))
     }
 }
 

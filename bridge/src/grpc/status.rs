@@ -16,8 +16,8 @@ pub fn invalid(message: impl ToString) -> Status {
     status(Code::InvalidArgument, "INVALID_REQUEST", message)
 }
 
-pub fn shutting_down() -> Status {
-    status(Code::Unavailable, "SHUTTING_DOWN", "the bridge is shutting down; reconnect")
+pub fn not_found(message: impl ToString) -> Status {
+    status(Code::NotFound, "NOT_FOUND", message)
 }
 
 impl From<Error> for Status {
@@ -34,6 +34,10 @@ impl From<Error> for Status {
             Error::MalformedCursor => (Code::InvalidArgument, "MALFORMED_CURSOR"),
             Error::ForeignCursor => (Code::OutOfRange, "FOREIGN_CURSOR"),
             Error::LostCursor => (Code::OutOfRange, "LOST_CURSOR"),
+            Error::NoSuchGroup(_) | Error::GroupDeleted => (Code::NotFound, "NO_SUCH_GROUP"),
+            Error::GroupExists(_) => (Code::AlreadyExists, "GROUP_EXISTS"),
+            Error::RewindAhead => (Code::FailedPrecondition, "REWIND_AHEAD"),
+            Error::ShuttingDown => (Code::Unavailable, "SHUTTING_DOWN"),
         };
         status(code, reason, error)
     }

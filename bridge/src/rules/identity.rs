@@ -29,6 +29,10 @@ impl Digest {
         Self(digest)
     }
 
+    pub fn parse(hex: &str) -> Option<Self> {
+        hex::FromHex::from_hex(hex).ok().map(Self)
+    }
+
     /// The first 64 bits, for an index that must stay small.
     pub fn short(self) -> i64 {
         (i128::from_be_bytes(self.0) >> 64) as i64

@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use tonic::transport::server::TcpIncoming;
 
 use crate::accounts::Accounts;
+use crate::delivery::dispatcher::Dispatcher;
 use crate::grpc::{self, Api};
 use crate::intake::{self, Intake};
 use crate::metrics::Metrics;
@@ -59,10 +60,17 @@ impl Server {
             "gRPC has no tokens, so it serves loopback only, and not {grpc_addr}"
         );
 
+        store.adopt_schemas(&accounts).await?;
+
         let shutdown = CancellationToken::new();
+        let dispatcher = Dispatcher::new(store.clone(), shutdown.clone());
         let metrics = Arc::new(Metrics::default());
-        let api =
-            Arc::new(Api { store: store.clone(), accounts: accounts.names(), shutdown: shutdown.clone() });
+        let api = Arc::new(Api {
+            dispatcher: dispatcher.clone(),
+            store: store.clone(),
+            accounts: accounts.names(),
+            shutdown: shutdown.clone(),
+        });
         let intake = Arc::new(Intake::new(accounts, store.clone(), metrics.clone()));
         let webhooks = health::routes(&store).fallback_service(any(intake::handle).with_state(intake));
         let admin = health::routes(&store).merge(metrics_route(metrics));
@@ -84,7 +92,14 @@ impl Server {
                 tracing::error!(%error, "the gRPC server failed");
             }
         });
+        let (stopping, groups) = (shutdown.clone(), dispatcher.clone());
+        listeners.spawn(async move {
+            stopping.cancelled().await;
+            groups.finished().await;
+        });
         let mut background = JoinSet::new();
+        background.spawn(dispatcher.keep_up());
+        background.spawn(store.clone().keep_indexed());
         background.spawn(health::monitor(store, reporter));
         Ok(Self { webhook_addr, grpc_addr, admin_addr, shutdown, listeners, background, store_closed })
     }

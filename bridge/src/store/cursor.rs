@@ -1,6 +1,7 @@
 //! Places in the log, and how a reader names them.
 
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
 
 use super::error::{Error, Result};
@@ -79,7 +80,7 @@ pub fn head(sql: &mut Sql) -> Result<i64> {
 }
 
 /// The seq of the last event received before `time`, or 0. Times never fall, so this needs no index.
-pub fn last_before(sql: &mut Sql, time: Micros) -> Result<i64> {
+fn last_before(sql: &mut Sql, time: Micros) -> Result<i64> {
     let (mut low, mut high) = (0, head(sql)?);
     while low < high {
         let middle = high - (high - low) / 2;
@@ -90,4 +91,11 @@ pub fn last_before(sql: &mut Sql, time: Micros) -> Result<i64> {
         }
     }
     Ok(low)
+}
+
+/// The seqs of the events received in `times`.
+pub(super) fn seqs_received(sql: &mut Sql, times: &Range<Micros>) -> Result<Range<i64>> {
+    let start = if times.start == Micros::MIN { 0 } else { last_before(sql, times.start)? + 1 };
+    let end = if times.end == Micros::MAX { i64::MAX } else { last_before(sql, times.end)? + 1 };
+    Ok(start..end)
 }

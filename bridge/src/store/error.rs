@@ -19,6 +19,16 @@ pub enum Error {
     ForeignCursor,
     #[error("the cursor is past the end of this log, or from a part of it that a restore lost")]
     LostCursor,
+    #[error("there is no group {0:?}")]
+    NoSuchGroup(String),
+    #[error("the group was deleted")]
+    GroupDeleted,
+    #[error("there is a group {0:?} already")]
+    GroupExists(String),
+    #[error("that place is ahead of the group, and a rewind never skips events")]
+    RewindAhead,
+    #[error("the bridge is shutting down; reconnect")]
+    ShuttingDown,
 }
 
 impl Error {

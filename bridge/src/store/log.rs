@@ -27,6 +27,22 @@ impl Filter {
         conditions.any_of("account", &self.accounts).any_of("kind", &self.kinds);
         conditions
     }
+
+    /// The same filter, with "all kinds" spelt out as those that the log has.
+    pub(super) fn with_kinds_named(&self, sql: &mut Sql) -> Result<Self> {
+        let mut filter = self.clone();
+        if self.kinds.is_empty() {
+            let mut last = String::new();
+            while let Some(kind) = sql.first::<String>(
+                "SELECT kind FROM events WHERE kind > $1 ORDER BY kind LIMIT 1",
+                params![&last],
+            )? {
+                filter.kinds.insert(kind.clone());
+                last = kind;
+            }
+        }
+        Ok(filter)
+    }
 }
 
 pub struct Page {
@@ -41,6 +57,7 @@ pub fn read_after(sql: &mut Sql, after: Cursor, filter: &Filter) -> Result<Page>
     after.check(sql)?;
     let head = cursor::head(sql)?;
     let (rows, scanned) = scan(sql, "size", after.seq, head, filter, PAGE_EVENTS)?;
+    let rows = rows.into_iter().map(|(seq, mut row)| Ok((seq, row.take()?))).collect::<Result<Vec<_>>>()?;
     let seqs = fitting_a_page(&rows);
     let through = seqs.last().copied().filter(|_| seqs.len() < rows.len()).unwrap_or(scanned);
     let events = match seqs.last() {
@@ -50,21 +67,22 @@ pub fn read_after(sql: &mut Sql, after: Cursor, filter: &Filter) -> Result<Page>
     Ok(Page { events, through: Cursor::at(sql, through)?, reached_head: through >= head })
 }
 
-/// The seq and `column` of the next matching events, and the seq up to which that list is complete.
-pub(super) fn scan<T: super::sql::FromValue>(
+/// The seq and `columns` of the next matching events, and the seq up to which that list is complete.
+pub(super) fn scan(
     sql: &mut Sql,
-    column: &str,
+    columns: &str,
     after: i64,
     head: i64,
     filter: &Filter,
     limit: usize,
-) -> Result<(Vec<(i64, T)>, i64)> {
+) -> Result<(Vec<(i64, Row)>, i64)> {
     let horizon = head.min(after + SCAN_EVENTS);
     let mut conditions = filter.conditions();
     conditions.compare("seq >", after).compare("seq <=", horizon);
     let statement =
-        format!("SELECT seq, {column} FROM events WHERE {} ORDER BY seq LIMIT {limit}", conditions.clause());
-    let rows: Vec<(i64, T)> = sql.all(&statement, conditions.params)?;
+        format!("SELECT seq, {columns} FROM events WHERE {} ORDER BY seq LIMIT {limit}", conditions.clause());
+    let rows: Vec<Row> = sql.all(&statement, conditions.params)?;
+    let rows = rows.into_iter().map(|mut row| Ok((row.take()?, row))).collect::<Result<Vec<_>>>()?;
     let scanned = rows.get(limit - 1).map_or(horizon, |(seq, _)| *seq);
     Ok((rows, scanned))
 }

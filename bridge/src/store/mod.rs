@@ -5,10 +5,15 @@
 
 mod append;
 pub mod cursor;
+pub mod drift;
 mod error;
 mod event;
+pub mod groups;
+mod index;
 pub mod log;
+mod lookups;
 mod migrations;
+pub mod search;
 mod settings;
 mod signals;
 mod sql;
@@ -65,6 +70,8 @@ pub struct Store {
     jobs: mpsc::Sender<Job>,
     readers: Arc<Readers>,
     signals: Arc<Signals>,
+    /// Held while a batch is indexed, so that no two tasks derive the same one.
+    indexing: Arc<tokio::sync::Mutex<()>>,
 }
 
 struct Readers {
@@ -89,6 +96,7 @@ impl Store {
         let database = Arc::new(sqlite::Database::open(path)?);
         let mut sql = database.writer()?;
         sql.transaction(migrations::migrate)?;
+        sql.transaction(groups::upkeep::forget_members)?;
 
         let (jobs, queue) = mpsc::channel(writer::QUEUE);
         let (close, closed) = oneshot::channel();
@@ -98,7 +106,7 @@ impl Store {
             drop((held, close));
         })?;
         let readers = Readers { turns: Arc::new(Semaphore::new(READERS)), idle: Mutex::default(), database };
-        Ok((Self { jobs, readers: Arc::new(readers), signals }, closed))
+        Ok((Self { jobs, readers: Arc::new(readers), signals, indexing: Arc::default() }, closed))
     }
 
     /// Returns once the body is durable. After an error it may or may not be, and a retry is safe.

@@ -13,6 +13,7 @@ pub enum Setting {
     IndexedThrough,
     /// A digest of the schemas that they were derived with; 0 if replicas used different ones.
     IndexedWith,
+    LastGroupId,
 }
 
 impl Setting {
@@ -22,6 +23,7 @@ impl Setting {
             Self::Probe => "probe",
             Self::IndexedThrough => "indexed_through",
             Self::IndexedWith => "indexed_with",
+            Self::LastGroupId => "last_group_id",
         }
     }
 

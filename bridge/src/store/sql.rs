@@ -121,6 +121,17 @@ impl<'a> Conditions<'a> {
         }
     }
 
+    /// An empty list allows nothing. Integers are safe to write out, and there may be more of them than a
+    /// statement can have parameters.
+    pub fn among(&mut self, column: &str, values: impl IntoIterator<Item = i64>) -> &mut Self {
+        let values: Vec<String> = values.into_iter().map(|value| value.to_string()).collect();
+        self.require(if values.is_empty() {
+            "1 = 0".to_owned()
+        } else {
+            format!("{column} IN ({})", values.join(","))
+        })
+    }
+
     pub fn require(&mut self, clause: impl Into<String>) -> &mut Self {
         self.clauses.push(clause.into());
         self

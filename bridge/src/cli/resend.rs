@@ -1,0 +1,91 @@
+//! `resend`: has deliveries tried again, after saying how many.
+
+use anyhow::ensure;
+use indicatif::ProgressBar;
+use waffo_proto::bridge::v1::{ResendRequest, ResendResponse};
+
+use super::client::Connection;
+use super::deliveries::Selection;
+use super::output::{self, printable, say};
+
+const IDS_PER_REQUEST: usize = 50;
+
+#[derive(clap::Args)]
+pub struct Resend {
+    /// Deliveries, by the ids that `deliveries` shows
+    #[arg(required_unless_present = "failed", conflicts_with_all = ["failed", "group", "kinds", "order_id", "since", "until"])]
+    ids: Vec<String>,
+    /// Every failed delivery that the filters match
+    #[arg(long)]
+    failed: bool,
+    #[command(flatten)]
+    selection: Selection,
+    /// Only print the estimate
+    #[arg(long)]
+    dry_run: bool,
+    /// With --failed, do not ask first
+    #[arg(long, short)]
+    yes: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Resend {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let mut admin = self.connection.admin().await?;
+        let requests: Vec<ResendRequest> = if self.failed {
+            vec![ResendRequest { failures: Some(self.selection.into()), ..Default::default() }]
+        } else {
+            self.ids
+                .chunks(IDS_PER_REQUEST)
+                .map(|ids| ResendRequest { ids: ids.to_vec(), ..Default::default() })
+                .collect()
+        };
+
+        let mut summary = ResendResponse::default();
+        for request in &requests {
+            let estimate =
+                admin.resend(ResendRequest { estimate_only: true, ..request.clone() }).await?.into_inner();
+            summary.estimate += estimate.estimate;
+            summary.results.extend(estimate.results.into_iter().filter(|_| self.dry_run));
+        }
+        eprintln!("{} can be resent.", deliveries(summary.estimate));
+
+        if !self.dry_run {
+            if self.failed && !self.yes && summary.estimate > 0 {
+                output::confirm("Resend them?")?;
+            }
+            let progress = ProgressBar::new(summary.estimate);
+            for request in requests {
+                let results = output::collect_pages(usize::MAX, async |_, page_token| {
+                    let page =
+                        admin.resend(ResendRequest { page_token, ..request.clone() }).await?.into_inner();
+                    progress.inc(page.results.len() as u64);
+                    Ok((page.results, page.next_page_token))
+                });
+                summary.results.extend(results.await?);
+            }
+            progress.finish_and_clear();
+        }
+
+        let (resent, refused): (Vec<_>, Vec<_>) =
+            summary.results.iter().partition(|result| result.refusal.is_empty());
+        if self.json {
+            output::print_json(&summary)?;
+        } else {
+            refused.iter().try_for_each(|result| say!("{}: {}", printable(&result.id), result.refusal))?;
+            if !self.dry_run {
+                say!("Resent {}.", deliveries(resent.len() as u64))?;
+            }
+        }
+        ensure!(self.dry_run || refused.is_empty(), "{} not resent", deliveries(refused.len() as u64));
+        Ok(())
+    }
+}
+
+fn deliveries(count: u64) -> String {
+    format!("{count} {}", if count == 1 { "delivery" } else { "deliveries" })
+}

@@ -1,0 +1,75 @@
+//! One member's side of a group: turns its handouts into messages, as fast as it reads them.
+
+use std::collections::VecDeque;
+
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+use waffo_proto::bridge::v1::{ConsumeResponse, Delivery};
+
+use super::dispatcher::ToMember;
+use super::present::{self, View};
+use super::{HEARTBEAT, fitting_a_message};
+use crate::clock::{self, Micros};
+use crate::store::groups::exchange::Handout;
+use crate::store::{Error, Result, Store, log};
+
+pub struct Membership {
+    store: Store,
+    mail: mpsc::Receiver<ToMember>,
+    view: View,
+    /// Events are loaded only when they are about to be sent, so a large window costs little memory.
+    unsent: VecDeque<Handout>,
+    ack_deadline: Micros,
+    draining: bool,
+}
+
+impl Membership {
+    pub fn new(store: Store, mail: mpsc::Receiver<ToMember>, view: View, ack_deadline: Micros) -> Self {
+        Self { store, mail, view, unsent: VecDeque::new(), ack_deadline, draining: false }
+    }
+
+    /// `None` once the member has left and its reports are stored.
+    pub async fn next(&mut self) -> Result<Option<ConsumeResponse>> {
+        if self.unsent.is_empty() {
+            match timeout(HEARTBEAT, self.mail.recv()).await {
+                Ok(Some(ToMember::Handouts { handouts, ack_deadline, drained })) => {
+                    (self.unsent, self.ack_deadline, self.draining) =
+                        (handouts.into(), ack_deadline, drained);
+                }
+                Ok(Some(ToMember::Farewell)) => return Ok(None),
+                Ok(Some(ToMember::Failed(error))) => return Err(error),
+                Ok(None) => return Err(Error::ShuttingDown),
+                Err(_idle) => {}
+            }
+        }
+        let deliveries = if self.unsent.is_empty() { Vec::new() } else { self.load().await? };
+        let drained = self.draining && self.unsent.is_empty();
+        Ok(Some(ConsumeResponse {
+            deliveries,
+            ack_deadline: Some(clock::to_duration(self.ack_deadline)),
+            drained,
+        }))
+    }
+
+    async fn load(&mut self) -> Result<Vec<Delivery>> {
+        let (seqs, view): (Vec<i64>, _) =
+            (self.unsent.iter().map(|handout| handout.ticket.seq).collect(), self.view);
+        let read = self.store.read(move |sql| {
+            let events = log::load_page(sql, &seqs)?;
+            // After a failover, the log may have lost what was handed out.
+            let complete =
+                !events.is_empty() && events.iter().zip(&seqs).all(|(event, seq)| event.cursor.seq == *seq);
+            let events = events.into_iter().map(|event| present::stored(event, view)).collect::<Vec<_>>();
+            if complete { Ok(events) } else { Err(Error::Unavailable("the log has changed".into())) }
+        });
+        let mut events = read.await?;
+        events.truncate(fitting_a_message(&events, prost::Message::encoded_len));
+        let delivery = |(handout, event): (Handout, _)| Delivery {
+            id: handout.ticket.to_string(),
+            attempt: handout.attempt,
+            replayed: handout.replayed,
+            event: Some(event),
+        };
+        Ok(self.unsent.drain(..events.len()).zip(events).map(delivery).collect())
+    }
+}

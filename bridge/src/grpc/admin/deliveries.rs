@@ -1,0 +1,153 @@
+//! The delivery log, and resending from it.
+
+use tonic::Status;
+use waffo_proto::bridge::v1::*;
+
+use crate::clock::{self, to_timestamp};
+use crate::delivery::present::{self, View};
+use crate::grpc::status::{invalid, not_found};
+use crate::grpc::{Api, paging, requests};
+use crate::rules::attempts::{Outcome, State};
+use crate::rules::identity;
+use crate::store::groups::Group;
+use crate::store::groups::delivery_log::{self, Order, Place, Query, Record, Selection};
+use crate::store::log;
+
+/// As in Waffo's portal.
+const MOST_RESENT: usize = 50;
+const NO_SUCH_DELIVERY: &str = "there is no such delivery";
+
+pub async fn list_deliveries(
+    api: &Api,
+    request: ListDeliveriesRequest,
+) -> Result<ListDeliveriesResponse, Status> {
+    let query = query(api, request.filter.unwrap_or_default()).await?;
+    let (after, limit) = (paging::token(&request.page_token)?, paging::size(request.page_size)?);
+    let mut records =
+        api.store.read(move |sql| query.list(sql, Order::NewestFirst, after, limit + 1)).await?;
+    // A thousand rows with long reasons would pass a client's stock receive limit.
+    let limit =
+        limit.min(paging::fitting(&records, |record| 512 + record.reason.as_ref().map_or(0, String::len)));
+    let next_page_token = paging::finish(&mut records, limit, |last| last.place.to_string());
+    Ok(ListDeliveriesResponse { deliveries: records.into_iter().map(describe).collect(), next_page_token })
+}
+
+pub async fn get_delivery(api: &Api, request: GetDeliveryRequest) -> Result<GetDeliveryResponse, Status> {
+    let groups = api.store.read(Group::all).await?;
+    let place = locate(&groups, &request.id);
+    let read = api.store.read(move |sql| {
+        let Some(record) = delivery_log::records(sql, place.as_slice())?.pop() else { return Ok(None) };
+        let event = log::load_page(sql, &[record.place.seq])?.pop();
+        let event = event.map(|event| present::stored(event, View { include_raw: true }));
+        Ok(Some(GetDeliveryResponse { delivery: Some(describe(record)), event }))
+    });
+    read.await?.ok_or_else(|| not_found(NO_SUCH_DELIVERY))
+}
+
+pub async fn resend(api: &Api, request: ResendRequest) -> Result<ResendResponse, Status> {
+    let mut response = ResendResponse::default();
+    let mut whole_selection = None;
+    let targets: Vec<(String, Option<Place>)> = match (request.ids.len(), request.failures) {
+        (1..=MOST_RESENT, None) => {
+            let groups = api.store.read(Group::all).await?;
+            request.ids.iter().map(|id| (id.clone(), locate(&groups, id))).collect()
+        }
+        (0, Some(filter)) => {
+            let query = Query { selection: Selection::Resendable, ..query(api, filter).await? };
+            let (after, counting) = (paging::token(&request.page_token)?, request.estimate_only);
+            let read = api.store.read(move |sql| {
+                Ok((
+                    query.list(sql, Order::OldestFirst, after, MOST_RESENT + 1)?,
+                    counting.then(|| query.count(sql)).transpose()?,
+                ))
+            });
+            let mut records;
+            (records, whole_selection) = read.await?;
+            response.next_page_token =
+                paging::finish(&mut records, MOST_RESENT, |last| last.place.to_string());
+            records.iter().map(|record| (record_id(record), Some(record.place))).collect()
+        }
+        (0, None) | (_, Some(_)) => return Err(invalid("give either ids or failures")),
+        (_, None) => return Err(invalid(format!("one request resends at most {MOST_RESENT} deliveries"))),
+    };
+
+    let write = api.store.write(move |sql| {
+        let mut results = Vec::new();
+        for (id, place) in targets {
+            let outcome = match place {
+                Some(place) if !request.estimate_only => delivery_log::resend(sql, place, clock::now())?,
+                _ => delivery_log::records(sql, place.as_slice())?
+                    .pop()
+                    .map(|record| record.progress.can_resend()),
+            };
+            let refusal = outcome.map_or(Some(NO_SUCH_DELIVERY.to_owned()), |outcome| {
+                outcome.err().map(|why| why.to_string())
+            });
+            results.push(ResendResult { id, refusal: refusal.unwrap_or_default() });
+        }
+        Ok(results)
+    });
+    response.results = write.await?;
+    if request.estimate_only {
+        let accepted = response.results.iter().filter(|result| result.refusal.is_empty()).count();
+        response.estimate = whole_selection.unwrap_or(accepted as u64);
+    }
+    Ok(response)
+}
+
+async fn query(api: &Api, filter: DeliveryFilter) -> Result<Query, Status> {
+    let selection = match DeliveryStatus::try_from(filter.status).map_err(invalid)? {
+        DeliveryStatus::Unspecified if filter.include_pending => Selection::All,
+        DeliveryStatus::Unspecified => Selection::Finished,
+        DeliveryStatus::Pending => Selection::Only(Outcome::Pending),
+        DeliveryStatus::Success => Selection::Only(Outcome::Success),
+        DeliveryStatus::Failed => Selection::Only(Outcome::Failed),
+    };
+    let name = requests::text(&filter.group);
+    let groups = api.store.read(move |sql| match name {
+        Some(name) => Ok(vec![Group::named(sql, &name)?]),
+        None => Group::all(sql),
+    });
+    Ok(Query {
+        groups: groups.await?,
+        kinds: api.search_filter(Vec::new(), filter.kinds)?.kinds,
+        selection,
+        order_id: requests::text(&filter.order_id),
+        created: requests::time_range(filter.created)?,
+    })
+}
+
+fn record_id(record: &Record) -> String {
+    format!("{}:{}", record.group, record.place.seq)
+}
+
+fn locate(groups: &[Group], record_id: &str) -> Option<Place> {
+    let (name, seq) = record_id.trim().split_once(':')?;
+    Some(Place { seq: seq.parse().ok()?, group: groups.iter().find(|group| group.name == name)?.id })
+}
+
+pub(super) fn describe(record: Record) -> DeliveryRecord {
+    let (id, progress) = (record_id(&record), record.progress);
+    let status = match progress.outcome {
+        Outcome::Pending => DeliveryStatus::Pending,
+        Outcome::Success => DeliveryStatus::Success,
+        Outcome::Failed => DeliveryStatus::Failed,
+    };
+    DeliveryRecord {
+        id,
+        group: record.group,
+        event_id: record.event_id.to_string(),
+        kind: record.kind,
+        order_id: identity::id_in_key(&record.entity_key).to_owned(),
+        status: status.into(),
+        exhausted: progress.is_exhausted(),
+        in_flight: progress.state == State::InFlight,
+        member: record.member.unwrap_or_default(),
+        create_time: Some(to_timestamp(record.created_at)),
+        update_time: Some(to_timestamp(progress.updated_at)),
+        attempts: progress.attempts,
+        next_retry_time: progress.next_retry().map(to_timestamp),
+        failure_reason: record.reason.unwrap_or_default(),
+        resend_refusal: progress.can_resend().err().map(|why| why.to_string()).unwrap_or_default(),
+    }
+}

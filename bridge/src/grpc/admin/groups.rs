@@ -1,0 +1,117 @@
+//! Managing consumer groups.
+
+use prost_types::Duration;
+use tonic::Status;
+use waffo_proto::bridge::v1::{self, *};
+
+use crate::clock::{self, DAY, Micros, SECOND};
+use crate::grpc::status::invalid;
+use crate::grpc::{Api, paging, requests};
+use crate::rules::attempts::Policy;
+use crate::rules::names;
+use crate::store::groups::Group;
+use crate::store::{self, Sql};
+
+const MOST_WAITS: usize = 100;
+
+pub async fn list_groups(api: &Api, request: ListGroupsRequest) -> Result<ListGroupsResponse, Status> {
+    let limit = paging::size(request.page_size)?;
+    let read = api.store.read(move |sql| {
+        let mut groups = Group::all(sql)?;
+        groups.retain(|group| group.name > request.page_token);
+        let next_page_token = paging::finish(&mut groups, limit, |last| last.name.clone());
+        let groups = groups.into_iter().map(|group| describe(sql, group)).collect::<Result<_, _>>()?;
+        Ok(ListGroupsResponse { groups, next_page_token })
+    });
+    Ok(read.await?)
+}
+
+pub async fn create_group(api: &Api, request: CreateGroupRequest) -> Result<CreateGroupResponse, Status> {
+    names::check("a group", &request.name).map_err(invalid)?;
+    let start = requests::start(request.start)?;
+    let filter = api.consumer_filter(request.accounts, request.kinds)?;
+    let policy = PolicyChange::new(request.retry_schedule, request.ack_deadline)?.apply(Policy::default());
+    let group = change(api, move |sql| Group::create(sql, &request.name, start, &filter, &policy)).await?;
+    Ok(CreateGroupResponse { group })
+}
+
+pub async fn update_group(api: &Api, request: UpdateGroupRequest) -> Result<UpdateGroupResponse, Status> {
+    let policy = PolicyChange::new(request.retry_schedule, request.ack_deadline)?;
+    let update = move |sql: &mut Sql| {
+        let mut group = Group::named(sql, &request.name)?;
+        group.paused = request.paused.unwrap_or(group.paused);
+        group.policy = policy.apply(group.policy);
+        group.save(sql).map(|()| group)
+    };
+    Ok(UpdateGroupResponse { group: change(api, update).await? })
+}
+
+pub async fn rewind_group(api: &Api, request: RewindGroupRequest) -> Result<RewindGroupResponse, Status> {
+    let to = requests::start(request.to)?;
+    let rewind = move |sql: &mut Sql| {
+        let mut group = Group::named(sql, &request.name)?;
+        group.rewind(sql, to).map(|()| group)
+    };
+    Ok(RewindGroupResponse { group: change(api, rewind).await? })
+}
+
+pub async fn delete_group(api: &Api, request: DeleteGroupRequest) -> Result<DeleteGroupResponse, Status> {
+    api.store.write(move |sql| Group::named(sql, &request.name)?.delete(sql)).await?;
+    Ok(DeleteGroupResponse {})
+}
+
+/// Counts the group's lag only after the write, so that intake does not wait for the count.
+async fn change(
+    api: &Api,
+    work: impl FnOnce(&mut Sql) -> store::Result<Group> + Send + 'static,
+) -> Result<Option<v1::Group>, Status> {
+    let group = api.store.write(work).await?;
+    Ok(Some(api.store.read(move |sql| describe(sql, group)).await?))
+}
+
+fn describe(sql: &mut Sql, group: Group) -> store::Result<v1::Group> {
+    let standing = group.standing(sql, clock::now())?;
+    Ok(v1::Group {
+        name: group.name,
+        accounts: group.filter.accounts.into_iter().collect(),
+        kinds: group.filter.kinds.into_iter().collect(),
+        retry_schedule: Some(RetrySchedule {
+            waits: group.policy.waits.into_iter().map(clock::to_duration).collect(),
+        }),
+        ack_deadline: Some(clock::to_duration(group.policy.ack_deadline)),
+        paused: group.paused,
+        members: standing.members,
+        lag: standing.lag,
+        oldest_unacknowledged_time: standing.oldest_unacknowledged.map(clock::to_timestamp),
+        failed: standing.failed,
+        exhausted: standing.exhausted,
+    })
+}
+
+struct PolicyChange {
+    waits: Option<Vec<Micros>>,
+    ack_deadline: Option<Micros>,
+}
+
+impl PolicyChange {
+    fn new(schedule: Option<RetrySchedule>, ack_deadline: Option<Duration>) -> Result<Self, Status> {
+        if schedule.as_ref().is_some_and(|schedule| schedule.waits.len() > MOST_WAITS) {
+            return Err(invalid(format!("a retry schedule has at most {MOST_WAITS} waits")));
+        }
+        let ack_deadline = ack_deadline.map(clock::from_duration);
+        if ack_deadline.is_some_and(|deadline| !(SECOND / 10..=DAY).contains(&deadline)) {
+            return Err(invalid("the ack deadline must be from 100 ms to 24 hours"));
+        }
+        let waits = schedule.map(|schedule| {
+            schedule.waits.into_iter().map(|wait| requests::wait("a retry's wait", wait)).collect()
+        });
+        Ok(Self { waits: waits.transpose()?, ack_deadline })
+    }
+
+    fn apply(self, policy: Policy) -> Policy {
+        Policy {
+            waits: self.waits.unwrap_or(policy.waits),
+            ack_deadline: self.ack_deadline.unwrap_or(policy.ack_deadline),
+        }
+    }
+}

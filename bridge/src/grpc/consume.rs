@@ -1,0 +1,150 @@
+//! The `Consume` conversation: a join, and then reports one way and deliveries the other.
+
+use futures_util::stream::{self, BoxStream, StreamExt};
+use tokio::sync::{mpsc, oneshot};
+use tonic::{Code, Request, Status, Streaming};
+use waffo_proto::bridge::v1::consume_request::Action;
+use waffo_proto::bridge::v1::{ConsumeRequest, ConsumeResponse, Join};
+
+use super::status::{invalid, status};
+use super::{Api, requests};
+use crate::delivery::dispatcher::{Seat, ToGroup};
+use crate::delivery::membership::Membership;
+use crate::delivery::present::View;
+use crate::random;
+use crate::rules::attempts::Policy;
+use crate::rules::names;
+use crate::store::groups::Group;
+use crate::store::groups::exchange::{Departure, Member, Report, Verdict};
+
+const DEFAULT_IN_FLIGHT: u32 = 100;
+const MOST_IN_FLIGHT: u32 = 10_000;
+const LONGEST_REASON: usize = 4096;
+const LONGEST_MEMBER_NAME: usize = 128;
+
+pub type Responses = BoxStream<'static, Result<ConsumeResponse, Status>>;
+
+impl Api {
+    /// Answers at once and joins within the stream, since some clients send nothing until they have headers.
+    pub(super) fn converse(&self, request: Request<Streaming<ConsumeRequest>>) -> Responses {
+        let api = self.clone();
+        let joined = stream::once(async move { api.join(request).await });
+        futures_util::TryStreamExt::try_flatten(joined).boxed()
+    }
+
+    async fn join(&self, request: Request<Streaming<ConsumeRequest>>) -> Result<Responses, Status> {
+        let peer = request.remote_addr().map(|addr| addr.to_string()).unwrap_or_default();
+        let mut requests = request.into_inner();
+        let Some(Action::Join(join)) = requests.message().await?.and_then(|request| request.action) else {
+            return Err(invalid("the first message must be a join"));
+        };
+        let capacity = match join.max_in_flight {
+            0 => DEFAULT_IN_FLIGHT,
+            asked @ ..=MOST_IN_FLIGHT => asked,
+            _ => return Err(invalid(format!("max_in_flight is at most {MOST_IN_FLIGHT}"))),
+        };
+        let name = if join.member.is_empty() { peer } else { clip(&join.member, LONGEST_MEMBER_NAME) };
+        let member = Member { id: random::integer(), name, capacity: capacity as usize };
+        let group = self.group_for(join).await?;
+
+        let id = member.id;
+        let (seat, mail) = Seat::new(member);
+        let inbox = self.dispatcher.inbox(group.id).await;
+        // If this fails the group has shut down, and the closed outbox says so.
+        let _ = inbox.send(ToGroup::Join(seat)).await;
+        let (ended, ending) = oneshot::channel();
+        let (misuse, misused) = mpsc::channel(1);
+        tokio::spawn(relay(id, requests, inbox, ending, misuse));
+
+        let membership =
+            Membership::new(self.store.clone(), mail, View::default(), group.policy.ack_deadline);
+        let responses =
+            stream::try_unfold((membership, misused, ended), async |(mut membership, mut misused, ended)| {
+                match membership.next().await {
+                    Ok(Some(response)) => Ok(Some((response, (membership, misused, ended)))),
+                    Ok(None) => misused.try_recv().map_or(Ok(None), Err),
+                    Err(error) => {
+                        let _ = ended.send(());
+                        Err(error.into())
+                    }
+                }
+            });
+        Ok(responses.boxed())
+    }
+
+    async fn group_for(&self, join: Join) -> Result<Group, Status> {
+        names::check("a group", &join.group).map_err(invalid)?;
+        let filter = self.consumer_filter(join.accounts, join.kinds)?;
+        let (name, wanted) = (join.group, filter.clone());
+        let start = join.start.map(|start| requests::start(Some(start)));
+        let found = self.store.write(move |sql| match (Group::find(sql, &name)?, start) {
+            (Some(group), _) => Ok(Ok(group)),
+            (None, Some(Ok(start))) => Group::create(sql, &name, start, &wanted, &Policy::default()).map(Ok),
+            (None, Some(Err(malformed))) => Ok(Err(malformed)),
+            (None, None) => Ok(Err(status(
+                Code::NotFound,
+                "NO_SUCH_GROUP",
+                format!("there is no group `{name}`; give a start to create it"),
+            ))),
+        });
+        let group = found.await??;
+        if group.filter != filter {
+            let (name, accounts, kinds) = (&group.name, &group.filter.accounts, &group.filter.kinds);
+            let message = format!(
+                "group `{name}` reads accounts {accounts:?} and kinds {kinds:?} (none means all); join it with the same"
+            );
+            return Err(status(Code::FailedPrecondition, "FILTER_MISMATCH", message));
+        }
+        Ok(group)
+    }
+}
+
+/// Passes a member's messages to its group, and always ends by telling the group that it has gone.
+async fn relay(
+    member: i64,
+    mut requests: Streaming<ConsumeRequest>,
+    inbox: mpsc::Sender<ToGroup>,
+    mut ended_by_bridge: oneshot::Receiver<()>,
+    misuse: mpsc::Sender<Status>,
+) {
+    let blameless = loop {
+        let request = tokio::select! {
+            // Acks that were sent before the member went must still count.
+            biased;
+            request = requests.message() => request,
+            ended = &mut ended_by_bridge => break ended.is_ok(),
+        };
+        let Ok(Some(request)) = request else { break ended_by_bridge.try_recv().is_ok() };
+        match translate(member, request) {
+            Ok(message) => _ = inbox.send(message).await,
+            Err(error) => {
+                let _ = misuse.try_send(error);
+                break false;
+            }
+        }
+    };
+    let _ = inbox.send(ToGroup::Leave(Departure { member, blameless })).await;
+}
+
+fn translate(member: i64, request: ConsumeRequest) -> Result<ToGroup, Status> {
+    let (ids, verdict) = match request.action {
+        Some(Action::Ack(ack)) => (ack.delivery_ids, Verdict::Ack),
+        Some(Action::Extend(extend)) => (extend.delivery_ids, Verdict::Extend),
+        Some(Action::Nack(nack)) => {
+            let retry_after = nack.retry_after.map(|wait| requests::wait("retry_after", wait)).transpose()?;
+            (
+                vec![nack.delivery_id],
+                Verdict::Nack { reason: clip(&nack.reason, LONGEST_REASON), retry_after },
+            )
+        }
+        Some(Action::Drain(_)) => return Ok(ToGroup::Drain(member)),
+        Some(Action::Join(_)) => return Err(invalid("a stream joins once")),
+        None => return Err(invalid("a message needs an action")),
+    };
+    let tickets = ids.iter().filter_map(|id| id.parse().ok());
+    Ok(ToGroup::Reports(tickets.map(|ticket| Report { member, ticket, verdict: verdict.clone() }).collect()))
+}
+
+fn clip(text: &str, bytes: usize) -> String {
+    text[..text.floor_char_boundary(bytes)].to_owned()
+}

@@ -1,0 +1,46 @@
+//! Page sizes and tokens, the same for every list.
+
+use std::str::FromStr;
+
+use prost::Message;
+use tonic::Status;
+use waffo_proto::bridge::v1::Event;
+
+use super::status::invalid;
+pub use crate::delivery::fitting_a_message as fitting;
+use crate::delivery::present::{self, View};
+use crate::store::search::Found;
+
+const DEFAULT_SIZE: usize = 50;
+const LARGEST_SIZE: u32 = 1_000;
+
+pub fn size(requested: u32) -> Result<usize, Status> {
+    match requested {
+        0 => Ok(DEFAULT_SIZE),
+        ..=LARGEST_SIZE => Ok(requested as usize),
+        _ => Err(invalid(format!("page_size is at most {LARGEST_SIZE}"))),
+    }
+}
+
+pub fn token<T: FromStr>(text: &str) -> Result<Option<T>, Status> {
+    (!text.is_empty())
+        .then(|| text.parse().map_err(|_| invalid("that page_token did not come from this list")))
+        .transpose()
+}
+
+/// Cuts `items` to `limit`. If that left some out, returns the token that follows the last one kept.
+pub fn finish<T>(items: &mut Vec<T>, limit: usize, token_after: impl FnOnce(&T) -> String) -> String {
+    let has_more = items.len() > limit;
+    items.truncate(limit);
+    items.last().filter(|_| has_more).map(token_after).unwrap_or_default()
+}
+
+/// As many of the events as fit a message, and the token for the rest.
+pub fn events(found: Found, view: View) -> (Vec<Event>, String) {
+    let seqs: Vec<i64> = found.events.iter().map(|event| event.cursor.seq).collect();
+    let mut events: Vec<Event> = found.events.into_iter().map(|event| present::stored(event, view)).collect();
+    events.truncate(fitting(&events, Event::encoded_len));
+    let has_more = found.has_more || events.len() < seqs.len();
+    let token = seqs[..events.len()].last().filter(|_| has_more).map(i64::to_string);
+    (events, token.unwrap_or_default())
+}

@@ -1,0 +1,160 @@
+//! The drift report: findings grouped and counted, in a table of bounded size.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use waffo_schemas::{Finding, FindingKind};
+
+use super::error::Result;
+use super::event::StoredEvent;
+use super::sql::{FromRow, Params, Row, Sql, params};
+use crate::clock::Micros;
+use crate::rules::identity::Digest;
+
+/// Past this many rows, new kinds of drift are only counted, in one `TOO_MANY` row for each event kind.
+const MOST_ROWS: usize = 2_000;
+/// So that one wild body cannot fill the report.
+const MOST_ROWS_PER_EVENT: usize = 100;
+const LONGEST_POINTER: usize = 256;
+const LONGEST_VALUE: usize = 128;
+const BY_KEY: &str = "kind = $1 AND pointer = $2 AND finding = $3 AND value = $4 AND json_type = $5";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    pub kind: String,
+    pub pointer: String,
+    pub finding: String,
+    pub value: String,
+    pub json_type: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Sightings {
+    pub events: i64,
+    pub first_seen: Micros,
+    pub last_seen: Micros,
+    pub example: Digest,
+}
+
+pub struct Drift(pub Key, pub Sightings);
+
+/// Drift seen in a run of events, and not yet in the table.
+#[derive(Default)]
+pub(super) struct Tally(BTreeMap<Key, Sightings>);
+
+impl Key {
+    fn new(kind: &str, finding: &Finding) -> Self {
+        // A new status or event name is vocabulary. Any other value could be somebody's data.
+        let names_something =
+            matches!(finding.kind, FindingKind::UnknownEnumValue | FindingKind::UnknownEventType);
+        let value =
+            names_something.then(|| serde_json::from_str::<String>(&finding.value_json).ok()).flatten();
+        let typed = matches!(finding.kind, FindingKind::UnknownField | FindingKind::WrongType);
+        Self {
+            kind: kind.to_owned(),
+            pointer: shorten(&finding.folded_pointer, LONGEST_POINTER),
+            finding: finding.kind.name().to_owned(),
+            value: shorten(&value.unwrap_or_default(), LONGEST_VALUE),
+            json_type: if typed { json_type(&finding.value_json) } else { "" }.to_owned(),
+        }
+    }
+
+    fn overflow(kind: &str) -> Self {
+        Self { kind: kind.to_owned(), finding: FindingKind::TooMany.name().to_owned(), ..Self::default() }
+    }
+
+    fn params(&self) -> Params<'_> {
+        params![&self.kind, &self.pointer, &self.finding, &self.value, &self.json_type]
+    }
+}
+
+fn shorten(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        text.to_owned()
+    } else {
+        format!("{}…", &text[..text.floor_char_boundary(limit)])
+    }
+}
+
+fn json_type(json: &str) -> &'static str {
+    match json.as_bytes().first() {
+        Some(b'"') => "string",
+        Some(b'{') => "object",
+        Some(b'[') => "array",
+        Some(b't' | b'f') => "boolean",
+        Some(b'n') | None => "null",
+        Some(_) => "number",
+    }
+}
+
+impl Tally {
+    pub fn count(&mut self, event: &StoredEvent, kind: &str, findings: &[Finding]) {
+        let mut keys = BTreeSet::new();
+        for key in findings.iter().map(|finding| Key::new(kind, finding)) {
+            let has_room = keys.len() < MOST_ROWS_PER_EVENT && self.0.len() < MOST_ROWS;
+            keys.insert(if has_room || self.0.contains_key(&key) || keys.contains(&key) {
+                key
+            } else {
+                Key::overflow(kind)
+            });
+        }
+        let at = event.received_at;
+        for key in keys {
+            let seen = self.0.entry(key).or_insert(Sightings {
+                events: 0,
+                first_seen: at,
+                last_seen: at,
+                example: event.id,
+            });
+            (seen.events, seen.last_seen) = (seen.events + 1, at);
+        }
+    }
+
+    pub fn record(&self, sql: &mut Sql) -> Result<()> {
+        if self.0.is_empty() {
+            return Ok(());
+        }
+        let mut room = MOST_ROWS as i64 - sql.one::<i64>("SELECT COUNT(*) FROM drift", vec![])?;
+        let held = sql.all_for_each::<i64>(
+            &format!("SELECT events FROM drift WHERE {BY_KEY}"),
+            self.0.keys().map(Key::params),
+        )?;
+        let rows: Vec<(Key, &Sightings)> = (self.0.iter().zip(held))
+            .map(|((key, seen), held)| {
+                room -= i64::from(held.is_empty());
+                (if held.is_empty() && room < 0 { Key::overflow(&key.kind) } else { key.clone() }, seen)
+            })
+            .collect();
+        sql.execute_each(
+            "INSERT INTO drift VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+             ON CONFLICT (kind, pointer, finding, value, json_type) DO UPDATE SET events = drift.events + $6, last_seen = $8",
+            rows.iter().map(|(key, seen)| [key.params(), params![seen.events, seen.first_seen, seen.last_seen, &seen.example]].concat()),
+        )
+    }
+}
+
+pub fn list(sql: &mut Sql, offset: i64, limit: usize) -> Result<Vec<Drift>> {
+    sql.all(
+        "SELECT * FROM drift ORDER BY kind, pointer, finding, value, json_type LIMIT $1 OFFSET $2",
+        params![limit, offset],
+    )
+}
+
+impl FromRow for Drift {
+    fn from_row(mut row: Row) -> Result<Self> {
+        Ok(Self(
+            Key {
+                kind: row.take()?,
+                pointer: row.take()?,
+                finding: row.take()?,
+                value: row.take()?,
+                json_type: row.take()?,
+            },
+            Sightings {
+                events: row.take()?,
+                first_seen: row.take()?,
+                last_seen: row.take()?,
+                example: row.take()?,
+            },
+        ))
+    }
+}

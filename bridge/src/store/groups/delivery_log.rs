@@ -1,0 +1,214 @@
+//! The `deliveries` table as an operator sees it: a log to search, and rows to resend.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::ops::Range;
+use std::str::FromStr;
+
+use super::Group;
+use super::queue::{self, COLUMNS, Queued};
+use crate::clock::Micros;
+use crate::rules::attempts::{Outcome, Progress, ResendRefusal};
+use crate::rules::identity::{self, Digest};
+use crate::store::cursor;
+use crate::store::error::Result;
+use crate::store::log::Filter;
+use crate::store::sql::{Conditions, Row, Sql, params};
+
+/// What one group did with one event.
+#[derive(Debug)]
+pub struct Record {
+    pub place: Place,
+    pub group: String,
+    pub event_id: Digest,
+    pub kind: String,
+    pub entity_key: String,
+    pub created_at: Micros,
+    pub progress: Progress,
+    pub member: Option<String>,
+    pub reason: Option<String>,
+}
+
+/// Where a row stands in the log of all groups.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub seq: i64,
+    pub group: i64,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.seq, self.group)
+    }
+}
+
+impl FromStr for Place {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        let (seq, group) = text.split_once('.').unwrap_or_default();
+        Ok(Self { seq: seq.parse()?, group: group.parse()? })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Query {
+    pub groups: Vec<Group>,
+    /// Empty allows all.
+    pub kinds: BTreeSet<String>,
+    pub selection: Selection,
+    pub order_id: Option<String>,
+    pub created: Range<Micros>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Selection {
+    All,
+    Finished,
+    Only(Outcome),
+    /// Failed, and neither in flight nor already queued.
+    Resendable,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    OldestFirst,
+    NewestFirst,
+}
+
+impl Query {
+    /// Up to `limit` rows that come after `after` in `order`.
+    pub fn list(
+        &self,
+        sql: &mut Sql,
+        order: Order,
+        after: Option<Place>,
+        limit: usize,
+    ) -> Result<Vec<Record>> {
+        let (direction, beyond) =
+            if order == Order::OldestFirst { ("ASC", "seq >") } else { ("DESC", "seq <") };
+        let mut places = Vec::new();
+        for (group, mut conditions) in self.branches(sql)? {
+            if let Some(after) = after {
+                // A later group's row for the same event is still to come.
+                let step_back = match order {
+                    Order::OldestFirst => -i64::from(group > after.group),
+                    Order::NewestFirst => i64::from(group < after.group),
+                };
+                conditions.compare(beyond, after.seq.saturating_add(step_back));
+            }
+            let statement = format!(
+                "SELECT seq FROM deliveries WHERE {} ORDER BY seq {direction} LIMIT {limit}",
+                conditions.clause()
+            );
+            places
+                .extend(sql.all(&statement, conditions.params)?.into_iter().map(|seq| Place { seq, group }));
+        }
+        places.sort();
+        if order == Order::NewestFirst {
+            places.reverse();
+        }
+        places.truncate(limit);
+        records(sql, &places)
+    }
+
+    pub fn count(&self, sql: &mut Sql) -> Result<u64> {
+        let mut total = 0;
+        for (_, conditions) in self.branches(sql)? {
+            total += sql.one::<u64>(
+                &format!("SELECT COUNT(*) FROM deliveries WHERE {}", conditions.clause()),
+                conditions.params,
+            )?;
+        }
+        Ok(total)
+    }
+
+    /// The query as several that each follow one index in order: one for each group and kind.
+    fn branches(&self, sql: &mut Sql) -> Result<Vec<(i64, Conditions<'_>)>> {
+        let seqs = cursor::seqs_received(sql, &self.created)?;
+        let kinds: Vec<Option<&String>> =
+            if self.kinds.is_empty() { vec![None] } else { self.kinds.iter().map(Some).collect() };
+        let mut branches = Vec::new();
+        for group in &self.groups {
+            let mut conditions = Conditions::default();
+            conditions
+                .compare("group_id =", group.id)
+                .compare("seq >=", seqs.start)
+                .compare("seq <", seqs.end);
+            conditions.require(match self.selection {
+                Selection::All => "state <= 4",
+                Selection::Finished => "outcome > 0",
+                Selection::Only(Outcome::Pending) => "outcome = 0",
+                Selection::Only(Outcome::Success) => "outcome = 1",
+                Selection::Only(Outcome::Failed) => "outcome = 2",
+                Selection::Resendable => "outcome = 2 AND (state = 3 OR (state IN (1, 2) AND due_at <> 0))",
+            });
+            if let Some(order_id) = &self.order_id {
+                conditions.among("seq", events_of_order(sql, &group.filter, order_id)?);
+            }
+            for kind in &kinds {
+                let mut branch = conditions.clone();
+                branch.any_of("kind", *kind);
+                branches.push((group.id, branch));
+            }
+        }
+        Ok(branches)
+    }
+}
+
+/// An order id is an entity's own id, so this needs no look-up index.
+fn events_of_order(sql: &mut Sql, filter: &Filter, order_id: &str) -> Result<Vec<i64>> {
+    let Filter { accounts, kinds } = filter.with_kinds_named(sql)?;
+    let owners = accounts.iter().flat_map(|account| kinds.iter().map(move |kind| (account, kind)));
+    let keys = owners.flat_map(|(account, kind)| {
+        [false, true].map(|secret| identity::key(account, kind, order_id, secret))
+    });
+    sql.gather(
+        "SELECT seq FROM events WHERE entity = (SELECT entity FROM entities WHERE entity_key = $1)",
+        keys.map(|key| params![key]),
+    )
+}
+
+/// The rows at `places`, leaving out any that do not exist.
+pub fn records(sql: &mut Sql, places: &[Place]) -> Result<Vec<Record>> {
+    let statement = format!(
+        "SELECT d.*, g.name, e.id, e.kind, e.entity_key, e.received_at
+         FROM (SELECT {COLUMNS}, group_id, member, reason FROM deliveries WHERE group_id = $1 AND seq = $2) AS d
+         JOIN consumer_groups AS g ON g.id = $1 AND g.name IS NOT NULL JOIN events AS e ON e.seq = $2"
+    );
+    let rows: Vec<Row> =
+        sql.gather(&statement, places.iter().map(|place| params![place.group, place.seq]))?;
+    let record = |mut row: Row| {
+        let Queued { seq, progress, .. } = Queued::take(&mut row)?;
+        Ok(Record {
+            place: Place { seq, group: row.take()? },
+            progress,
+            member: row.take()?,
+            reason: row.take()?,
+            group: row.take()?,
+            event_id: row.take()?,
+            kind: row.take()?,
+            entity_key: row.take()?,
+            created_at: row.take()?,
+        })
+    };
+    rows.into_iter().map(record).collect()
+}
+
+/// Queues one more attempt. `None` if there is no such delivery.
+pub fn resend(
+    sql: &mut Sql,
+    place: Place,
+    now: Micros,
+) -> Result<Option<std::result::Result<(), ResendRefusal>>> {
+    let statement = format!("SELECT {COLUMNS} FROM deliveries WHERE group_id = $1 AND seq = $2");
+    let Some(mut delivery) = sql.first::<Queued>(&statement, params![place.group, place.seq])? else {
+        return Ok(None);
+    };
+    let outcome = delivery.progress.resend(now);
+    if outcome.is_ok() {
+        queue::save(sql, place.group, [&delivery])?;
+        queue::elect_heads(sql, place.group, &[delivery.lane].into())?;
+    }
+    Ok(Some(outcome))
+}

@@ -1,0 +1,252 @@
+//! One transaction between a group and its members on this replica: take what they report, reclaim
+//! what is overdue or lost, and hand out what they have room for.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt;
+use std::str::FromStr;
+
+use super::Group;
+use super::queue::{self, Queued};
+use crate::clock::{Micros, SECOND};
+use crate::rules::attempts::{Policy, State};
+use crate::store::error::Result;
+use crate::store::sql::{Sql, params};
+
+/// A member counts as lost this long after its replica last vouched for it.
+pub const LEASE: Micros = 15 * SECOND;
+/// Keeps one exchange short, since intake waits for it.
+const MOST_HANDOUTS: usize = 1_000;
+
+#[derive(Clone, Debug, Default)]
+pub struct Exchange {
+    pub group: i64,
+    pub members: Vec<Member>,
+    pub reports: Vec<Report>,
+    pub departures: Vec<Departure>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub id: i64,
+    pub name: String,
+    /// How many it may hold. 0 while it is draining or not reading.
+    pub capacity: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub member: i64,
+    pub ticket: Ticket,
+    pub verdict: Verdict,
+}
+
+#[derive(Clone, Debug)]
+pub enum Verdict {
+    Ack,
+    Extend,
+    Nack { reason: String, retry_after: Option<Micros> },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Departure {
+    pub member: i64,
+    /// The bridge ended the stream, so what the member held is not under suspicion.
+    pub blameless: bool,
+}
+
+/// Names one handout of one delivery.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ticket {
+    pub seq: i64,
+    handout: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Handout {
+    pub ticket: Ticket,
+    pub attempt: u32,
+    pub replayed: bool,
+}
+
+#[derive(Debug)]
+pub struct Exchanged {
+    /// By member.
+    pub handouts: HashMap<i64, Vec<Handout>>,
+    pub ack_deadline: Micros,
+    /// How many deliveries this replica's members now hold.
+    pub held: usize,
+    /// Another exchange could hand out more at once.
+    pub has_more: bool,
+}
+
+/// What one member can still take.
+struct Seat<'a> {
+    member: &'a Member,
+    held: usize,
+    holds_suspect: bool,
+}
+
+impl Exchange {
+    /// Must run inside a transaction. Running it twice is harmless.
+    pub fn run(&self, sql: &mut Sql, now: Micros) -> Result<Exchanged> {
+        let mut group = Group::with_id(sql, self.group)?;
+        let alive = self.renew_members(sql, now)?;
+        let in_flight = self.settle(sql, &group.policy, &alive, now)?;
+
+        let mut seats: Vec<Seat> = self.members.iter().map(|member| Seat::new(member, &in_flight)).collect();
+        let room =
+            if group.paused { 0 } else { seats.iter().map(Seat::room).sum::<usize>().min(MOST_HANDOUTS) };
+        let (mut due, mut has_more) = (Vec::new(), false);
+        if room > 0 {
+            due = queue::due(sql, group.id, false, now, room)?;
+            if due.len() < room {
+                // After a rewind, a delivery cannot start afresh while it is still in flight.
+                let barrier = in_flight.iter().map(|held| held.seq).find(|seq| *seq > group.queued_through);
+                has_more = queue::fill(sql, &mut group, barrier, now)?;
+                due = queue::due(sql, group.id, false, now, room)?;
+            }
+            has_more |= due.len() == MOST_HANDOUTS;
+            due.splice(0..0, queue::due(sql, group.id, true, now, seats.len())?);
+        }
+
+        let mut handouts: HashMap<i64, Vec<Handout>> = HashMap::new();
+        due.retain_mut(|delivery| {
+            let Some(seat) = Seat::choose(&mut seats, delivery) else { return false };
+            handouts.entry(seat.member.id).or_default().push(seat.take(delivery, &group.policy, now));
+            true
+        });
+        queue::save(sql, group.id, &due)?;
+        let held = seats.iter().map(|seat| seat.held).sum();
+        Ok(Exchanged { handouts, ack_deadline: group.policy.ack_deadline, held, has_more })
+    }
+
+    /// Returns the members that are alive, on any replica.
+    fn renew_members(&self, sql: &mut Sql, now: Micros) -> Result<BTreeSet<i64>> {
+        let leases =
+            sql.all("SELECT id, alive_until FROM members WHERE group_id = $1", params![self.group])?;
+        let mut leases: BTreeMap<i64, Micros> = leases.into_iter().collect();
+        // Renewing only now and then keeps an idle exchange from writing, and so from syncing.
+        let ageing =
+            |member: &&Member| leases.get(&member.id).is_none_or(|until| *until < now + LEASE * 2 / 3);
+        sql.execute_each(
+            "INSERT INTO members VALUES ($1, $2, $3, $4) ON CONFLICT (id) DO UPDATE SET alive_until = $4",
+            self.members
+                .iter()
+                .filter(ageing)
+                .map(|member| params![member.id, self.group, &member.name, now + LEASE]),
+        )?;
+        leases.extend(self.members.iter().map(|member| (member.id, now + LEASE)));
+        leases.extend(self.departures.iter().map(|departure| (departure.member, 0)));
+        let (alive, gone): (BTreeSet<i64>, BTreeSet<i64>) = leases.keys().partition(|id| leases[id] > now);
+        sql.execute_each("DELETE FROM members WHERE id = $1", gone.into_iter().map(|id| params![id]))?;
+        Ok(alive)
+    }
+
+    /// Ends the attempts that are over, and returns those still in flight, in log order.
+    fn settle(
+        &self,
+        sql: &mut Sql,
+        policy: &Policy,
+        alive: &BTreeSet<i64>,
+        now: Micros,
+    ) -> Result<Vec<Queued>> {
+        let mut held: BTreeMap<i64, Queued> =
+            queue::in_flight(sql, self.group)?.into_iter().map(|held| (held.seq, held)).collect();
+        let mut changed = BTreeSet::new();
+        for report in &self.reports {
+            let Some(delivery) =
+                held.get_mut(&report.ticket.seq).filter(|delivery| report.is_about(delivery))
+            else {
+                continue;
+            };
+            match &report.verdict {
+                Verdict::Ack => delivery.progress.succeed(now),
+                Verdict::Extend => delivery.progress.extend(policy, now),
+                Verdict::Nack { reason, retry_after } => {
+                    delivery.progress.fail(policy, *retry_after, now);
+                    delivery.new_reason = Some(reason.clone());
+                }
+            }
+            changed.insert(delivery.seq);
+        }
+        for delivery in held.values_mut().filter(|delivery| delivery.progress.state == State::InFlight) {
+            if self
+                .departures
+                .iter()
+                .any(|departure| departure.blameless && departure.member == delivery.member_id)
+            {
+                delivery.progress.release(now);
+            } else if !alive.contains(&delivery.member_id) {
+                delivery.new_reason =
+                    delivery.progress.lose(policy, now).then(|| "its member was lost again".to_owned());
+            } else if delivery.progress.due_at <= now {
+                delivery.progress.fail(policy, None, now);
+                delivery.new_reason = Some("the deadline passed".to_owned());
+            } else {
+                continue;
+            }
+            changed.insert(delivery.seq);
+        }
+        queue::save(sql, self.group, changed.iter().filter_map(|seq| held.get(seq)))?;
+        let (in_flight, ended): (Vec<_>, Vec<_>) =
+            held.into_values().partition(|held| held.progress.state == State::InFlight);
+        queue::elect_heads(sql, self.group, &ended.iter().map(|delivery| delivery.lane).collect())?;
+        Ok(in_flight)
+    }
+}
+
+impl Report {
+    fn is_about(&self, delivery: &Queued) -> bool {
+        delivery.progress.state == State::InFlight
+            && delivery.progress.handouts == self.ticket.handout
+            && delivery.member_id == self.member
+    }
+}
+
+impl<'a> Seat<'a> {
+    fn new(member: &'a Member, in_flight: &[Queued]) -> Self {
+        let held = || in_flight.iter().filter(|delivery| delivery.member_id == member.id);
+        Self {
+            member,
+            held: held().count(),
+            holds_suspect: held().any(|delivery| delivery.progress.is_suspect()),
+        }
+    }
+
+    fn room(&self) -> usize {
+        self.member.capacity.saturating_sub(self.held)
+    }
+
+    /// The least busy member, and if possible not the one that just failed with it.
+    fn choose<'s>(seats: &'s mut [Self], delivery: &Queued) -> Option<&'s mut Self> {
+        (seats.iter_mut())
+            .filter(|seat| seat.room() > 0 && !(seat.holds_suspect && delivery.progress.is_suspect()))
+            .min_by_key(|seat| (seat.member.id == delivery.member_id, seat.held))
+    }
+
+    fn take(&mut self, delivery: &mut Queued, policy: &Policy, now: Micros) -> Handout {
+        self.held += 1;
+        self.holds_suspect |= delivery.progress.is_suspect();
+        delivery.member_id = self.member.id;
+        delivery.new_member = Some(self.member.name.clone());
+        let progress = &mut delivery.progress;
+        progress.hand_out(policy, now);
+        let ticket = Ticket { seq: delivery.seq, handout: progress.handouts };
+        Handout { ticket, attempt: progress.attempts, replayed: progress.replayed }
+    }
+}
+
+impl fmt::Display for Ticket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.seq, self.handout)
+    }
+}
+
+impl FromStr for Ticket {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        let (seq, handout) = text.split_once('.').unwrap_or_default();
+        Ok(Self { seq: seq.parse()?, handout: handout.parse()? })
+    }
+}

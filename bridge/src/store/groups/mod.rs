@@ -1,0 +1,163 @@
+//! Consumer groups: named readers whose progress the store keeps.
+
+pub mod delivery_log;
+pub mod exchange;
+mod queue;
+pub mod upkeep;
+
+use std::collections::BTreeSet;
+
+use super::cursor::{self, Start};
+use super::error::{Error, Result};
+use super::log::Filter;
+use super::settings::Setting;
+use super::sql::{FromRow, Row, Sql, params};
+use crate::clock::Micros;
+use crate::rules::attempts::Policy;
+
+const SELECT: &str = "SELECT id, name, accounts, kinds, retry_waits, ack_deadline, paused, queued_through, rewound_from FROM consumer_groups";
+
+#[derive(Clone, Debug)]
+pub struct Group {
+    pub id: i64,
+    pub name: String,
+    pub filter: Filter,
+    pub policy: Policy,
+    pub paused: bool,
+    queued_through: i64,
+    rewound_from: i64,
+}
+
+/// How a group is doing.
+#[derive(Debug)]
+pub struct Standing {
+    pub members: Vec<String>,
+    pub lag: u64,
+    pub oldest_unacknowledged: Option<Micros>,
+    pub failed: u64,
+    pub exhausted: u64,
+}
+
+impl Group {
+    pub fn find(sql: &mut Sql, name: &str) -> Result<Option<Self>> {
+        sql.first(&format!("{SELECT} WHERE name = $1"), params![name])
+    }
+
+    pub fn named(sql: &mut Sql, name: &str) -> Result<Self> {
+        Self::find(sql, name)?.ok_or_else(|| Error::NoSuchGroup(name.chars().take(64).collect()))
+    }
+
+    fn with_id(sql: &mut Sql, id: i64) -> Result<Self> {
+        sql.first(&format!("{SELECT} WHERE id = $1 AND name IS NOT NULL"), params![id])?
+            .ok_or(Error::GroupDeleted)
+    }
+
+    /// By name.
+    pub fn all(sql: &mut Sql) -> Result<Vec<Self>> {
+        sql.all(&format!("{SELECT} WHERE name IS NOT NULL ORDER BY name"), vec![])
+    }
+
+    pub fn create(sql: &mut Sql, name: &str, start: Start, filter: &Filter, policy: &Policy) -> Result<Self> {
+        if Self::find(sql, name)?.is_some() {
+            return Err(Error::GroupExists(name.to_owned()));
+        }
+        let position = start.resolve(sql)?.seq;
+        let id = Setting::LastGroupId.get(sql)? + 1;
+        Setting::LastGroupId.set(sql, id)?;
+        sql.execute(
+            "INSERT INTO consumer_groups VALUES ($1, $2, $3, $4, $5, $6, 0, $7, 0)",
+            params![
+                id,
+                name,
+                join(&filter.accounts),
+                join(&filter.kinds),
+                join(&policy.waits),
+                policy.ack_deadline,
+                position
+            ],
+        )?;
+        Self::with_id(sql, id)
+    }
+
+    /// Stores the policy, whether it is paused, and its position.
+    pub fn save(&self, sql: &mut Sql) -> Result<()> {
+        let Policy { waits, ack_deadline } = &self.policy;
+        sql.execute(
+            "UPDATE consumer_groups SET retry_waits = $2, ack_deadline = $3, paused = $4, queued_through = $5, rewound_from = $6
+             WHERE id = $1",
+            params![self.id, join(waits), *ack_deadline, self.paused, self.queued_through, self.rewound_from],
+        )
+    }
+
+    pub fn rewind(&mut self, sql: &mut Sql, to: Start) -> Result<()> {
+        let target = to.resolve(sql)?.seq;
+        // The group moves past skipped events only while it has members, so look at what lies between.
+        if self.backlog(sql, target)?.0 > 0 {
+            return Err(Error::RewindAhead);
+        }
+        queue::park_after(sql, self.id, target)?;
+        self.rewound_from = self.rewound_from.max(self.queued_through);
+        self.queued_through = target;
+        self.save(sql)
+    }
+
+    /// Frees the name at once. [`upkeep`] clears the deliveries, a few at a time.
+    pub fn delete(self, sql: &mut Sql) -> Result<()> {
+        sql.execute("UPDATE consumer_groups SET name = NULL WHERE id = $1", params![self.id])?;
+        sql.execute("DELETE FROM members WHERE group_id = $1", params![self.id])
+    }
+
+    pub fn standing(&self, sql: &mut Sql, now: Micros) -> Result<Standing> {
+        let head = cursor::head(sql)?;
+        let (unqueued, first_unqueued) = self.backlog(sql, head)?;
+        let (open, first_open) = queue::open_through(sql, self.id, self.queued_through)?;
+        let oldest = first_open.or(first_unqueued);
+        let (failed, exhausted) = queue::failures(sql, self.id)?;
+        let members = "SELECT name FROM members WHERE group_id = $1 AND alive_until > $2 ORDER BY name";
+        Ok(Standing {
+            members: sql.all(members, params![self.id, now])?,
+            lag: open + unqueued,
+            oldest_unacknowledged: sql
+                .first("SELECT received_at FROM events WHERE seq = $1", params![oldest])?,
+            failed,
+            exhausted,
+        })
+    }
+
+    /// How many of its events up to `through` have no delivery yet, and the first of them.
+    fn backlog(&self, sql: &mut Sql, through: i64) -> Result<(u64, Option<i64>)> {
+        // Naming the kinds lets the count run on their index, and not on the bodies.
+        let filter = self.filter.with_kinds_named(sql)?;
+        let mut conditions = filter.conditions();
+        conditions.compare("seq >", self.queued_through).compare("seq <=", through);
+        sql.one(
+            &format!("SELECT COUNT(*), MIN(seq) FROM events WHERE {}", conditions.clause()),
+            conditions.params,
+        )
+    }
+}
+
+fn join<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
+}
+
+impl FromRow for Group {
+    fn from_row(mut row: Row) -> Result<Self> {
+        let names = |list: String| list.split_terminator(',').map(str::to_owned).collect::<BTreeSet<_>>();
+        let (id, name) = (row.take()?, row.take()?);
+        let filter = Filter { accounts: names(row.take()?), kinds: names(row.take()?) };
+        let waits: std::result::Result<_, _> =
+            row.take::<String>()?.split_terminator(',').map(str::parse).collect();
+        let waits = waits.map_err(|_| Error::Damaged("a retry schedule is unreadable"))?;
+        let policy = Policy { waits, ack_deadline: row.take()? };
+        Ok(Self {
+            id,
+            name,
+            filter,
+            policy,
+            paused: row.take()?,
+            queued_through: row.take()?,
+            rewound_from: row.take()?,
+        })
+    }
+}

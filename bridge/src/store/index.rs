@@ -1,0 +1,144 @@
+//! Derives the look-ups and the drift report from the log, behind the acknowledgement.
+//!
+//! The merchant's ids are random, and writing them one commit at a time would be most of intake's cost.
+//! So they are written later in sorted batches, and whoever needs them calls [`Store::catch_up`] first.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::append::{Arrival, Origin};
+use super::cursor::{self, Cursor, Start};
+use super::drift::Tally;
+use super::error::Result;
+use super::log::{self, Filter};
+use super::lookups::{self, Lookup};
+use super::settings::Setting;
+use super::sql::Sql;
+use super::{Store, StoredEvent};
+use crate::accounts::{Accounts, Signed};
+use crate::rules::identity::Digest;
+
+/// Bounds the memory of one batch, and how long it keeps the writer from intake.
+const LOOKUPS_PER_BATCH: usize = 8_000;
+const PAUSE: Duration = Duration::from_secs(1);
+/// Stands in `Setting::IndexedWith` when no one set of schemas describes the index.
+const MIXED: i64 = 0;
+
+struct Batch {
+    after: i64,
+    through: Cursor,
+    lookups: BTreeSet<Lookup>,
+    drift: Tally,
+}
+
+fn schemas() -> i64 {
+    Digest::of(&[waffo_schemas::FINGERPRINT.as_bytes()]).short()
+}
+
+impl Store {
+    /// Returns once the look-ups and the drift report cover every event stored before the call.
+    pub async fn catch_up(&self) -> Result<()> {
+        let target = self.read(cursor::head).await?;
+        loop {
+            let _turn = self.indexing.lock().await;
+            let Some(batch) = self.read(move |sql| Batch::derive(sql, target)).await? else { return Ok(()) };
+            self.write(move |sql| batch.record(sql)).await?;
+        }
+    }
+
+    /// Keeps catching up, so that a look-up rarely has much to wait for.
+    pub async fn keep_indexed(self) {
+        loop {
+            if let Err(error) = self.catch_up().await {
+                tracing::debug!(%error, "cannot index the log yet");
+            }
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+
+    /// If the schemas have changed, appends the `unknown` events that now have a kind, and has the index
+    /// rebuilt. Safe to repeat after a crash.
+    pub async fn adopt_schemas(&self, accounts: &Accounts) -> Result<()> {
+        if self.read(|sql| Setting::IndexedWith.get(sql)).await? == schemas() {
+            return Ok(());
+        }
+        let mut after = Some(self.read(|sql| Start::Earliest.resolve(sql)).await?);
+        while let Some(cursor) = after {
+            let unknown =
+                Filter { kinds: [waffo_schemas::UNKNOWN_KIND.to_owned()].into(), ..Filter::default() };
+            let page = self.read(move |sql| log::read_after(sql, cursor, &unknown)).await?;
+            after = (!page.reached_head).then_some(page.through);
+            let promotions = page.events.into_iter().filter_map(|event| promotion(event, accounts));
+            for admission in
+                futures_util::future::try_join_all(promotions.map(|arrival| self.append(arrival))).await?
+            {
+                if admission.is_new {
+                    tracing::info!(event = %admission.id, "appended an event whose kind the schemas now know");
+                }
+            }
+        }
+        self.write(|sql| {
+            sql.execute("DELETE FROM drift", vec![])?;
+            Setting::IndexedThrough.set(sql, 0)?;
+            Setting::IndexedWith.set(sql, schemas())
+        })
+        .await
+    }
+}
+
+fn promotion(event: StoredEvent, accounts: &Accounts) -> Option<Arrival> {
+    let StoredEvent { account, body, signature, content, .. } = event;
+    let facts = waffo_schemas::facts(&body);
+    // Only the new schema may know where this kind names its merchant.
+    let ours = accounts.named(&account).is_none_or(|account| account.owns(&facts));
+    (facts.kind.is_some() && ours)
+        .then(|| Arrival::new(Signed { account, body, signature, facts }, content, Origin::Promotion))
+}
+
+impl Batch {
+    fn derive(sql: &mut Sql, target: i64) -> Result<Option<Self>> {
+        let after = Setting::IndexedThrough.get(sql)?;
+        if after >= target {
+            return Ok(None);
+        }
+        let mut batch = Self {
+            after,
+            through: Cursor::at(sql, after)?,
+            lookups: BTreeSet::new(),
+            drift: Tally::default(),
+        };
+        for _ in 0..16 {
+            let page = log::read_after(sql, batch.through, &Filter::default())?;
+            batch.through = page.through;
+            page.events.iter().for_each(|event| batch.add(event));
+            if page.reached_head || batch.lookups.len() >= LOOKUPS_PER_BATCH {
+                break;
+            }
+        }
+        Ok(Some(batch))
+    }
+
+    fn add(&mut self, event: &StoredEvent) {
+        let decoded = waffo_schemas::decode(&event.body);
+        self.lookups.extend(lookups::derive(event, &decoded.facts));
+        // An `unknown` event that was appended again is counted there.
+        if decoded.facts.kind_name() == event.kind {
+            self.drift.count(event, &event.kind, &decoded.findings);
+        }
+    }
+
+    fn record(self, sql: &mut Sql) -> Result<()> {
+        // Another replica got there first, or started a rebuild.
+        if Setting::IndexedThrough.get(sql)? != self.after {
+            return Ok(());
+        }
+        self.through.check(sql)?;
+        lookups::record(sql, self.after, self.through.seq, &self.lookups)?;
+        self.drift.record(sql)?;
+        if Setting::IndexedWith.get(sql)? != schemas() {
+            // In a rolling upgrade, this has the next replica that starts rebuild it all.
+            Setting::IndexedWith.set(sql, MIXED)?;
+        }
+        Setting::IndexedThrough.set(sql, self.through.seq)
+    }
+}
