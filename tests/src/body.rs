@@ -1,0 +1,90 @@
+//! Notification bodies, made by editing the examples that are published with the schemas.
+
+use std::path::{Path, PathBuf};
+use std::{fmt, fs};
+
+use serde_json::{Map, Value};
+
+/// The merchant that the examples name.
+pub const MERCHANT_ID: &str = "1000000001";
+
+/// The top folder of the workspace.
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("this crate is in a workspace")
+}
+
+/// `schemas/examples/NAME.json`.
+pub fn example_file(name: &str) -> PathBuf {
+    repository().join(format!("schemas/examples/{name}.json"))
+}
+
+/// The JSON files of `folder`, by name. There must be some, or a loop over them would test nothing.
+pub fn json_files(folder: &Path) -> Vec<PathBuf> {
+    let mut files: Vec<_> = fs::read_dir(folder)
+        .expect("a readable folder")
+        .map(|entry| entry.expect("a readable folder").path())
+        .filter(|path| path.extension().is_some_and(|extension| extension == "json"))
+        .collect();
+    assert!(!files.is_empty(), "no JSON files in {}", folder.display());
+    files.sort();
+    files
+}
+
+/// A notification. It is sent as compact JSON.
+#[derive(Clone, Debug)]
+pub struct Body(pub Value);
+
+impl Body {
+    pub fn example(name: &str) -> Self {
+        let text = fs::read(example_file(name)).expect("an example of that name");
+        Self(serde_json::from_slice(&text).expect("examples are JSON"))
+    }
+
+    /// A successful card payment, which [`order_id`](crate::order_id) tells from others.
+    pub fn payment(order_id: impl fmt::Display) -> Self {
+        Self::example("payment").set("/result/acquiringOrderId", order_id.to_string())
+    }
+
+    /// Adds or replaces the member at a JSON Pointer.
+    pub fn set(mut self, pointer: &str, value: impl Into<Value>) -> Self {
+        let (object, key) = self.member(pointer);
+        object.insert(key.to_owned(), value.into());
+        self
+    }
+
+    pub fn remove(mut self, pointer: &str) -> Self {
+        let (object, key) = self.member(pointer);
+        object.shift_remove(key).expect("a member to remove");
+        self
+    }
+
+    /// Lengthens a free-text field until the body is exactly `bytes` long.
+    pub fn padded_to(self, bytes: usize) -> Self {
+        let unpadded = self.set("/result/extendInfo", "");
+        let padding = bytes.checked_sub(unpadded.to_string().len()).expect("a body shorter than that");
+        unpadded.set("/result/extendInfo", "x".repeat(padding))
+    }
+
+    fn member<'a>(&mut self, pointer: &'a str) -> (&mut Map<String, Value>, &'a str) {
+        let (parent, key) = pointer.rsplit_once('/').expect("a JSON Pointer");
+        (self.0.pointer_mut(parent).and_then(Value::as_object_mut).expect("a pointer into an object"), key)
+    }
+}
+
+impl fmt::Display for Body {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+impl From<&Body> for Vec<u8> {
+    fn from(body: &Body) -> Self {
+        serde_json::to_vec(&body.0).expect("a JSON value can be written")
+    }
+}
+
+impl From<Body> for Vec<u8> {
+    fn from(body: Body) -> Self {
+        Self::from(&body)
+    }
+}

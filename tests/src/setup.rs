@@ -1,0 +1,99 @@
+//! What an operator prepares before `waffo-bridge serve`: a folder, keys, a store and flags.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use tempfile::TempDir;
+use tokio::process::Command;
+
+use crate::body::MERCHANT_ID;
+use crate::key::{MERCHANT_KEY, OTHER_KEY, WAFFO_KEY};
+use crate::process::{Output, cli, run};
+
+/// How to start a bridge. Clones share the folder, and so the store.
+///
+/// The folder is the working directory. It starts with `waffo.pub`, `other.pub` and `merchant.key`.
+#[derive(Clone)]
+pub struct Setup {
+    folder: Arc<TempDir>,
+    flags: Vec<(String, String)>,
+    variables: Vec<(String, String)>,
+}
+
+impl Setup {
+    /// A new store and free ports, but no account.
+    pub fn bare() -> Self {
+        let folder = Arc::new(TempDir::new().expect("a temporary folder"));
+        Self { folder, flags: Vec::new(), variables: Vec::new() }
+            .file("waffo.pub", WAFFO_KEY.public_base64())
+            .file("other.pub", OTHER_KEY.public_base64())
+            .file("merchant.key", MERCHANT_KEY.private_base64())
+            .store("events.db")
+            .flag("--webhook-addr", "127.0.0.1:0")
+            .flag("--grpc-addr", "127.0.0.1:0")
+            .flag("--admin-addr", "127.0.0.1:0")
+    }
+
+    /// The account `default`, from flags alone.
+    pub fn one_account() -> Self {
+        Self::bare()
+            .flag("--waffo-public-key", "waffo.pub")
+            .flag("--merchant-private-key", "merchant.key")
+            .flag("--merchant-id", MERCHANT_ID)
+    }
+
+    pub fn config(self, toml: impl AsRef<[u8]>) -> Self {
+        self.file("bridge.toml", toml).flag("--config", "bridge.toml")
+    }
+
+    /// Uses another store: a file in the folder, or a URL.
+    pub fn store(self, location: &str) -> Self {
+        self.flag("--store", location)
+    }
+
+    /// Sets a flag, in place of any earlier value.
+    pub fn flag(self, name: &str, value: impl ToString) -> Self {
+        self.without(name).also(name, value)
+    }
+
+    /// Repeats a flag.
+    pub fn also(mut self, name: &str, value: impl ToString) -> Self {
+        self.flags.push((name.to_owned(), value.to_string()));
+        self
+    }
+
+    pub fn without(mut self, name: &str) -> Self {
+        self.flags.retain(|(flag, _)| flag != name);
+        self
+    }
+
+    pub fn variable(mut self, name: &str, value: impl ToString) -> Self {
+        self.variables.push((name.to_owned(), value.to_string()));
+        self
+    }
+
+    pub fn file(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
+        let path = self.folder().join(name);
+        fs::create_dir_all(path.parent().expect("a path in the folder")).expect("a writable folder");
+        fs::write(path, contents).expect("a writable folder");
+        self
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Runs `serve` where it is expected to give up.
+    pub async fn fail_to_start(&self) -> Output {
+        run(&mut self.serve()).await
+    }
+
+    pub(crate) fn serve(&self) -> Command {
+        let mut command = cli(&["serve"]);
+        command.current_dir(self.folder()).envs(self.variables.clone());
+        // Joined by `=`, since the text of a PEM key starts with dashes.
+        command.args(self.flags.iter().map(|(name, value)| format!("{name}={value}")));
+        command
+    }
+}

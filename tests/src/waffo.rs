@@ -1,0 +1,102 @@
+//! A stand-in for Waffo: it signs and posts notifications, and judges replies as Waffo does.
+
+use reqwest::header::HeaderMap;
+use reqwest::{Client, RequestBuilder};
+
+use crate::key::{Key, MERCHANT_KEY, WAFFO_KEY};
+use crate::patience::soon;
+
+/// Where an account listens unless it says otherwise.
+pub const WEBHOOK_PATH: &str = "/webhooks/waffo";
+pub(crate) const SUCCESS: &str = r#"{"message":"success"}"#;
+const FAILED: &str = r#"{"message":"failed"}"#;
+
+pub(crate) fn http_client() -> Client {
+    Client::builder().no_proxy().build().expect("an HTTP client")
+}
+
+/// Posts to one notify URL.
+#[derive(Clone)]
+pub struct Waffo {
+    url: String,
+    key: &'static Key,
+    client: Client,
+}
+
+impl Waffo {
+    pub(crate) fn new(url: String) -> Self {
+        Self { url, key: &WAFFO_KEY, client: http_client() }
+    }
+
+    pub fn signing_with(self, key: &'static Key) -> Self {
+        Self { key, ..self }
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Sends a body, and asserts that it is acknowledged.
+    pub async fn deliver(&self, body: impl Into<Vec<u8>>) {
+        self.send(body).await.assert_success();
+    }
+
+    pub async fn send(&self, body: impl Into<Vec<u8>>) -> Reply {
+        self.try_send(body).await.expect("an HTTP reply")
+    }
+
+    /// For a bridge that may die meanwhile.
+    pub async fn try_send(&self, body: impl Into<Vec<u8>>) -> reqwest::Result<Reply> {
+        let body = body.into();
+        let signature = self.key.sign(&body);
+        Reply::to(self.request(body).header("X-SIGNATURE", signature)).await
+    }
+
+    /// Sends a body with these headers, and no signature but what they hold.
+    pub async fn post(&self, body: impl Into<Vec<u8>>, headers: &[(&str, &str)]) -> Reply {
+        let request = self.request(body.into());
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        Reply::to(request).await.expect("an HTTP reply")
+    }
+
+    fn request(&self, body: Vec<u8>) -> RequestBuilder {
+        self.client.post(&self.url).header("Content-Type", "application/json").body(body)
+    }
+}
+
+/// An HTTP response.
+#[derive(Debug)]
+pub struct Reply {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: String,
+}
+
+impl Reply {
+    pub(crate) async fn to(request: RequestBuilder) -> reqwest::Result<Self> {
+        soon("an HTTP reply", async {
+            let response = request.send().await?;
+            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            Ok(Self { status, headers, body: response.text().await? })
+        })
+        .await
+    }
+
+    #[track_caller]
+    pub fn assert_success(&self) {
+        self.assert_signed(200, SUCCESS);
+    }
+
+    #[track_caller]
+    pub fn assert_failed(&self, status: u16) {
+        self.assert_signed(status, FAILED);
+    }
+
+    #[track_caller]
+    fn assert_signed(&self, status: u16, body: &str) {
+        let header = |name| self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        assert_eq!((self.status, self.body.as_str()), (status, body));
+        assert_eq!(header("content-type"), "application/json");
+        assert!(MERCHANT_KEY.has_signed(body.as_bytes(), header("x-signature")), "badly signed: {self:?}");
+    }
+}

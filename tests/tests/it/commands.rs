@@ -1,0 +1,100 @@
+//! The commands that need no running bridge: `demo`, `init` and `decode`.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+use tempfile::TempDir;
+use waffo_tests::{
+    Body, MERCHANT_ID, MERCHANT_KEY, Process, Setup, WAFFO_KEY, cli, earliest, example_file, run,
+};
+
+#[tokio::test]
+async fn the_demo_tells_its_story_ends_by_itself_and_leaves_nothing() {
+    let folder = TempDir::new().unwrap();
+    let story = run(cli(&["demo"]).current_dir(&folder).env("TMPDIR", folder.path())).await.success();
+    for part in ["PAY_SUCCESS", "repeat", "ORDER_CLOSE", "declined", "finding", "401", "waffo-bridge init"] {
+        assert!(story.to_lowercase().contains(&part.to_lowercase()), "{part:?} is not in:\n{story}");
+    }
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+}
+
+/// Runs `init` in `folder`, and returns the config and its webhook path.
+async fn init(folder: &Path) -> (String, String) {
+    run(cli(&["init"]).current_dir(folder)).await.success();
+    let config = fs::read_to_string(folder.join("waffo-bridge.toml")).expect("a config");
+    let parsed: toml::Table = config.parse().expect("valid TOML");
+    (config, parsed["accounts"]["sandbox"]["path"].as_str().expect("a path").to_owned())
+}
+
+#[tokio::test]
+async fn the_config_from_init_serves_once_it_is_filled_in() {
+    let setup = Setup::bare().without("--store").flag("--config", "waffo-bridge.toml");
+    let (config, path) = init(setup.folder()).await;
+    let setup = setup
+        .file("waffo-public.pem", WAFFO_KEY.public_pem())
+        .file("merchant-private.pem", MERCHANT_KEY.private_pem());
+    setup.fail_to_start().await.assert_error(&["merchant_ids"]);
+
+    let config = config.replace("merchant_ids = []", &format!("merchant_ids = [\"{MERCHANT_ID}\"]"));
+    let mut bridge = setup.file("waffo-bridge.toml", config).start().await;
+    bridge.waffo_at(&path).deliver(Body::example("payment")).await;
+    bridge.waffo_at(&path).post("{}", &[]).await.assert_failed(401);
+    assert_eq!(bridge.waffo().send(Body::example("payment")).await.status, 404);
+    assert_eq!(bridge.subscribe(earliest()).await.next().await.account, "sandbox");
+
+    let metrics = bridge.get(bridge.admin_addr, "/metrics").await.body;
+    let logs = bridge.process.terminate().await.stderr;
+    assert!(!logs.contains(&path) && !metrics.contains(&path), "the secret path leaked");
+}
+
+#[tokio::test]
+async fn init_makes_a_new_secret_each_time_and_overwrites_nothing() {
+    let (first, second) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let (config, path) = init(first.path()).await;
+    assert_ne!(init(second.path()).await.1, path);
+
+    run(cli(&["init"]).arg(first.path())).await.assert_error(&["waffo-bridge.toml", "exists"]);
+    assert_eq!(fs::read_to_string(first.path().join("waffo-bridge.toml")).unwrap(), config);
+}
+
+#[tokio::test]
+async fn init_makes_the_folder_that_it_is_given() {
+    let parent = TempDir::new().unwrap();
+    run(cli(&["init", "new/folder"]).current_dir(&parent)).await.success();
+    assert!(parent.path().join("new/folder/waffo-bridge.toml").exists());
+}
+
+async fn decode_stdin(body: &[u8]) -> Value {
+    let mut decode = Process::spawn(&mut cli(&["decode", "-"]));
+    decode.feed(body).await;
+    serde_json::from_str(&decode.finish().await.success()).expect("one JSON document")
+}
+
+#[tokio::test]
+async fn decode_prints_a_file_or_stdin_as_protobuf_json() {
+    let file = example_file("payment-declined");
+    let event: Value = serde_json::from_str(&run(cli(&["decode"]).arg(&file)).await.success()).unwrap();
+    assert_eq!([&event["kind"], &event["status"]], ["payment", "ORDER_CLOSE"]);
+    assert_eq!(event["payment"]["orderAmount"], "135.00");
+    assert_eq!(event["payment"]["orderFailedReason"]["orderFailedCode"], "CARD_DECLINED");
+
+    let text = fs::read_to_string(file).unwrap();
+    assert_eq!(decode_stdin(text.as_bytes()).await, event);
+    assert_eq!(decode_stdin(format!("\u{feff}{}", text.replace('\n', "\r\n")).as_bytes()).await, event);
+}
+
+#[tokio::test]
+async fn decode_shows_findings() {
+    let event = decode_stdin(&Vec::from(Body::example("refund").set("/result/novelField", 1.5))).await;
+    let finding = serde_json::json!({
+        "kind": "FINDING_KIND_UNKNOWN_FIELD", "pointer": "/result/novelField", "valueJson": "1.5",
+    });
+    assert_eq!(event["findings"].as_array().unwrap(), &[finding]);
+}
+
+#[tokio::test]
+async fn decode_names_a_file_that_it_cannot_read() {
+    let folder = TempDir::new().unwrap();
+    run(cli(&["decode", "absent.json"]).current_dir(&folder)).await.assert_error(&["absent.json"]);
+}

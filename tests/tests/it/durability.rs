@@ -1,0 +1,84 @@
+//! Success means stored: through SIGKILL, and through a full disk.
+
+use std::collections::HashSet;
+
+use tokio::task::JoinSet;
+use waffo_tests::{Body, Bridge, Waffo, after, earliest, order_ids};
+
+/// Sixteen senders that post new payments until the bridge goes away. Each returns the ids acknowledged.
+pub fn keep_sending(waffo: &Waffo, prefix: &str) -> JoinSet<Vec<String>> {
+    let send = |waffo: Waffo, prefix: String| async move {
+        let mut acknowledged = Vec::new();
+        loop {
+            let id = format!("{prefix}-{}", acknowledged.len());
+            match waffo.try_send(Body::payment(&id)).await {
+                Ok(reply) if reply.status == 200 => reply.assert_success(),
+                Ok(reply) => {
+                    reply.assert_failed(503);
+                    return acknowledged;
+                }
+                Err(_) => return acknowledged,
+            }
+            acknowledged.push(id);
+        }
+    };
+    (0..16).map(|sender| send(waffo.clone(), format!("{prefix}-{sender}"))).collect()
+}
+
+/// Asserts that the log has each acknowledged payment, and none twice.
+pub fn assert_all_stored(acknowledged: &[String], log: &[&str]) {
+    let stored: HashSet<_> = log.iter().copied().collect();
+    assert_eq!(stored.len(), log.len(), "an event is in the log twice");
+    let lost: Vec<_> = acknowledged.iter().filter(|id| !stored.contains(id.as_str())).collect();
+    assert!(!acknowledged.is_empty() && lost.is_empty(), "lost {lost:?} of {}", acknowledged.len());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn sigkill_under_load_loses_nothing_and_a_subscriber_resumes_with_no_gap() {
+    let mut bridge = Bridge::start().await;
+    let (mut acknowledged, mut read, mut request) = (Vec::new(), Vec::new(), earliest());
+    for (round, events_before_the_kill) in [150, 1, 60, 200, 30].into_iter().enumerate() {
+        let mut subscriber = bridge.subscribe(request).await;
+        let senders = keep_sending(&bridge.waffo(), &round.to_string());
+        read.extend(subscriber.take(events_before_the_kill).await);
+        bridge.process.kill().await;
+
+        acknowledged.extend(senders.join_all().await.concat());
+        request = after(&read.last().unwrap().cursor);
+        bridge = bridge.setup.start().await;
+    }
+    bridge.waffo().deliver(Body::payment("last")).await;
+    read.extend(bridge.subscribe(request).await.until("last").await);
+
+    assert_all_stored(&acknowledged, &order_ids(&read));
+    let replayed = bridge.subscribe(earliest()).await.until("last").await;
+    assert!(read == replayed, "what was read through the kills is not the log");
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test(flavor = "multi_thread")]
+async fn a_full_disk_is_503_and_intake_recovers_when_there_is_room() {
+    let mut bridge = Bridge::start().await;
+    let waffo = bridge.waffo();
+    waffo.deliver(Body::payment("before")).await;
+    let mut subscriber = bridge.subscribe(earliest()).await;
+
+    bridge.process.limit_file_size(Some(1 << 20));
+    let acknowledged = waffo_tests::soon("a full disk", keep_sending(&waffo, "A").join_all()).await.concat();
+    // Too big for any gap that the smaller ones left.
+    let turned_away = Body::payment("turned away").padded_to(2 << 20);
+    waffo.send(&turned_away).await.assert_failed(503);
+    assert_eq!(bridge.requests("default", "unavailable").await, 17);
+    assert_eq!(bridge.get(bridge.webhook_addr, "/healthz").await.status, 200);
+    let while_full = bridge.subscribe(earliest()).await.take(1 + acknowledged.len()).await;
+    assert_all_stored(&acknowledged, &order_ids(&while_full));
+
+    bridge.process.limit_file_size(None);
+    waffo.deliver(&turned_away).await;
+    assert_eq!(bridge.get(bridge.webhook_addr, "/readyz").await.status, 200);
+    assert!(subscriber.until("turned away").await == while_full, "a refused event was kept");
+
+    bridge.process.kill().await;
+    let bridge = bridge.setup.start().await;
+    assert!(bridge.subscribe(earliest()).await.until("turned away").await == while_full);
+}
