@@ -110,8 +110,10 @@ pub enum KeySource {
 impl KeySource {
     /// Reads `value` as a key if it looks like one, so that a key never reaches an error as a file name.
     pub fn new(value: &str, folder: &Path) -> Self {
-        let pasted = value.contains("-----") || (value.len() > 100 && value.contains("MII"));
-        if pasted { Self::Text(value.to_owned()) } else { Self::File(folder.join(value)) }
+        let path = folder.join(value);
+        // Base64 has no dots or hyphens, and a long path nearly always has one.
+        let pasted = value.contains("-----") || (value.len() > 100 && !value.contains(['.', '-']));
+        if pasted && !path.exists() { Self::Text(value.to_owned()) } else { Self::File(path) }
     }
 
     pub fn load<K>(&self, role: &str, parse: fn(&[u8]) -> Result<K, KeyError>) -> anyhow::Result<K> {

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use serde::de::IgnoredAny;
 
 use super::output;
 use crate::delivery::present;
@@ -21,7 +22,12 @@ pub struct Decode {
 
 impl Decode {
     pub fn run(self) -> anyhow::Result<()> {
-        output::print_json(&present::unstored(&self.account, &read_body(&self.file)?))
+        let body = read_body(&self.file)?;
+        // The bridge would store even this, so the event is still the answer.
+        if let Err(error) = serde_json::from_str::<IgnoredAny>(&encoding_rs::UTF_8.decode(&body).0) {
+            eprintln!("warning: {} is not JSON: {error}", self.file.display());
+        }
+        output::print_json(&present::unstored(&self.account, &body))
     }
 }
 
