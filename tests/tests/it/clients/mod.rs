@@ -1,0 +1,94 @@
+//! The conformance suite: the cases of `clients/conformance`, run against each client.
+//!
+//! A client's `check` script builds its runner. Then: `cargo test --workspace --test it clients::go -- --ignored`.
+
+mod examples;
+mod groups;
+mod program;
+mod scenario;
+mod values;
+
+use std::fs;
+
+use serde::de::DeserializeOwned;
+use waffo_tests::repository;
+
+fn cases<T: DeserializeOwned>(file: &str) -> T {
+    let text = fs::read_to_string(repository().join("clients/conformance").join(file));
+    toml::from_str(&text.expect("a file of cases")).expect("well-formed cases")
+}
+
+/// A module for each client, with a test for each scenario.
+macro_rules! suite {
+    (clients: { $($client:ident: $runner:literal, $installer:literal;)* } scenarios: $scenarios:tt) => {
+        $(suite!(@client $client, $runner, $installer, $scenarios);)*
+        suite!(@complete $scenarios);
+    };
+    (@client $client:ident, $runner:literal, $installer:literal, [$($scenario:ident,)*]) => {
+        mod $client {
+            /// Packaging may rebuild the files that the runner is made of.
+            static BUILD: tokio::sync::RwLock<()> = tokio::sync::RwLock::const_new(());
+
+            #[tokio::test]
+            #[ignore = "needs the language's tools"]
+            async fn installs_and_runs_its_example() {
+                let _rebuilding = BUILD.write().await;
+                super::examples::install_and_run($installer).await;
+            }
+
+            #[tokio::test]
+            #[ignore = "needs the client's runner"]
+            async fn reads_the_same_values() {
+                let _built = BUILD.read().await;
+                super::values::check($runner).await;
+            }
+
+            $(
+                #[tokio::test]
+                #[ignore = "needs the client's runner"]
+                async fn $scenario() {
+                    let _built = BUILD.read().await;
+                    super::scenario::play($runner, stringify!($scenario)).await;
+                }
+            )*
+        }
+    };
+    (@complete [$($scenario:ident,)*]) => {
+        #[test]
+        fn every_scenario_is_a_test() {
+            let mut tests = vec![$(stringify!($scenario)),*];
+            tests.sort_unstable();
+            assert_eq!(scenario::all().into_keys().collect::<Vec<_>>(), tests);
+        }
+    };
+}
+
+suite! {
+    clients: {
+        go: "go/conformance/run", "go/conformance/install-and-run-example";
+        java: "java/conformance/run", "java/conformance/install-and-run-example";
+        python: "python/conformance/run", "python/conformance/install-and-run-example";
+        python_asyncio: "python/conformance/run-asyncio", "python/conformance/install-from-git-and-run-example";
+        typescript: "typescript/conformance/run", "typescript/conformance/install-and-run-example";
+    }
+    scenarios: [
+        subscribe_misses_nothing_across_a_crash,
+        subscribe_outlives_a_graceful_restart,
+        subscribe_from_latest_skips_nothing_while_it_reconnects,
+        subscribe_resumes_from_a_saved_cursor,
+        subscribe_replaces_a_silent_connection,
+        subscribe_stops_at_a_cursor_from_another_log,
+        a_misspelt_kind_is_an_error,
+        consume_stops_at_a_group_with_other_filters,
+        consume_misses_nothing_across_a_crash,
+        consume_replaces_a_silent_connection,
+        a_failing_handler_gets_the_event_again,
+        a_slow_handler_keeps_its_delivery,
+        a_stuck_handler_loses_its_delivery,
+        concurrency_is_used_and_bounded,
+        concurrency_stays_bounded_across_a_reconnect,
+        a_redelivery_waits_for_the_handler_of_its_key,
+        shutdown_finishes_what_it_holds_and_takes_no_more,
+        shutdown_needs_no_bridge,
+    ]
+}

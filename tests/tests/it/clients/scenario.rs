@@ -1,0 +1,168 @@
+//! Plays a scenario of `clients/conformance/scenarios.toml`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use tokio::time::sleep;
+use waffo_tests::{Body, Bridge, Proxy, soon};
+
+use super::groups::{self, Outcome, Policy};
+use super::program::Program;
+
+const GROUP: &str = "g";
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    /// Waffo sends payments with these order ids.
+    Send(Vec<String>),
+    /// Creates the group `g`, with short retries.
+    CreateGroup(Policy),
+    KillBridge,
+    StopBridge,
+    /// Starts the bridge again on the same store.
+    RestartBridge,
+    /// Puts a bridge with a new log at the same address.
+    StartAnotherBridge,
+    /// The open connections go silent.
+    Stall,
+    /// The open connections close.
+    Cut,
+    PauseMs(u64),
+    /// Starts the client's runner with these options.
+    Start(Value),
+    /// The same, with the cursor of the last event printed.
+    StartAfterLastEvent(Value),
+    /// Waits until the client has connected, and its first heartbeat has had time to arrive.
+    AwaitSubscriber,
+    /// The client's next events are exactly these.
+    Expect(Vec<String>),
+    ExpectAnyOrder(Vec<String>),
+    /// The last line printed has these members.
+    LastLine(Map<String, Value>),
+    /// The most handlers that ever ran at once.
+    MostRunning(u64),
+    /// The delivery log comes to say this.
+    Deliveries(Vec<Outcome>),
+    /// On SIGTERM the client exits with 0, and prints nothing more.
+    Stop,
+    /// The client gives up with this gRPC code.
+    Fails(String),
+}
+
+pub fn all() -> BTreeMap<String, Vec<Step>> {
+    super::cases("scenarios.toml")
+}
+
+pub async fn play(runner: &'static str, name: &str) {
+    let bridge = Bridge::start().await;
+    let proxy = Proxy::to(bridge.grpc_addr).await;
+    let mut stage = Stage { runner, bridge, proxy, client: None, printed: Vec::new() };
+    for step in all().remove(name).expect("a scenario of that name") {
+        eprintln!("step: {step:?}");
+        stage.take(step).await;
+    }
+}
+
+struct Stage {
+    runner: &'static str,
+    bridge: Bridge,
+    proxy: Proxy,
+    client: Option<Program>,
+    printed: Vec<Value>,
+}
+
+impl Stage {
+    async fn take(&mut self, step: Step) {
+        match step {
+            Step::Send(orders) => {
+                for order in orders {
+                    self.bridge.waffo().deliver(Body::payment(order)).await;
+                }
+            }
+            Step::CreateGroup(policy) => groups::create(&self.bridge, GROUP, &policy).await,
+            // The proxy lets go of the port first, since another test's bridge may be given it.
+            Step::KillBridge => {
+                self.proxy.refuse();
+                self.bridge.process.kill().await;
+            }
+            Step::StopBridge => {
+                self.proxy.refuse();
+                self.bridge.process.terminate().await.success();
+            }
+            Step::RestartBridge => self.switch_to(self.bridge.setup.start().await),
+            Step::StartAnotherBridge => self.switch_to(Bridge::start().await),
+            Step::Stall => self.proxy.stall(),
+            Step::Cut => self.proxy.cut(),
+            Step::PauseMs(ms) => sleep(Duration::from_millis(ms)).await,
+            Step::Start(options) => self.start(options),
+            Step::StartAfterLastEvent(mut options) => {
+                options["after_cursor"] = self.last_line()["event"]["cursor"].clone();
+                self.start(options);
+            }
+            Step::AwaitSubscriber => soon("a subscriber", self.await_subscriber()).await,
+            Step::Expect(orders) => assert_eq!(self.read_orders(orders.len()).await, orders),
+            Step::ExpectAnyOrder(mut orders) => {
+                let mut read = self.read_orders(orders.len()).await;
+                read.sort();
+                orders.sort();
+                assert_eq!(read, orders);
+            }
+            Step::LastLine(members) => {
+                for (name, value) in members {
+                    assert_eq!(self.last_line()[&name], value, "{name}");
+                }
+            }
+            Step::MostRunning(most) => {
+                assert_eq!(self.printed.iter().filter_map(|line| line["running"].as_u64()).max(), Some(most));
+            }
+            Step::Deliveries(outcomes) => groups::await_outcomes(&self.bridge, GROUP, &outcomes).await,
+            Step::Stop => {
+                self.client().terminate();
+                assert_eq!(self.client().finish().await.code(), Some(0));
+            }
+            Step::Fails(code) => {
+                assert_eq!(self.client().next_json().await["error"], code);
+                assert_eq!(self.client().finish().await.code(), Some(1));
+            }
+        }
+    }
+
+    fn switch_to(&mut self, bridge: Bridge) {
+        self.proxy.forward_to(bridge.grpc_addr);
+        self.bridge = bridge;
+    }
+
+    fn start(&mut self, options: Value) {
+        self.client = Some(Program::runner(self.runner, &self.proxy, options));
+    }
+
+    fn client(&mut self) -> &mut Program {
+        self.client.as_mut().expect("a `start` before this step")
+    }
+
+    fn last_line(&self) -> &Value {
+        self.printed.last().expect("an `expect` before this step")
+    }
+
+    async fn read_orders(&mut self, count: usize) -> Vec<String> {
+        let mut orders = Vec::new();
+        for _ in 0..count {
+            let line = self.client().next_json().await;
+            let order = line["event"]["payment"]["acquiringOrderId"].as_str();
+            orders.push(order.ok_or(&line).expect("a payment").to_owned());
+            eprintln!("read: {orders:?}");
+            self.printed.push(line);
+        }
+        orders
+    }
+
+    async fn await_subscriber(&self) {
+        while self.proxy.connections() == 0 {
+            sleep(Duration::from_millis(50)).await;
+        }
+        sleep(Duration::from_secs(4)).await;
+    }
+}
