@@ -122,5 +122,5 @@ CREATE TABLE deliveries (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX deliveries_at_head ON deliveries (group_id, state, suspect, due_at, seq) WHERE state < 2;
 CREATE INDEX deliveries_open ON deliveries (group_id, lane, state, seq) WHERE state < 3;
-CREATE INDEX deliveries_failed ON deliveries (group_id, outcome, seq, state) WHERE outcome = 2;
-CREATE INDEX deliveries_by_kind ON deliveries (group_id, kind, seq);
+-- Holds every column that the delivery log is filtered on, or SQLite would walk the primary key instead.
+CREATE INDEX deliveries_by_outcome ON deliveries (group_id, outcome, kind, seq, state, due_at);

@@ -10,6 +10,8 @@ use crate::clock::{HOUR, MINUTE, Micros, SECOND};
 
 /// A lost member costs an attempt from this loss on. Earlier ones are put down to deploys.
 const FIRST_COSTLY_LOSS: u32 = 3;
+/// The `due_at` of a delivery that has no retry to wait for.
+pub const AT_ONCE: Micros = 0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
@@ -108,13 +110,13 @@ impl Progress {
     /// Takes it back as if it had never been handed out.
     pub fn release(&mut self, now: Micros) {
         self.attempts = self.attempts.saturating_sub(1);
-        self.enter(State::Waiting, 0, now);
+        self.enter(State::Waiting, AT_ONCE, now);
     }
 
     pub fn resend(&mut self, now: Micros) -> Result<(), ResendRefusal> {
         self.can_resend()?;
         self.replayed = true;
-        self.enter(State::Waiting, 0, now);
+        self.enter(State::Waiting, AT_ONCE, now);
         Ok(())
     }
 
@@ -123,7 +125,7 @@ impl Progress {
             State::InFlight => Err(ResendRefusal::InFlight),
             State::Done => Ok(()),
             // A resend cuts the wait for a retry short.
-            State::Ready | State::Waiting if self.due_at != 0 => Ok(()),
+            State::Ready | State::Waiting if self.due_at != AT_ONCE => Ok(()),
             State::Ready | State::Waiting | State::Parked => Err(ResendRefusal::Queued),
         }
     }

@@ -123,11 +123,11 @@ impl Query {
         Ok(total)
     }
 
-    /// The query as several that each follow one index in order: one for each group and kind.
+    /// The query as several that each follow one index in order: one for each group, kind and outcome.
+    /// So a page costs the same however rare its rows are.
     fn branches(&self, sql: &mut Sql) -> Result<Vec<(i64, Conditions<'_>)>> {
         let seqs = cursor::seqs_received(sql, &self.created)?;
-        let kinds: Vec<Option<&String>> =
-            if self.kinds.is_empty() { vec![None] } else { self.kinds.iter().map(Some).collect() };
+        let kinds = Filter { kinds: self.kinds.clone(), ..Filter::default() }.with_kinds_named(sql)?.kinds;
         let mut branches = Vec::new();
         for group in &self.groups {
             let mut conditions = Conditions::default();
@@ -135,24 +135,32 @@ impl Query {
                 .compare("group_id =", group.id)
                 .compare("seq >=", seqs.start)
                 .compare("seq <", seqs.end);
-            conditions.require(match self.selection {
-                Selection::All => "state <= 4",
-                Selection::Finished => "outcome > 0",
-                Selection::Only(Outcome::Pending) => "outcome = 0",
-                Selection::Only(Outcome::Success) => "outcome = 1",
-                Selection::Only(Outcome::Failed) => "outcome = 2",
-                Selection::Resendable => "outcome = 2 AND (state = 3 OR (state IN (1, 2) AND due_at <> 0))",
-            });
+            if self.selection == Selection::Resendable {
+                conditions.require("(state = 3 OR (state IN (1, 2) AND due_at <> 0))");
+            }
             if let Some(order_id) = &self.order_id {
                 conditions.among("seq", events_of_order(sql, &group.filter, order_id)?);
             }
             for kind in &kinds {
-                let mut branch = conditions.clone();
-                branch.any_of("kind", *kind);
-                branches.push((group.id, branch));
+                for outcome in self.selection.outcomes() {
+                    let mut branch = conditions.clone();
+                    branch.compare("kind =", kind.clone()).compare("outcome =", outcome as i64);
+                    branches.push((group.id, branch));
+                }
             }
         }
         Ok(branches)
+    }
+}
+
+impl Selection {
+    fn outcomes(self) -> Vec<Outcome> {
+        match self {
+            Self::All => vec![Outcome::Pending, Outcome::Success, Outcome::Failed],
+            Self::Finished => vec![Outcome::Success, Outcome::Failed],
+            Self::Only(outcome) => vec![outcome],
+            Self::Resendable => vec![Outcome::Failed],
+        }
     }
 }
 

@@ -91,7 +91,7 @@ impl Exchange {
     pub fn run(&self, sql: &mut Sql, now: Micros) -> Result<Exchanged> {
         let mut group = Group::with_id(sql, self.group)?;
         let alive = self.renew_members(sql, now)?;
-        let in_flight = self.settle(sql, &group.policy, &alive, now)?;
+        let in_flight = self.settle(sql, &group, &alive, now)?;
 
         let mut seats: Vec<Seat> = self.members.iter().map(|member| Seat::new(member, &in_flight)).collect();
         let room =
@@ -146,10 +146,11 @@ impl Exchange {
     fn settle(
         &self,
         sql: &mut Sql,
-        policy: &Policy,
+        group: &Group,
         alive: &BTreeSet<i64>,
         now: Micros,
     ) -> Result<Vec<Queued>> {
+        let policy = &group.policy;
         let mut held: BTreeMap<i64, Queued> =
             queue::in_flight(sql, self.group)?.into_iter().map(|held| (held.seq, held)).collect();
         let mut changed = BTreeSet::new();
@@ -186,6 +187,12 @@ impl Exchange {
                 continue;
             }
             changed.insert(delivery.seq);
+        }
+        // What a rewind found in flight must not come back ahead of the replay before it.
+        for (_, delivery) in held.range_mut(group.queued_through + 1..) {
+            if delivery.progress.state == State::Waiting {
+                delivery.progress.state = State::Parked;
+            }
         }
         queue::save(sql, self.group, changed.iter().filter_map(|seq| held.get(seq)))?;
         let (in_flight, ended): (Vec<_>, Vec<_>) =

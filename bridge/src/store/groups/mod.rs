@@ -52,9 +52,11 @@ impl Group {
             .ok_or(Error::GroupDeleted)
     }
 
-    /// By name.
+    /// By name, in the order that page tokens are compared in, whatever the database's collation.
     pub fn all(sql: &mut Sql) -> Result<Vec<Self>> {
-        sql.all(&format!("{SELECT} WHERE name IS NOT NULL ORDER BY name"), vec![])
+        let mut groups: Vec<Self> = sql.all(&format!("{SELECT} WHERE name IS NOT NULL"), vec![])?;
+        groups.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(groups)
     }
 
     pub fn create(sql: &mut Sql, name: &str, start: Start, filter: &Filter, policy: &Policy) -> Result<Self> {

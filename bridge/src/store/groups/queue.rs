@@ -4,13 +4,13 @@
 //! the deliveries that wait behind a failure, however many there are.
 //!
 //! A partial index is used only by a statement that repeats its condition, hence the `state < 2` beside
-//! `state = 1`.
+//! `state = 1`. And `seq + 0` keeps the planner off the primary key, which holds the finished deliveries too.
 
 use std::collections::BTreeSet;
 
 use super::Group;
 use crate::clock::Micros;
-use crate::rules::attempts::{Outcome, Progress, State};
+use crate::rules::attempts::{AT_ONCE, Outcome, Progress, State};
 use crate::rules::identity::Digest;
 use crate::store::error::{Error, Result};
 use crate::store::sql::{FromRow, FromValue, Row, Sql, Value, params};
@@ -39,13 +39,15 @@ pub fn in_flight(sql: &mut Sql, group: i64) -> Result<Vec<Queued>> {
     )
 }
 
-/// First attempts come first, in log order, and then retries as they fell due.
+/// Retries come first, as they fell due, so that a backlog cannot put them off. The rest follow in log order.
 pub fn due(sql: &mut Sql, group: i64, suspect: bool, now: Micros, limit: usize) -> Result<Vec<Queued>> {
     let statement = format!(
-        "SELECT {COLUMNS} FROM deliveries WHERE group_id = $1 AND state < 2 AND state = 1 AND suspect = $2 AND due_at <= $3
-         ORDER BY due_at, seq LIMIT $4"
+        "SELECT {COLUMNS} FROM deliveries WHERE group_id = $1 AND state < 2 AND state = 1 AND suspect = $2
+         AND due_at >= $3 AND due_at <= $4 ORDER BY due_at, seq LIMIT $5"
     );
-    sql.all(&statement, params![group, suspect, now, limit])
+    let mut due = sql.all(&statement, params![group, suspect, AT_ONCE + 1, now, limit])?;
+    due.extend(sql.all(&statement, params![group, suspect, AT_ONCE, AT_ONCE, limit - due.len()])?);
+    Ok(due)
 }
 
 pub fn save<'a>(sql: &mut Sql, group: i64, deliveries: impl IntoIterator<Item = &'a Queued>) -> Result<()> {
@@ -128,14 +130,15 @@ pub fn fill(sql: &mut Sql, group: &mut Group, barrier: Option<i64>, now: Micros)
 /// Sets aside the open deliveries after `seq`, so that they cannot overtake the replay before them.
 pub fn park_after(sql: &mut Sql, group: i64, seq: i64) -> Result<()> {
     let lanes: Vec<i64> = sql.all(
-        "UPDATE deliveries SET state = 4 WHERE group_id = $1 AND state < 3 AND state > 0 AND seq + 0 > $2 RETURNING lane",
+        "UPDATE deliveries SET state = 4 WHERE group_id = $1
+         AND seq IN (SELECT seq FROM deliveries WHERE group_id = $1 AND state < 3 AND state > 0 AND seq + 0 > $2)
+         RETURNING lane",
         params![group, seq],
     )?;
     elect_heads(sql, group, &lanes.into_iter().collect())
 }
 
-/// How many deliveries up to `seq` are open, and the first of them. `+ 0` keeps the planner off the
-/// primary key, which would walk the finished ones too.
+/// How many deliveries up to `seq` are open, and the first of them.
 pub fn open_through(sql: &mut Sql, group: i64, seq: i64) -> Result<(u64, Option<i64>)> {
     sql.one(
         "SELECT COUNT(*), MIN(seq + 0) FROM deliveries WHERE group_id = $1 AND state < 3 AND seq + 0 <= $2",
