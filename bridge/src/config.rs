@@ -17,7 +17,7 @@ pub const DEFAULT_PATH: &str = "/webhooks/waffo";
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
-    /// A SQLite file. The default is `waffo-bridge.db`.
+    /// A SQLite file or a `postgres://` URL. The default is `waffo-bridge.db`.
     pub store: Option<String>,
     /// Where Waffo posts, as HOST:PORT. The default is `127.0.0.1:8080`.
     pub webhook_addr: Option<String>,

@@ -24,3 +24,4 @@ pub mod reply;
 pub mod rules;
 mod server;
 pub mod store;
+mod tls;

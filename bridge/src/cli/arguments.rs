@@ -1,9 +1,22 @@
 //! Argument types that several commands share.
 
+use std::path::Path;
+
 use anyhow::Context;
 use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
 use prost_types::Timestamp;
 use waffo_proto::bridge::v1::{Start, TimeRange, start::At};
+
+use crate::config::{Config, DEFAULT_STORE};
+use crate::store::Location;
+
+/// The store that a flag names, else the config's.
+pub fn store(flag: Option<&str>, config: &Config) -> anyhow::Result<Location> {
+    match flag {
+        Some(flag) => Location::parse(flag, Path::new("")),
+        None => Location::parse(config.store.as_deref().unwrap_or(DEFAULT_STORE), &config.folder),
+    }
+}
 
 /// Reads an RFC 3339 time, a UTC date, or an age such as `2h`.
 pub fn time(text: &str) -> anyhow::Result<Timestamp> {

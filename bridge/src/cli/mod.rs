@@ -1,6 +1,7 @@
 //! The command line. Commands that talk to a running bridge are thin fronts on its gRPC API.
 
 mod arguments;
+mod backup;
 mod client;
 mod decode;
 mod deliveries;
@@ -51,6 +52,8 @@ enum Command {
     Resend(resend::Resend),
     /// Report what traffic holds that the schemas do not
     Drift(drift::DriftReport),
+    /// Copy a SQLite store to a file, or into PostgreSQL
+    Backup(backup::Backup),
 }
 
 impl Command {
@@ -66,6 +69,7 @@ impl Command {
             Self::Groups(command) => command.run().await?,
             Self::Deliveries(command) => command.run().await?,
             Self::Resend(command) => command.run().await?,
+            Self::Backup(command) => command.run().await?,
             Self::Drift(command) => return command.run().await,
         }
         Ok(ExitCode::SUCCESS)

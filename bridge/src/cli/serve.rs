@@ -1,7 +1,7 @@
 //! `serve`: merges flags with the config, runs the server, and stops it on a signal.
 
 use std::io::IsTerminal;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::ensure;
 use tokio::signal::unix::{SignalKind, signal};
@@ -10,10 +10,10 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
+use super::arguments;
 use crate::accounts::Accounts;
 use crate::config::{self, AccountConfig, Config};
 use crate::server::{Server, Settings};
-use crate::store::Location;
 
 /// Sent when a file reaches its size limit. Unhandled it kills; handled, it is one more full disk.
 const SIGXFSZ: SignalKind = SignalKind::from_raw(25);
@@ -23,8 +23,8 @@ pub struct Serve {
     /// The config file; without one, the account flags describe an account named "default"
     #[arg(long, env = "WAFFO_BRIDGE_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
-    /// A SQLite file [default: waffo-bridge.db]
-    #[arg(long, env = "WAFFO_BRIDGE_STORE", hide_env_values = true, value_name = "FILE")]
+    /// A SQLite file or a postgres:// URL [default: waffo-bridge.db]
+    #[arg(long, env = "WAFFO_BRIDGE_STORE", hide_env_values = true, value_name = "FILE|URL")]
     store: Option<String>,
     /// Where Waffo posts [default: 127.0.0.1:8080]
     #[arg(long, env = "WAFFO_BRIDGE_WEBHOOK_ADDR", value_name = "HOST:PORT")]
@@ -90,10 +90,10 @@ impl Serve {
         let choose = |flag: &Option<String>, configured: &Option<String>, default: &str| {
             flag.as_deref().or(configured.as_deref()).unwrap_or(default).to_owned()
         };
-        let store_folder = if self.store.is_some() { Path::new("") } else { &config.folder };
+
         Ok(Settings {
             accounts: Accounts::load(&config)?,
-            store: Location::parse(&choose(&self.store, &config.store, config::DEFAULT_STORE), store_folder)?,
+            store: arguments::store(self.store.as_deref(), &config)?,
             webhook_addr: choose(&self.webhook_addr, &config.webhook_addr, config::DEFAULT_WEBHOOK_ADDR),
             grpc_addr: choose(&self.grpc_addr, &config.grpc_addr, config::DEFAULT_GRPC_ADDR),
             admin_addr: choose(&self.admin_addr, &config.admin_addr, config::DEFAULT_ADMIN_ADDR),

@@ -98,6 +98,7 @@ impl Server {
             groups.finished().await;
         });
         let mut background = JoinSet::new();
+        background.spawn(store.clone().follow_replicas());
         background.spawn(dispatcher.keep_up());
         background.spawn(store.clone().keep_indexed());
         background.spawn(health::monitor(store, reporter));

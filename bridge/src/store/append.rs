@@ -175,6 +175,9 @@ impl<'a> Batch<'a> {
     }
 
     fn write(self, sql: &mut Sql) -> Result<()> {
+        if !self.events.is_empty() {
+            sql.announce_growth();
+        }
         let accounts: BTreeSet<&String> = self.events.iter().map(|event| &event.account).collect();
         sql.execute_each(
             "INSERT INTO accounts VALUES ($1) ON CONFLICT DO NOTHING",

@@ -32,6 +32,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// The database is not answering at all, as opposed to answering with an error.
+    pub(super) fn stalled() -> Self {
+        Self::unavailable("the store did not answer in time")
+    }
+
     pub(super) fn unavailable(cause: impl ToString) -> Self {
         Self::Unavailable(cause.to_string())
     }

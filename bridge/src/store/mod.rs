@@ -4,7 +4,9 @@
 //! [`Sql`] connection that callers hand to [`Store::read`] or [`Store::write`].
 
 mod append;
+pub mod backup;
 pub mod cursor;
+mod database;
 pub mod drift;
 mod error;
 mod event;
@@ -13,6 +15,7 @@ mod index;
 pub mod log;
 mod lookups;
 mod migrations;
+mod postgres;
 pub mod search;
 mod settings;
 mod signals;
@@ -20,8 +23,6 @@ mod sql;
 mod sqlite;
 mod writer;
 
-use std::fmt;
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -30,6 +31,8 @@ use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio::task::spawn_blocking;
 
 pub use self::append::{Admission, Arrival};
+use self::database::Database;
+pub use self::database::Location;
 pub use self::error::{Error, Result};
 pub use self::event::StoredEvent;
 use self::settings::Setting;
@@ -42,28 +45,8 @@ use crate::clock;
 const READERS: usize = 4;
 /// How long a webhook waits for its commit before Waffo is told to try again.
 const APPEND_PATIENCE: Duration = Duration::from_secs(5);
+const READ_PATIENCE: Duration = Duration::from_secs(15);
 const PROBE_PATIENCE: Duration = Duration::from_secs(3);
-
-/// Where a store is.
-#[derive(Clone)]
-pub enum Location {
-    Sqlite(PathBuf),
-}
-
-impl Location {
-    pub fn parse(text: &str, folder: &Path) -> anyhow::Result<Self> {
-        anyhow::ensure!(!text.contains("://"), "the store must be a file");
-        Ok(Self::Sqlite(folder.join(text)))
-    }
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Sqlite(path) => path.display().fmt(f),
-        }
-    }
-}
 
 #[derive(Clone)]
 pub struct Store {
@@ -77,7 +60,7 @@ pub struct Store {
 struct Readers {
     turns: Arc<Semaphore>,
     idle: Mutex<Vec<Box<Sql>>>,
-    database: Arc<sqlite::Database>,
+    database: Arc<Database>,
 }
 
 /// Resolves once every [`Store`] is dropped and the database is closed.
@@ -92,11 +75,8 @@ impl Store {
 
     fn open_blocking(location: &Location) -> anyhow::Result<(Self, Closed)> {
         let signals = Arc::new(Signals::default());
-        let Location::Sqlite(path) = location;
-        let database = Arc::new(sqlite::Database::open(path)?);
-        let mut sql = database.writer()?;
-        sql.transaction(migrations::migrate)?;
-        sql.transaction(groups::upkeep::forget_members)?;
+        let (database, sql) = Database::open(location)?;
+        let database = Arc::new(database);
 
         let (jobs, queue) = mpsc::channel(writer::QUEUE);
         let (close, closed) = oneshot::channel();
@@ -111,6 +91,7 @@ impl Store {
 
     /// Returns once the body is durable. After an error it may or may not be, and a retry is safe.
     pub async fn append(&self, arrival: Arrival) -> Result<Admission> {
+        self.fail_if_stalled()?;
         let (reply, answer) = oneshot::channel();
         self.submit(Job::Append(arrival, reply))?;
         within(APPEND_PATIENCE, async { answer.await.map_err(Error::unavailable)? }).await
@@ -118,6 +99,14 @@ impl Store {
 
     /// Runs `work` as one transaction, with no other writer in any process.
     pub async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Sql) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.fail_if_stalled()?;
+        self.enqueue(work).await
+    }
+
+    async fn enqueue<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Sql) -> Result<T> + Send + 'static,
     ) -> Result<T> {
@@ -137,7 +126,10 @@ impl Store {
         work: impl FnOnce(&mut Sql) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let readers = self.readers.clone();
-        let turn = readers.turns.clone().acquire_owned().await.map_err(Error::unavailable)?;
+        let turn = within(READ_PATIENCE, async {
+            readers.turns.clone().acquire_owned().await.map_err(Error::unavailable)
+        })
+        .await?;
         let read = move || {
             let _turn = turn;
             let idle = readers.idle.lock().map_err(Error::unavailable)?.pop();
@@ -162,12 +154,32 @@ impl Store {
     /// Keeps [`Store::failure`] true with no traffic, which a load balancer stops sending once we fail.
     pub async fn probe(&self) {
         let failing = self.signals.failure.borrow().is_some();
-        let probe =
-            self.write(move |sql| if failing { Setting::Probe.set(sql, clock::now()) } else { Ok(()) });
+        let probe = self.enqueue(move |sql| {
+            // A newer replica may have migrated the store since this one started.
+            migrations::applied(sql)?;
+            if failing { Setting::Probe.set(sql, clock::now()) } else { Ok(()) }
+        });
         match within(PROBE_PATIENCE, probe).await {
             // An empty transaction proves nothing about a disk that filled meanwhile.
             Ok(()) if !failing => {}
             outcome => self.signals.record_health(outcome.as_ref().err()),
+        }
+    }
+
+    /// Signals what other replicas add to the log, for ever.
+    pub async fn follow_replicas(self) {
+        if let Database::Postgres(postgres) = &*self.readers.database {
+            postgres.follow(self.signals.clone()).await;
+        }
+    }
+
+    /// Behind a hung database, writes would only pile up. The probe alone keeps trying.
+    fn fail_if_stalled(&self) -> Result<()> {
+        match &*self.signals.failure.borrow() {
+            Some(error) if matches!(error, Error::NewerFormat { .. }) || *error == Error::stalled() => {
+                Err(error.clone())
+            }
+            _ => Ok(()),
         }
     }
 
@@ -177,7 +189,5 @@ impl Store {
 }
 
 async fn within<T>(patience: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::time::timeout(patience, work)
-        .await
-        .map_err(|_| Error::unavailable("the store did not answer in time"))?
+    tokio::time::timeout(patience, work).await.map_err(|_| Error::stalled())?
 }

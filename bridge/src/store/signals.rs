@@ -26,7 +26,8 @@ impl Signals {
             match (&*failure, error) {
                 (None, Some(error)) => tracing::error!(%error, "the store is failing; webhooks get 503"),
                 (Some(_), None) => tracing::info!("the store works again"),
-                _ => return false,
+                (earlier, _) if earlier.as_ref() == error => return false,
+                _ => {}
             }
             *failure = error.cloned();
             true

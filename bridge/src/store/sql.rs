@@ -30,6 +30,8 @@ pub trait Driver: Send {
     fn run_migration(&mut self, script: &str) -> Result<()>;
     /// Starts a transaction that excludes every other writer, in any process.
     fn begin(&mut self) -> Result<()>;
+    /// Has the commit tell other replicas that the log has grown.
+    fn announce_growth(&mut self) {}
     /// Returns once the transaction is durable.
     fn commit(&mut self) -> Result<()>;
     fn roll_back(&mut self);

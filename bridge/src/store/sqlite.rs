@@ -8,8 +8,8 @@ use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, OpenFlags};
 
 use super::error::{Error, Result};
-use super::migrations;
 use super::sql::{Driver, Params, Row, Sql, Value};
+use super::{cursor, migrations};
 use crate::private_file;
 
 /// A store file that this process alone may write, for as long as this value lives.
@@ -34,7 +34,7 @@ impl Database {
         // Look before changing anything: the file may be another program's, or a newer release's.
         let mut connection = Sqlite::open(&path, "")?;
         let sql: &mut Sql = &mut connection;
-        let tables: Vec<String> = sql.all("SELECT name FROM sqlite_schema WHERE type = 'table'", vec![])?;
+        let tables = tables(sql)?;
         if !tables.is_empty() {
             ensure!(tables.iter().any(|name| name == migrations::TABLE), "it is another program's database");
             migrations::applied(sql)?;
@@ -55,6 +55,32 @@ impl Database {
     }
 }
 
+pub fn tables(sql: &mut Sql) -> Result<Vec<String>> {
+    sql.all("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'", vec![])
+}
+
+/// Writes one consistent state of a store, live or not, into an empty file. Returns its number of events.
+pub fn snapshot(source: &Path, target: &Path) -> anyhow::Result<i64> {
+    let mut source = Sqlite::open(source, "")?;
+    ensure!(
+        tables(&mut source)?.iter().any(|name| name == migrations::TABLE),
+        "it is not a waffo-bridge store"
+    );
+    source.0.execute("VACUUM INTO ?1", [target.to_str().context("the file's name is not UTF-8")?])?;
+    Ok(cursor::head(&mut Sqlite::open(target, "")?)?)
+}
+
+/// Passes every row of a table to `take`, a few at a time.
+pub fn read_table(path: &Path, table: &str, mut take: impl FnMut(Vec<Params>) -> Result<()>) -> Result<()> {
+    let connection = Sqlite::open(path, "")?.0;
+    let mut statement = connection.prepare(&format!("SELECT * FROM {table}"))?;
+    let mut rows = statement.query_map([], values)?.peekable();
+    while rows.peek().is_some() {
+        take(rows.by_ref().take(64).collect::<rusqlite::Result<_>>()?)?;
+    }
+    Ok(())
+}
+
 struct Sqlite(Connection);
 
 impl Sqlite {
@@ -70,12 +96,7 @@ impl Sqlite {
 impl Driver for Sqlite {
     fn run_each(&mut self, statement: &str, runs: &[Params]) -> Result<Vec<Vec<Row>>> {
         let mut statement = self.0.prepare_cached(&statement.replace('$', "?"))?;
-        let columns = statement.column_count();
-        let read = |row: &rusqlite::Row| {
-            let values: rusqlite::Result<Vec<_>> =
-                (0..columns).map(|column| row.get_ref(column).map(owned)).collect();
-            values.map(|values| Row(values.into_iter()))
-        };
+        let read = |row: &rusqlite::Row| values(row).map(|values| Row(values.into_iter()));
         let run = |params: &Params| statement.query_map(rusqlite::params_from_iter(params), read)?.collect();
         Ok(runs.iter().map(run).collect::<rusqlite::Result<_>>()?)
     }
@@ -96,6 +117,10 @@ impl Driver for Sqlite {
         // After a full disk or an I/O error, SQLite has rolled back already and this fails harmlessly.
         let _ = self.0.execute_batch("ROLLBACK");
     }
+}
+
+fn values(row: &rusqlite::Row) -> rusqlite::Result<Params<'static>> {
+    (0..row.as_ref().column_count()).map(|column| row.get_ref(column).map(owned)).collect()
 }
 
 fn owned(value: ValueRef) -> Value<'static> {

@@ -1,0 +1,200 @@
+//! PostgreSQL as a [`Driver`]: any number of replicas, one log.
+//!
+//! Writers take turns under one advisory lock, so events commit in the order of their numbers and a
+//! reader never passes one that is still to commit. Text is stored as `bytea`, which takes NUL and sorts
+//! as SQLite does.
+
+mod session;
+mod url;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use tokio::runtime::{self, Runtime};
+use tokio_postgres::AsyncMessage;
+
+use self::session::Session;
+pub use self::url::Url;
+use super::error::{Error, Result};
+use super::signals::Signals;
+use super::sql::{Driver, Params, Row};
+use crate::random;
+
+/// "waffo" in ASCII.
+const WRITER_LOCK: i64 = 0x77_61_66_66_6f;
+const CHANNEL: &str = "waffo_bridge";
+/// Readers look this often even if no notification comes.
+const BACKSTOP: Duration = Duration::from_secs(1);
+
+pub struct Database {
+    url: Url,
+    /// Lets this replica ignore its own notifications.
+    replica: String,
+}
+
+impl Database {
+    pub fn new(url: Url) -> Self {
+        Self { url, replica: random::secret() }
+    }
+
+    /// Connects when first used, and again after any failure.
+    pub fn connection(&self) -> Result<Postgres> {
+        let runtime =
+            runtime::Builder::new_current_thread().enable_all().build().map_err(Error::unavailable)?;
+        let (url, replica) = (self.url.clone(), self.replica.clone());
+        Ok(Postgres {
+            url,
+            replica,
+            session: None,
+            runtime: Some(runtime),
+            in_transaction: false,
+            has_news: false,
+        })
+    }
+
+    /// Signals the log's growth on other replicas, for ever.
+    pub fn follow(&self, signals: Arc<Signals>) -> impl Future<Output = ()> + use<> {
+        let (url, replica) = (self.url.clone(), self.replica.clone());
+        async move {
+            let listen = async {
+                loop {
+                    let _ = listen(&url, &replica, &signals).await;
+                    tokio::time::sleep(BACKSTOP).await;
+                }
+            };
+            let poll = async {
+                loop {
+                    tokio::time::sleep(BACKSTOP).await;
+                    signals.growth.send_replace(());
+                }
+            };
+            tokio::join!(listen, poll);
+        }
+    }
+}
+
+/// Returns when the connection fails or goes silent.
+async fn listen(url: &Url, replica: &str, signals: &Signals) -> Result<()> {
+    let (client, mut connection) = session::patiently(url.config.connect(url.tls.clone())).await?;
+    let mut messages = stream::poll_fn(move |context| connection.poll_message(context));
+    let relay = async {
+        while let Some(Ok(message)) = messages.next().await {
+            if matches!(message, AsyncMessage::Notification(news) if news.payload() != replica) {
+                signals.growth.send_replace(());
+            }
+        }
+    };
+    let keep_listening = async {
+        while session::patiently(client.batch_execute(&format!("LISTEN {CHANNEL}"))).await.is_ok() {
+            tokio::time::sleep(5 * BACKSTOP).await;
+        }
+    };
+    tokio::select! {
+        () = relay => Ok(()),
+        () = keep_listening => Ok(()),
+    }
+}
+
+/// A blocking connection. It runs its own I/O on the calling thread, so a round trip wakes no other.
+pub struct Postgres {
+    url: Url,
+    replica: String,
+    session: Option<Session>,
+    runtime: Option<Runtime>,
+    in_transaction: bool,
+    has_news: bool,
+}
+
+impl Postgres {
+    fn with_session<T>(&mut self, work: impl AsyncFn(&mut Session) -> Result<T>) -> Result<T> {
+        let runtime = self.runtime.as_ref().ok_or_else(|| Error::unavailable("the connection is closed"))?;
+        let (url, slot, in_transaction) = (&self.url, &mut self.session, self.in_transaction);
+        runtime.block_on(async {
+            let mut pooled = slot.take();
+            loop {
+                // A connection that died while idle fails once. Outside a transaction, nothing was changed.
+                let may_retry = pooled.is_some() && !in_transaction;
+                let mut session = match pooled.take() {
+                    Some(session) => session,
+                    None if in_transaction => return Err(Error::unavailable("the connection was lost")),
+                    None => Session::open(url).await?,
+                };
+                match work(&mut session).await {
+                    Ok(value) => {
+                        *slot = Some(session);
+                        return Ok(value);
+                    }
+                    Err(error) => {
+                        // Closing is the one sure way to roll back and to let go of the lock.
+                        session.close().await;
+                        if !may_retry || error == Error::stalled() {
+                            return Err(error);
+                        }
+                    }
+                }
+            }
+        })
+    }
+
+    fn run(&mut self, script: &str) -> Result<()> {
+        self.with_session(async |session| session.run(script).await)
+    }
+}
+
+impl Driver for Postgres {
+    fn run_each(&mut self, statement: &str, runs: &[Params]) -> Result<Vec<Vec<Row>>> {
+        self.with_session(async |session| session.run_each(statement, runs).await)
+    }
+
+    fn run_migration(&mut self, script: &str) -> Result<()> {
+        let types = [
+            ("INTEGER", "BIGINT"),
+            ("TEXT", "BYTEA"),
+            ("BLOB", "BYTEA"),
+            (", WITHOUT ROWID", ""),
+            (" STRICT", ""),
+        ];
+        let script = types
+            .iter()
+            .fold(script.to_owned(), |script, (sqlite, postgres)| script.replace(sqlite, postgres));
+        self.with_session(async |session| session.migrate(&script).await)
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        // The lock has a statement of its own, so that every later one sees the last holder's commit.
+        self.run(&format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({WRITER_LOCK})"
+        ))?;
+        (self.in_transaction, self.has_news) = (true, false);
+        Ok(())
+    }
+
+    fn announce_growth(&mut self) {
+        self.has_news = true;
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        let notify =
+            if self.has_news { format!("NOTIFY {CHANNEL}, '{}'; ", self.replica) } else { String::new() };
+        self.run(&(notify + "COMMIT"))?;
+        self.in_transaction = false;
+        Ok(())
+    }
+
+    fn roll_back(&mut self) {
+        if self.in_transaction {
+            let _ = self.run("ROLLBACK");
+        }
+        self.in_transaction = false;
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        // A plain drop may block, which is not allowed where another runtime is running.
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
