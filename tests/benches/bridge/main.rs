@@ -3,7 +3,9 @@
 //! A scenario is a module with a `run` that measures once. It is listed in [`Scenario`].
 
 mod figure;
+mod group;
 mod intake;
+mod periods;
 
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -37,12 +39,18 @@ struct Options {
 enum Scenario {
     /// Durable events a second into an empty store, and the memory that takes
     Intake,
+    /// One group's acks a second and memory while it catches up, and then the time of each kind of search
+    Group,
+    /// The work for a subscription event with 500 periods, and with 5,000
+    Periods,
 }
 
 impl Scenario {
     async fn run(self, corpus: &Corpus, options: &Options) -> Result<Vec<Figure>> {
         match self {
             Self::Intake => intake::run(corpus, options.connections.get()).await,
+            Self::Group => group::run(corpus, options.connections.get()).await,
+            Self::Periods => periods::run().await,
         }
     }
 }
