@@ -1,0 +1,165 @@
+package dev.waffobridge.client;
+
+import static com.google.common.base.Preconditions.checkArgument;
+
+import com.google.common.net.HostAndPort;
+import com.google.common.net.InetAddresses;
+import dev.waffobridge.bridge.v1.Start;
+import dev.waffobridge.bridge.v1.SubscribeRequest;
+import io.grpc.ChannelCredentials;
+import io.grpc.InsecureChannelCredentials;
+import io.grpc.ManagedChannel;
+import io.grpc.Status;
+import io.grpc.TlsChannelCredentials;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Objects;
+
+/**
+ * The way to one bridge. It is immutable and holds no connection: each stream makes, replaces and
+ * closes its own.
+ */
+public final class BridgeClient {
+  private final Endpoint endpoint;
+
+  private BridgeClient(Endpoint endpoint) {
+    this.endpoint = endpoint;
+  }
+
+  /** Starts from the bridge's gRPC address, as {@code HOST:PORT}. */
+  public static Builder builder(String address) {
+    return new Builder(address);
+  }
+
+  /** Reads every event in log order, from a place that you keep. */
+  public EventStream subscribe(Start start) {
+    return subscribe(SubscribeRequest.newBuilder().setStart(start).build());
+  }
+
+  /** Reads in log order, with the request's start, filters and {@code include_raw}. */
+  public EventStream subscribe(SubscribeRequest request) {
+    checkArgument(request.getStart().getAtCase() != Start.AtCase.AT_NOT_SET, "a start is required");
+    return new EventStream(endpoint, request);
+  }
+
+  /** Describes a member of a group, whose progress the bridge keeps. */
+  public GroupConsumer.Builder consume(String group) {
+    return new GroupConsumer.Builder(endpoint, group);
+  }
+
+  /**
+   * Opens a channel with this client's token and TLS, for the generated stubs. You shut it down.
+   */
+  public ManagedChannel openChannel() {
+    return endpoint.openChannel();
+  }
+
+  /** The connection's options. */
+  public static final class Builder {
+    private final HostAndPort address;
+    private TlsChannelCredentials.Builder tls;
+    private String token = "";
+    private boolean allowCleartextToken;
+    private Duration heartbeatTimeout = Duration.ofSeconds(45);
+    private RetryListener retryListener = Builder::logRetry;
+
+    private Builder(String address) {
+      checkArgument(!address.contains("/"), "the address must be HOST:PORT, not a URL");
+      this.address = HostAndPort.fromString(address.strip());
+      checkArgument(
+          this.address.hasPort() && !this.address.getHost().isEmpty(),
+          "the address must be HOST:PORT, not \"%s\"",
+          address);
+    }
+
+    /** Sends this bearer token. Null or blank means none; white space around it is dropped. */
+    public Builder token(String token) {
+      // A token read from a file may bring a byte order mark and a line ending.
+      String bare = token == null ? "" : token.replaceFirst("^\uFEFF", "").strip();
+      checkArgument(bare.matches("[!-~]*"), "the token must be printable ASCII with no spaces");
+      this.token = bare;
+      return this;
+    }
+
+    /** Turns on TLS, trusting the JVM's roots unless {@link #tlsRoots} gives others. */
+    public Builder tls() {
+      if (tls == null) {
+        tls = TlsChannelCredentials.newBuilder();
+      }
+      return this;
+    }
+
+    /** Turns on TLS, trusting only the certificates in this PEM file. */
+    public Builder tlsRoots(Path roots) {
+      try {
+        tls().tls.trustManager(roots.toFile());
+      } catch (IOException e) {
+        throw new UncheckedIOException("cannot read the TLS roots", e);
+      }
+      return this;
+    }
+
+    /** Turns on TLS, presenting this PEM certificate chain. The key is unencrypted PKCS#8 PEM. */
+    public Builder tlsIdentity(Path certificate, Path key) {
+      try {
+        tls().tls.keyManager(certificate.toFile(), key.toFile());
+      } catch (IOException e) {
+        throw new UncheckedIOException("cannot read the TLS certificate or its key", e);
+      }
+      return this;
+    }
+
+    /** Lets the token leave this machine without TLS, for a network that encrypts by itself. */
+    public Builder allowCleartextToken() {
+      allowCleartextToken = true;
+      return this;
+    }
+
+    /** Replaces a connection that is silent for this long. The default is 45 seconds. */
+    public Builder heartbeatTimeout(Duration timeout) {
+      checkArgument(timeout.compareTo(Duration.ZERO) > 0, "the heartbeat timeout must be positive");
+      heartbeatTimeout = timeout;
+      return this;
+    }
+
+    /** Reports retries to this listener, and not as warnings to {@link System.Logger}. */
+    public Builder onRetry(RetryListener listener) {
+      retryListener = Objects.requireNonNull(listener, "listener");
+      return this;
+    }
+
+    /**
+     * Makes the client, without connecting.
+     *
+     * @throws IllegalArgumentException if the token would cross a network in clear text
+     */
+    public BridgeClient build() {
+      checkArgument(
+          token.isEmpty() || tls != null || allowCleartextToken || isLoopback(address.getHost()),
+          "the token would go to %s in clear text: call tls(), or allowCleartextToken()",
+          address);
+      ChannelCredentials credentials =
+          tls == null ? InsecureChannelCredentials.create() : tls.build();
+      return new BridgeClient(
+          new Endpoint(address.toString(), credentials, token, heartbeatTimeout, retryListener));
+    }
+
+    /** Judged by spelling: what a name resolves to can change between connections. */
+    private static boolean isLoopback(String host) {
+      return host.equalsIgnoreCase("localhost")
+          || (InetAddresses.isInetAddress(host)
+              && InetAddresses.forString(host).isLoopbackAddress());
+    }
+
+    private static void logRetry(Status cause, Duration delay) {
+      String message =
+          "reconnecting in " + delay.toMillis() + " ms after " + cause.asException().getMessage();
+      System.getLogger(BridgeClient.class.getName())
+          .log(
+              System.Logger.Level.WARNING,
+              cause.getCause() == null ? message : message + ": " + cause.getCause());
+    }
+  }
+}

@@ -1,0 +1,11 @@
+package dev.waffobridge.client;
+
+import io.grpc.Status;
+import java.time.Duration;
+
+/** Hears of each lost or failed connection, on the thread that reads the stream. */
+@FunctionalInterface
+public interface RetryListener {
+  /** The client will connect again after the delay. Throwing ends the stream instead. */
+  void retrying(Status cause, Duration delay);
+}
