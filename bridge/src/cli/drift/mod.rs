@@ -1,5 +1,6 @@
 //! `drift`: what live traffic holds that the schemas do not.
 
+mod names;
 mod patch;
 
 use std::path::PathBuf;
