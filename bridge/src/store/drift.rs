@@ -13,10 +13,9 @@ use crate::rules::identity::Digest;
 /// Past this many rows, new kinds of drift are only counted, in one `TOO_MANY` row for each event kind.
 const MOST_ROWS: usize = 2_000;
 /// So that one wild body cannot fill the report.
-const MOST_ROWS_PER_EVENT: usize = 100;
+const MOST_NEW_ROWS_PER_EVENT: usize = 100;
 const LONGEST_POINTER: usize = 256;
 const LONGEST_VALUE: usize = 128;
-const BY_KEY: &str = "kind = $1 AND pointer = $2 AND finding = $3 AND value = $4 AND json_type = $5";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
@@ -38,8 +37,11 @@ pub struct Sightings {
 pub struct Drift(pub Key, pub Sightings);
 
 /// Drift seen in a run of events, and not yet in the table.
-#[derive(Default)]
-pub(super) struct Tally(BTreeMap<Key, Sightings>);
+pub(super) struct Tally {
+    /// The table's rows and those that this run adds. A key with a row is counted there, full or not.
+    rows: BTreeSet<Key>,
+    seen: BTreeMap<Key, Sightings>,
+}
 
 impl Key {
     fn new(kind: &str, finding: &Finding) -> Self {
@@ -87,19 +89,24 @@ fn json_type(json: &str) -> &'static str {
 }
 
 impl Tally {
+    /// Valid until the table next changes.
+    pub fn start(sql: &mut Sql) -> Result<Self> {
+        let rows = sql.all::<Drift>("SELECT * FROM drift", vec![])?;
+        Ok(Self { rows: rows.into_iter().map(|Drift(key, _)| key).collect(), seen: BTreeMap::new() })
+    }
+
     pub fn count(&mut self, event: &StoredEvent, kind: &str, findings: &[Finding]) {
+        let most_rows = MOST_ROWS.min(self.rows.len() + MOST_NEW_ROWS_PER_EVENT);
         let mut keys = BTreeSet::new();
         for key in findings.iter().map(|finding| Key::new(kind, finding)) {
-            let has_room = keys.len() < MOST_ROWS_PER_EVENT && self.0.len() < MOST_ROWS;
-            keys.insert(if has_room || self.0.contains_key(&key) || keys.contains(&key) {
-                key
-            } else {
-                Key::overflow(kind)
-            });
+            if self.rows.len() < most_rows {
+                self.rows.insert(key.clone());
+            }
+            keys.insert(if self.rows.contains(&key) { key } else { Key::overflow(kind) });
         }
         let at = event.received_at;
         for key in keys {
-            let seen = self.0.entry(key).or_insert(Sightings {
+            let seen = self.seen.entry(key).or_insert(Sightings {
                 events: 0,
                 first_seen: at,
                 last_seen: at,
@@ -110,24 +117,10 @@ impl Tally {
     }
 
     pub fn record(&self, sql: &mut Sql) -> Result<()> {
-        if self.0.is_empty() {
-            return Ok(());
-        }
-        let mut room = MOST_ROWS as i64 - sql.one::<i64>("SELECT COUNT(*) FROM drift", vec![])?;
-        let held = sql.all_for_each::<i64>(
-            &format!("SELECT events FROM drift WHERE {BY_KEY}"),
-            self.0.keys().map(Key::params),
-        )?;
-        let rows: Vec<(Key, &Sightings)> = (self.0.iter().zip(held))
-            .map(|((key, seen), held)| {
-                room -= i64::from(held.is_empty());
-                (if held.is_empty() && room < 0 { Key::overflow(&key.kind) } else { key.clone() }, seen)
-            })
-            .collect();
         sql.execute_each(
             "INSERT INTO drift VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
              ON CONFLICT (kind, pointer, finding, value, json_type) DO UPDATE SET events = drift.events + $6, last_seen = $8",
-            rows.iter().map(|(key, seen)| [key.params(), params![seen.events, seen.first_seen, seen.last_seen, &seen.example]].concat()),
+            self.seen.iter().map(|(key, seen)| [key.params(), params![seen.events, seen.first_seen, seen.last_seen, &seen.example]].concat()),
         )
     }
 }

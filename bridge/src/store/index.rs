@@ -105,7 +105,7 @@ impl Batch {
             after,
             through: Cursor::at(sql, after)?,
             lookups: BTreeSet::new(),
-            drift: Tally::default(),
+            drift: Tally::start(sql)?,
         };
         for _ in 0..16 {
             let page = log::read_after(sql, batch.through, &Filter::default())?;
