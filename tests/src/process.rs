@@ -1,5 +1,6 @@
 //! Child processes, with everything that they print captured.
 
+use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::{env, fs, thread};
 
@@ -14,6 +15,11 @@ use crate::patience::soon;
 pub fn cli(args: &[&str]) -> Command {
     let binary = env::var_os("CARGO_BIN_EXE_waffo-bridge-under-test")
         .expect("`cargo test` and `cargo bench` say where the binary is");
+    cli_of(Path::new(&binary), args)
+}
+
+/// Like [`cli`], for another build of the bridge.
+pub fn cli_of(binary: &Path, args: &[&str]) -> Command {
     let mut command = Command::new(binary);
     command.args(args);
     for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("WAFFO_BRIDGE_")) {

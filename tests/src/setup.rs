@@ -1,7 +1,7 @@
 //! What an operator prepares before `waffo-bridge serve`: a folder, keys, a store and flags.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tempfile::TempDir;
@@ -9,7 +9,7 @@ use tokio::process::Command;
 
 use crate::body::MERCHANT_ID;
 use crate::key::{MERCHANT_KEY, OTHER_KEY, WAFFO_KEY};
-use crate::process::{Output, cli, run};
+use crate::process::{Output, cli, cli_of, run};
 
 /// How to start a bridge. Clones share the folder, and so the store.
 ///
@@ -19,13 +19,14 @@ pub struct Setup {
     folder: Arc<TempDir>,
     flags: Vec<(String, String)>,
     variables: Vec<(String, String)>,
+    binary: Option<PathBuf>,
 }
 
 impl Setup {
     /// A new store and free ports, but no account.
     pub fn bare() -> Self {
         let folder = Arc::new(TempDir::new().expect("a temporary folder"));
-        Self { folder, flags: Vec::new(), variables: Vec::new() }
+        Self { folder, flags: Vec::new(), variables: Vec::new(), binary: None }
             .file("waffo.pub", WAFFO_KEY.public_base64())
             .file("other.pub", OTHER_KEY.public_base64())
             .file("merchant.key", MERCHANT_KEY.private_base64())
@@ -80,6 +81,11 @@ impl Setup {
         self
     }
 
+    /// Serves with another build of the bridge.
+    pub fn binary(self, path: &Path) -> Self {
+        Self { binary: Some(path.to_owned()), ..self }
+    }
+
     pub fn folder(&self) -> &Path {
         self.folder.path()
     }
@@ -90,7 +96,8 @@ impl Setup {
     }
 
     pub(crate) fn serve(&self) -> Command {
-        let mut command = cli(&["serve"]);
+        let mut command =
+            self.binary.as_ref().map_or_else(|| cli(&["serve"]), |path| cli_of(path, &["serve"]));
         command.current_dir(self.folder()).envs(self.variables.clone());
         // Joined by `=`, since the text of a PEM key starts with dashes.
         command.args(self.flags.iter().map(|(name, value)| format!("{name}={value}")));
