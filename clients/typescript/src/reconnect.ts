@@ -1,0 +1,75 @@
+// Staying connected: noticing silence, backing off, and knowing when to give up.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { type ClientReadableStream, type ServiceError, status } from "@grpc/grpc-js";
+import type { Endpoint } from "./endpoint.js";
+import { BridgeError } from "./errors.js";
+
+const FIRST_BACKOFF_MS = 100;
+const LONGEST_BACKOFF_MS = 10_000;
+const WATCHDOG_TICKS = 5;
+
+/** The statuses to stop on, since a broken connection shows up under many. */
+const INCURABLE = new Set<BridgeError["code"]>([
+  "INVALID_ARGUMENT",
+  "OUT_OF_RANGE",
+  "FAILED_PRECONDITION",
+  "NOT_FOUND",
+  "UNAUTHENTICATED",
+  "PERMISSION_DENIED",
+  "UNIMPLEMENTED",
+  "DATA_LOSS",
+]);
+
+/** Reads one stream after another to the same bridge. */
+export class Reconnector {
+  readonly #endpoint: Endpoint;
+  #backoffMs = FIRST_BACKOFF_MS;
+
+  constructor(endpoint: Endpoint) {
+    this.#endpoint = endpoint;
+  }
+
+  /** Yields the stream's messages. It always ends in a `BridgeError`, unless the caller leaves first. */
+  async *read<Response>(stream: ClientReadableStream<Response>): AsyncGenerator<Response, never> {
+    // Cancelling reports an error even when nobody is reading any more.
+    stream.on("error", () => undefined);
+    const messages = stream[Symbol.asyncIterator]() as AsyncIterator<Response>;
+    try {
+      for (;;) {
+        const next = await this.#inTime(messages.next());
+        if (next.done) throw unavailable("the bridge ended the stream");
+        this.#backoffMs = FIRST_BACKOFF_MS;
+        yield next.value;
+      }
+    } finally {
+      stream.cancel();
+    }
+  }
+
+  /** Waits until it is time to try again or the signal aborts. Throws an error that no retry can cure. */
+  async backOff(error: unknown, signal: AbortSignal): Promise<void> {
+    if (!(error instanceof BridgeError) || INCURABLE.has(error.code)) throw error;
+    if (signal.aborted) return;
+    const delayMs = Math.round((this.#backoffMs * (1 + Math.random())) / 2);
+    this.#backoffMs = Math.min(2 * this.#backoffMs, LONGEST_BACKOFF_MS);
+    this.#endpoint.onRetry(error, delayMs);
+    await sleep(delayMs, undefined, { signal }).catch(() => undefined);
+  }
+
+  /** Only this wait counts as silence. It is counted in ticks, so a blocked event loop costs just one. */
+  #inTime<T>(message: Promise<T>): Promise<T> {
+    let watchdog: NodeJS.Timeout;
+    return new Promise<T>((resolve, reject) => {
+      let ticks = 0;
+      watchdog = setInterval(() => {
+        if (++ticks === WATCHDOG_TICKS) reject(unavailable("the bridge sent no heartbeat in time"));
+      }, this.#endpoint.heartbeatTimeoutMs / WATCHDOG_TICKS);
+      message.then(resolve, (error: ServiceError) => reject(new BridgeError(error)));
+    }).finally(() => clearInterval(watchdog));
+  }
+}
+
+function unavailable(details: string): BridgeError {
+  return new BridgeError({ code: status.UNAVAILABLE, details });
+}
