@@ -19,6 +19,11 @@ pub async fn install_and_run(installer: &str) {
     prints_payments_and_acks_them(script(installer).arg(project.path()).current_dir(project.path())).await;
 }
 
+#[tokio::test]
+async fn the_rust_example_runs() {
+    prints_payments_and_acks_them(&mut Command::new(env!("CARGO_BIN_EXE_consume-example-under-test"))).await;
+}
+
 async fn prints_payments_and_acks_them(example: &mut Command) {
     let bridge = Bridge::start().await;
     bridge.waffo().deliver(Body::example("refund")).await;

@@ -1,0 +1,62 @@
+//! Prints payments as a member of the group `example`, on the generated stubs alone, until SIGINT or SIGTERM.
+//!
+//! Run it with `cargo run -p waffo-proto --example consume`. A service would also reconnect with back-off, and
+//! extend the deadline of slow work; the comments on `EventService` say how.
+
+use std::env;
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use waffo_proto::bridge::v1::consume_request::Action;
+use waffo_proto::bridge::v1::event::Payload;
+use waffo_proto::bridge::v1::event_service_client::EventServiceClient;
+use waffo_proto::bridge::v1::{Ack, ConsumeRequest, Drain, Event, Join, Start, start};
+
+fn handle(event: &Event) {
+    if let Some(Payload::Payment(payment)) = &event.payload {
+        // Exact decimal text: give it to a decimal type, never to a float.
+        let amount = payment.order_amount.as_deref().unwrap_or("(no amount)");
+        println!("{} {} {amount}", event.entity_key, event.current_status);
+    }
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let address = env::var("WAFFO_BRIDGE_GRPC_ADDR").unwrap_or_else(|_| "127.0.0.1:50051".into());
+    let client = EventServiceClient::connect(format!("http://{address}")).await?;
+
+    let (outbox, requests) = mpsc::unbounded_channel();
+    let send = move |action| outbox.send(ConsumeRequest { action: Some(action) });
+    send(Action::Join(Join {
+        group: "example".into(),
+        start: Some(Start { at: Some(start::At::Earliest(true)) }),
+        kinds: vec!["payment".into()],
+        ..Join::default()
+    }))?;
+    let mut client = client.max_decoding_message_size(64 << 20);
+    let mut responses = client.consume(UnboundedReceiverStream::new(requests)).await?.into_inner();
+
+    loop {
+        tokio::select! {
+            _ = interrupt.recv() => send(Action::Drain(Drain {}))?,
+            _ = terminate.recv() => send(Action::Drain(Drain {}))?,
+            response = responses.message() => {
+                let Some(response) = response? else { anyhow::bail!("the bridge ended the stream") };
+                for delivery in response.deliveries {
+                    handle(&delivery.event.unwrap_or_default());
+                    send(Action::Ack(Ack { delivery_ids: vec![delivery.id] }))?;
+                }
+                if response.drained {
+                    break;
+                }
+            }
+        }
+    }
+
+    // Closing our side asks the bridge to end the stream, which it does once the acks are stored.
+    drop(send);
+    while responses.message().await?.is_some() {}
+    Ok(())
+}
