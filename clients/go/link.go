@@ -1,0 +1,98 @@
+// Staying connected: noticing silence, backing off, and knowing when to give up.
+
+package waffobridge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	bridgev1 "github.com/waffo-bridge/waffo-bridge/clients/go/gen/waffo/bridge/v1"
+)
+
+const (
+	firstBackoff   = 100 * time.Millisecond
+	longestBackoff = 10 * time.Second
+)
+
+var errSilent = errors.New("the bridge sent no heartbeat in time")
+
+// A link is one connection, which carries one stream.
+type link struct {
+	service bridgev1.EventServiceClient
+	ctx     context.Context
+	cut     context.CancelCauseFunc
+	timeout time.Duration
+	heard   bool
+}
+
+// await calls something that waits for the bridge, and cuts the link if that takes too long.
+// Only this wait counts as silence, so a slow caller is not mistaken for a dead bridge.
+func await[T any](l *link, wait func() (T, error)) (T, error) {
+	watchdog := time.AfterFunc(l.timeout, func() { l.cut(errSilent) })
+	defer watchdog.Stop()
+	value, err := wait()
+	if err != nil && errors.Is(context.Cause(l.ctx), errSilent) {
+		err = errSilent
+	}
+	return value, err
+}
+
+// reconnect calls use with one new link after another, until it returns nil, ctx ends, or it fails in a
+// way that no retry can cure. A link outlives ctx, so that use can say goodbye.
+func (c *Client) reconnect(ctx context.Context, use func(*link) error) error {
+	backoff := firstBackoff
+	for ctx.Err() == nil {
+		heard, err := c.withLink(context.WithoutCancel(ctx), use)
+		if incurable(err) {
+			return fmt.Errorf("waffobridge: %w", err)
+		}
+		if err == nil || ctx.Err() != nil {
+			break
+		}
+		if errors.Is(err, io.EOF) {
+			err = errors.New("the bridge ended the stream")
+		}
+		if heard {
+			backoff = firstBackoff
+		}
+		delay := backoff/2 + rand.N(backoff/2)
+		backoff = min(2*backoff, longestBackoff)
+		c.config.Logger.WarnContext(ctx, "waffobridge: reconnecting", "error", err, "delay", delay)
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+		}
+	}
+	return nil
+}
+
+func (c *Client) withLink(ctx context.Context, use func(*link) error) (heard bool, err error) {
+	conn, err := c.Dial()
+	if err != nil {
+		return false, status.Error(codes.InvalidArgument, err.Error())
+	}
+	defer conn.Close()
+	l := &link{service: bridgev1.NewEventServiceClient(conn), timeout: c.config.HeartbeatTimeout}
+	l.ctx, l.cut = context.WithCancelCause(ctx)
+	defer l.cut(nil)
+	err = use(l)
+	return l.heard, err
+}
+
+// incurable lists the errors to stop on, since a broken connection shows up under many codes.
+func incurable(err error) bool {
+	switch status.Code(err) {
+	case codes.InvalidArgument, codes.OutOfRange, codes.FailedPrecondition, codes.NotFound,
+		codes.Unauthenticated, codes.PermissionDenied, codes.Unimplemented, codes.DataLoss:
+		return true
+	default:
+		return false
+	}
+}
