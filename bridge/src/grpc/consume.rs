@@ -40,7 +40,7 @@ impl Api {
         };
         let capacity = match join.max_in_flight {
             0 => DEFAULT_IN_FLIGHT,
-            asked @ ..=MOST_IN_FLIGHT => asked,
+            asked @ 1..=MOST_IN_FLIGHT => asked,
             _ => return Err(invalid(format!("max_in_flight is at most {MOST_IN_FLIGHT}"))),
         };
         let name = if join.member.is_empty() { peer } else { clip(&join.member, LONGEST_MEMBER_NAME) };

@@ -17,7 +17,7 @@ const LARGEST_SIZE: u32 = 1_000;
 pub fn size(requested: u32) -> Result<usize, Status> {
     match requested {
         0 => Ok(DEFAULT_SIZE),
-        ..=LARGEST_SIZE => Ok(requested as usize),
+        1..=LARGEST_SIZE => Ok(requested as usize),
         _ => Err(invalid(format!("page_size is at most {LARGEST_SIZE}"))),
     }
 }

@@ -31,7 +31,10 @@ pub fn run(mut sql: Box<Sql>, mut jobs: mpsc::Receiver<Job>, signals: &Arc<Signa
     let mut inbox = Vec::new();
     loop {
         let idle = others.is_empty();
-        if (idle || !jobs.is_empty()) && jobs.blocking_recv_many(&mut inbox, MOST_PER_COMMIT) == 0 && idle {
+        if idle || !jobs.is_empty() {
+            jobs.blocking_recv_many(&mut inbox, MOST_PER_COMMIT);
+        }
+        if idle && inbox.is_empty() {
             return;
         }
         let (mut arrivals, mut replies) = (Vec::new(), Vec::new());
