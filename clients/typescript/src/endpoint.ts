@@ -1,7 +1,8 @@
 // Where the bridge is, and how to be let in.
 
 import { isIPv4 } from "node:net";
-import { type ChannelCredentials, Client as Channel, credentials, Metadata } from "@grpc/grpc-js";
+import { type ChannelCredentials, credentials, Metadata } from "@grpc/grpc-js";
+import { Channel } from "./channel.js";
 import { LONGEST_TIMER_MS, upTo } from "./limits.js";
 
 /** Fits the largest event that the bridge accepts. */
@@ -64,11 +65,10 @@ export class Endpoint {
     this.#credentials = tls ? secure(tls === true ? {} : tls) : credentials.createInsecure();
   }
 
-  /** Makes a channel that shares its connection with no other, so that a dead one is never reused. */
+  /** Makes a channel with a connection of its own. The caller closes it. */
   open(): Channel {
     return new Channel(`dns:${this.#address}`, this.#credentials, {
       "grpc.max_receive_message_length": RECEIVE_LIMIT,
-      "grpc.use_local_subchannel_pool": 1,
       "grpc.service_config_disable_resolution": 1,
       // An http_proxy variable would otherwise take even a loopback token off this machine.
       "grpc.enable_http_proxy": this.#loopback ? 0 : 1,
