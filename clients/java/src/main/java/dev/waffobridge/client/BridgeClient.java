@@ -1,6 +1,7 @@
 package dev.waffobridge.client;
 
 import static com.google.common.base.Preconditions.checkArgument;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import com.google.common.net.HostAndPort;
 import com.google.common.net.InetAddresses;
@@ -11,8 +12,11 @@ import io.grpc.InsecureChannelCredentials;
 import io.grpc.ManagedChannel;
 import io.grpc.Status;
 import io.grpc.TlsChannelCredentials;
+import java.io.ByteArrayInputStream;
 import java.io.IOException;
+import java.io.InputStream;
 import java.io.UncheckedIOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Objects;
@@ -94,7 +98,7 @@ public final class BridgeClient {
     /** Turns on TLS, trusting only the certificates in this PEM file. */
     public Builder tlsRoots(Path roots) {
       try {
-        tls().tls.trustManager(roots.toFile());
+        tls().tls.trustManager(pem(roots, "CERTIFICATE"));
       } catch (IOException e) {
         throw new UncheckedIOException("cannot read the TLS roots", e);
       }
@@ -104,7 +108,7 @@ public final class BridgeClient {
     /** Turns on TLS, presenting this PEM certificate chain. The key is unencrypted PKCS#8 PEM. */
     public Builder tlsIdentity(Path certificate, Path key) {
       try {
-        tls().tls.keyManager(certificate.toFile(), key.toFile());
+        tls().tls.keyManager(pem(certificate, "CERTIFICATE"), pem(key, "PRIVATE KEY"));
       } catch (IOException e) {
         throw new UncheckedIOException("cannot read the TLS certificate or its key", e);
       }
@@ -144,6 +148,17 @@ public final class BridgeClient {
           tls == null ? InsecureChannelCredentials.create() : tls.build();
       return new BridgeClient(
           new Endpoint(address.toString(), credentials, token, heartbeatTimeout, retryListener));
+    }
+
+    /**
+     * The file from its first block of this type on: the JVM's parser trips on a byte order mark.
+     */
+    private static InputStream pem(Path file, String type) throws IOException {
+      String text = Files.readString(file, ISO_8859_1);
+      String marker = "-----BEGIN " + type + "-----";
+      int begin = text.indexOf(marker);
+      checkArgument(begin >= 0, "%s has no line %s", file, marker);
+      return new ByteArrayInputStream(text.substring(begin).getBytes(ISO_8859_1));
     }
 
     /** Judged by spelling: what a name resolves to can change between connections. */

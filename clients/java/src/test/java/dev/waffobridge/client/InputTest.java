@@ -7,9 +7,16 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.waffobridge.bridge.v1.Start;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.security.KeyStore;
+import java.util.Base64;
 import java.util.List;
 import java.util.Optional;
+import javax.net.ssl.TrustManagerFactory;
+import javax.net.ssl.X509TrustManager;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 /** Options and amounts. Nothing here connects. */
 final class InputTest {
@@ -42,6 +49,27 @@ final class InputTest {
     assertDoesNotThrow(() -> builder.token("\uFEFFsecret\r\n"));
     var error = assertThrows(IllegalArgumentException.class, () -> builder.token("secret\nmore"));
     assertFalse(error.getMessage().contains("secret"));
+  }
+
+  @Test
+  void aPemFileMayHaveAByteOrderMarkButMustHoldTheRightBlock(@TempDir Path folder)
+      throws Exception {
+    String pem =
+        "\uFEFF-----BEGIN CERTIFICATE-----\r\n"
+            + Base64.getMimeEncoder().encodeToString(anyTrustedCertificate())
+            + "\r\n-----END CERTIFICATE-----\r\n";
+    Path file = Files.writeString(folder.resolve("roots.pem"), pem);
+    var builder = BridgeClient.builder("localhost:1").tlsRoots(file);
+    assertDoesNotThrow(builder.build()::openChannel).shutdownNow();
+
+    var error = assertThrows(IllegalArgumentException.class, () -> builder.tlsIdentity(file, file));
+    assertEquals(file + " has no line -----BEGIN PRIVATE KEY-----", error.getMessage());
+  }
+
+  private static byte[] anyTrustedCertificate() throws Exception {
+    var roots = TrustManagerFactory.getInstance(TrustManagerFactory.getDefaultAlgorithm());
+    roots.init((KeyStore) null);
+    return ((X509TrustManager) roots.getTrustManagers()[0]).getAcceptedIssuers()[0].getEncoded();
   }
 
   @Test
