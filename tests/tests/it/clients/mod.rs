@@ -2,6 +2,7 @@
 //!
 //! A client's `check` script builds its runner. Then: `cargo test --workspace --test it clients::go -- --ignored`.
 
+mod credentials;
 mod examples;
 mod groups;
 mod program;
@@ -41,6 +42,13 @@ macro_rules! suite {
             async fn reads_the_same_values() {
                 let _built = BUILD.read().await;
                 super::values::check($runner).await;
+            }
+
+            #[tokio::test]
+            #[ignore = "needs the client's runner, and openssl"]
+            async fn presents_its_certificate_and_token() {
+                let _built = BUILD.read().await;
+                super::credentials::check($runner).await;
             }
 
             $(
