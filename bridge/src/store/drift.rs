@@ -64,6 +64,11 @@ impl Key {
         Self { kind: kind.to_owned(), finding: FindingKind::TooMany.name().to_owned(), ..Self::default() }
     }
 
+    /// Overflow rows are outside the limit, or the report would depend on where its batches ended.
+    fn takes_room(&self) -> bool {
+        self.finding != FindingKind::TooMany.name()
+    }
+
     fn params(&self) -> Params<'_> {
         params![&self.kind, &self.pointer, &self.finding, &self.value, &self.json_type]
     }
@@ -92,14 +97,15 @@ impl Tally {
     /// Valid until the table next changes.
     pub fn start(sql: &mut Sql) -> Result<Self> {
         let rows = sql.all::<Drift>("SELECT * FROM drift", vec![])?;
-        Ok(Self { rows: rows.into_iter().map(|Drift(key, _)| key).collect(), seen: BTreeMap::new() })
+        let rows = rows.into_iter().map(|Drift(key, _)| key).filter(Key::takes_room).collect();
+        Ok(Self { rows, seen: BTreeMap::new() })
     }
 
     pub fn count(&mut self, event: &StoredEvent, kind: &str, findings: &[Finding]) {
         let most_rows = MOST_ROWS.min(self.rows.len() + MOST_NEW_ROWS_PER_EVENT);
         let mut keys = BTreeSet::new();
         for key in findings.iter().map(|finding| Key::new(kind, finding)) {
-            if self.rows.len() < most_rows {
+            if self.rows.len() < most_rows && key.takes_room() {
                 self.rows.insert(key.clone());
             }
             keys.insert(if self.rows.contains(&key) { key } else { Key::overflow(kind) });

@@ -145,13 +145,13 @@ async fn a_flood_of_novel_keys_fills_the_report_no_further_and_earlier_rows_stay
     let bridge = Bridge::start().await;
     let tipped = |body: Body| body.set("/result/tip", "1");
     bridge.waffo().deliver(tipped(Body::payment("A1"))).await;
-    for orders in [0..30, 30..40] {
+    for (orders, last) in [(0..5, 501), (5..30, 2_000), (30..40, 2_000)] {
         for order in orders.clone() {
             bridge.waffo().deliver(tipped(with_novel_keys(order, 200))).await;
         }
         let (rows, flooded) = (summaries(&bridge).await, orders.end);
-        assert_eq!(rows.len(), 2_001);
+        assert_eq!(rows.len(), last + 1);
         assert_eq!(rows[0], format!("payment TOO_MANY {flooded}"));
-        assert_eq!(rows[2_000], format!("payment /result/tip UNKNOWN_FIELD string {}", flooded + 1));
+        assert_eq!(rows[last], format!("payment /result/tip UNKNOWN_FIELD string {}", flooded + 1));
     }
 }
