@@ -117,10 +117,59 @@ CREATE TABLE deliveries (
     due_at INTEGER NOT NULL DEFAULT 0,
     member_id INTEGER NOT NULL DEFAULT 0,
     member TEXT,
-    reason TEXT,
+    -- Why it last failed: 0 never, 1 a nack, 2 its deadline, 3 a lost member.
+    failure INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (group_id, seq)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX deliveries_at_head ON deliveries (group_id, state, suspect, due_at, seq) WHERE state < 2;
 CREATE INDEX deliveries_open ON deliveries (group_id, lane, state, seq) WHERE state < 3;
 -- Holds every column that the delivery log is filtered on, or SQLite would walk the primary key instead.
 CREATE INDEX deliveries_by_outcome ON deliveries (group_id, outcome, kind, seq, state, due_at);
+
+-- Consumers' own words, which may be personal. Rows are only appended, or blanked where they lie.
+CREATE TABLE nack_reasons (
+    id INTEGER PRIMARY KEY,
+    seq INTEGER NOT NULL,
+    group_id INTEGER NOT NULL,
+    erased INTEGER NOT NULL,
+    reason BLOB NOT NULL
+) STRICT;
+CREATE INDEX nack_reasons_by_event ON nack_reasons (seq, group_id, id);
+
+CREATE TABLE refusals (
+    id INTEGER PRIMARY KEY,
+    -- Of the account, the signature and the body.
+    digest BLOB NOT NULL UNIQUE,
+    class INTEGER NOT NULL,
+    account TEXT NOT NULL,
+    cause TEXT NOT NULL,
+    peer TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    times INTEGER NOT NULL,
+    first_seen INTEGER NOT NULL,
+    last_seen INTEGER NOT NULL,
+    -- The header as it came.
+    signature BLOB NOT NULL,
+    body BLOB NOT NULL
+) STRICT;
+CREATE INDEX refusals_by_class ON refusals (class, id, size);
+
+CREATE TABLE tokens (
+    digest BLOB PRIMARY KEY,
+    name TEXT NOT NULL,
+    -- Four lists, joined with commas.
+    scopes TEXT NOT NULL,
+    accounts TEXT NOT NULL,
+    kinds TEXT NOT NULL,
+    group_names TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    revoked_at INTEGER
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE audit (
+    id INTEGER PRIMARY KEY,
+    actor TEXT NOT NULL,
+    acted_at INTEGER NOT NULL,
+    action TEXT NOT NULL,
+    detail TEXT NOT NULL
+) STRICT;

@@ -34,6 +34,18 @@ pub enum Refusal {
 }
 
 impl Refusal {
+    pub fn named(name: &str) -> Option<Self> {
+        let all = [
+            Self::NoSignature,
+            Self::BadSignature,
+            Self::OtherAccountKey,
+            Self::ForeignMerchant,
+            Self::Pancake,
+        ];
+        all.into_iter().find(|refusal| refusal.name() == name)
+    }
+
+    /// A stored format.
     pub fn name(self) -> &'static str {
         match self {
             Self::NoSignature => "no_signature",
@@ -98,13 +110,8 @@ impl Account {
         );
         let load = |key: &String| KeySource::new(key, folder).load("Waffo public key", PublicKey::parse);
         let waffo_keys = config.waffo_public_keys.iter().map(load).collect::<Result<_, _>>()?;
-        let Some(private_key) = &config.merchant_private_key else {
-            bail!("nothing signs the replies: set `merchant_private_key` or --merchant-private-key");
-        };
-        let private_key =
-            KeySource::new(private_key, folder).load("merchant private key", PrivateKey::parse)?;
+        let replies = reply_signatures(config, folder)?;
         ensure!(!merchant_ids.is_empty(), "no merchant id: set `merchant_ids` or --merchant-id");
-        let replies = ReplySignatures::sign(&private_key)?;
         Ok(Self { name: name.to_owned(), path: path.to_owned(), waffo_keys, merchant_ids, replies })
     }
 
@@ -115,6 +122,29 @@ impl Account {
 
     fn key_for(&self, body: &[u8], signature: &[u8]) -> Option<&PublicKey> {
         self.waffo_keys.iter().find(|key| key.verifies(body, signature))
+    }
+}
+
+fn reply_signatures(config: &AccountConfig, folder: &Path) -> anyhow::Result<ReplySignatures> {
+    match (&config.merchant_private_key, &config.reply_signatures, &config.merchant_public_key) {
+        (Some(key), None, _) => ReplySignatures::sign(
+            &KeySource::new(key, folder).load("merchant private key", PrivateKey::parse)?,
+        ),
+        (None, Some(file), Some(key)) => ReplySignatures::load(
+            &folder.join(file),
+            &KeySource::new(key, folder).load("merchant public key", PublicKey::parse)?,
+        ),
+        (None, Some(_), None) => {
+            bail!("reply signatures need `merchant_public_key` or --merchant-public-key, to be checked")
+        }
+        (Some(_), Some(_), _) => {
+            bail!("reply signatures take the place of the merchant private key; give only one of them")
+        }
+        (None, None, _) => {
+            bail!(
+                "nothing signs the replies: set `reply_signatures` or `merchant_private_key` (--reply-signatures, --merchant-private-key)"
+            )
+        }
     }
 }
 
@@ -156,21 +186,27 @@ impl Accounts {
         self.active.iter().map(|account| &account.name).chain(&self.retired).cloned().collect()
     }
 
-    /// Checks the signature over the bytes as received, and only then looks inside them.
-    pub fn verify(&self, account: &Account, body: &Bytes, signature: &[u8]) -> Result<Verified, Refusal> {
+    /// Checks the signature over the bytes as received, and only then looks inside them. Also returns
+    /// the key that verified it.
+    pub fn verify<'a>(
+        &self,
+        account: &'a Account,
+        body: &Bytes,
+        signature: &[u8],
+    ) -> Result<(Verified, &'a PublicKey), Refusal> {
         if signature.is_empty() {
             return Err(Refusal::NoSignature);
         }
         let signature = STANDARD.decode(signature).map_err(|_| Refusal::BadSignature)?;
-        if account.key_for(body, &signature).is_none() {
+        let Some(key) = account.key_for(body, &signature) else {
             let mut others = self.active.iter().filter(|other| other.name != account.name);
             let misrouted = others.any(|other| other.key_for(body, &signature).is_some());
             return Err(if misrouted { Refusal::OtherAccountKey } else { Refusal::BadSignature });
-        }
+        };
         let facts = waffo_schemas::facts(body);
         if !account.owns(&facts) {
             return Err(Refusal::ForeignMerchant);
         }
-        Ok(Verified(Signed { account: account.name.clone(), body: body.clone(), signature, facts }))
+        Ok((Verified(Signed { account: account.name.clone(), body: body.clone(), signature, facts }), key))
     }
 }

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use crate::text_file;
 
 pub const DEFAULT_STORE: &str = "waffo-bridge.db";
 pub const DEFAULT_WEBHOOK_ADDR: &str = "127.0.0.1:8080";
@@ -23,8 +25,11 @@ pub struct Config {
     pub webhook_addr: Option<String>,
     /// Where consumers and commands connect. The default is `127.0.0.1:50051`.
     pub grpc_addr: Option<String>,
-    /// Where metrics are served. The default is `127.0.0.1:8081`.
+    /// Where metrics and the console are served. The default is `127.0.0.1:8081`.
     pub admin_addr: Option<String>,
+    /// TLS for each listener. One that has none speaks plain HTTP.
+    #[serde(default)]
+    pub tls: TlsConfigs,
     /// Accounts that take no more webhooks, but whose stored events stay readable.
     #[serde(default)]
     pub retired_accounts: Vec<String>,
@@ -45,15 +50,38 @@ pub struct AccountConfig {
     pub waffo_public_keys: Vec<String>,
     /// Your merchant ids. An authentic body that names another is refused.
     pub merchant_ids: Vec<String>,
-    /// The file that holds your private key, which signs the replies.
+    /// The file that holds your private key, which signs the replies. That key can move money, so prefer
+    /// `reply_signatures`.
     pub merchant_private_key: Option<String>,
+    /// The file that `waffo-bridge sign-replies` printed, in place of the private key.
+    pub reply_signatures: Option<String>,
+    /// The file that holds your public key, which checks `reply_signatures` at start-up.
+    pub merchant_public_key: Option<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TlsConfigs {
+    pub webhook: Option<TlsConfig>,
+    pub grpc: Option<TlsConfig>,
+    pub admin: Option<TlsConfig>,
+}
+
+/// PEM files, read again on SIGHUP.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TlsConfig {
+    /// The certificate, followed by its chain.
+    pub cert: PathBuf,
+    /// Its private key.
+    pub key: PathBuf,
+    /// If set, clients must present a certificate from one of these roots. Waffo presents none.
+    pub client_roots: Option<PathBuf>,
 }
 
 impl Config {
     pub fn load(path: &Path) -> anyhow::Result<Self> {
-        let bytes =
-            std::fs::read(path).with_context(|| format!("cannot read the config {}", path.display()))?;
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        let text = text_file::read(path)?;
         // The parser's own rendering quotes the line, which may hold a password or the secret path.
         let config: Self = toml::from_str(&text).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();

@@ -24,4 +24,5 @@ pub mod reply;
 pub mod rules;
 mod server;
 pub mod store;
+mod text_file;
 mod tls;

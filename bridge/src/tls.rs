@@ -1,13 +1,17 @@
-//! Certificates from PEM files.
+//! TLS settings from PEM files.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use rustls::RootCertStore;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
-use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
+use rustls::{RootCertStore, ServerConfig};
+use tokio_rustls::TlsAcceptor;
+
+use crate::text_file;
 
 pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(aws_lc_rs::default_provider())
@@ -26,14 +30,34 @@ pub fn roots(file: Option<&Path>) -> anyhow::Result<RootCertStore> {
 }
 
 fn certificates(file: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    let certificates: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(read(file)?.as_bytes()).collect();
+    let certificates: Result<Vec<_>, _> =
+        CertificateDer::pem_slice_iter(text_file::read(file)?.as_bytes()).collect();
     certificates
         .ok()
         .filter(|all| !all.is_empty())
         .with_context(|| format!("{} holds no PEM certificate", file.display()))
 }
 
-pub fn read(file: &Path) -> anyhow::Result<String> {
-    let bytes = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+/// What a listener needs to speak TLS. With `client_roots`, clients must present a certificate too.
+pub fn acceptor(
+    cert: &Path,
+    key: &Path,
+    client_roots: Option<&Path>,
+    protocol: &str,
+) -> anyhow::Result<TlsAcceptor> {
+    let builder = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+    let builder = match client_roots {
+        Some(file) => builder.with_client_cert_verifier(
+            WebPkiClientVerifier::builder_with_provider(roots(Some(file))?.into(), provider()).build()?,
+        ),
+        None => builder.with_no_client_auth(),
+    };
+    // The parser's error can quote the file.
+    let private = PrivateKeyDer::from_pem_slice(text_file::read(key)?.as_bytes()).ok();
+    let private =
+        private.with_context(|| format!("{} holds no unencrypted PEM private key", key.display()))?;
+    let mut config = (builder.with_single_cert(certificates(cert)?, private))
+        .with_context(|| format!("cannot use {} as the key of {}", key.display(), cert.display()))?;
+    config.alpn_protocols = vec![protocol.into()];
+    Ok(Arc::new(config).into())
 }

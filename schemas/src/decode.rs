@@ -7,7 +7,7 @@ use crate::normalise::{normalise, undescribed};
 use crate::raw::Raw;
 use crate::shape::Kind;
 use crate::validate::{self, Faults};
-use crate::{Facts, Finding, FindingKind, MAX_FINDINGS, Payload};
+use crate::{Clearance, Facts, Finding, FindingKind, MAX_FINDINGS, Payload};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Decoded {
@@ -16,16 +16,25 @@ pub struct Decoded {
     pub payload: Option<Payload>,
     /// Empty when the body is just as the schemas describe it.
     pub findings: Vec<Finding>,
+    /// Whether [`decode_for`] withheld a value.
+    pub redacted: bool,
 }
 
 /// Types all that the schemas describe and reports the rest. It takes any bytes, and cannot fail.
 pub fn decode(body: &[u8]) -> Decoded {
+    decode_for(body, Clearance::FULL)
+}
+
+/// Like [`decode`], with what `clearance` does not cover left out of the payload and the findings.
+/// The facts are not redacted.
+pub fn decode_for(body: &[u8], clearance: Clearance) -> Decoded {
     let (text, _, damaged) = encoding_rs::UTF_8.decode(body);
     let mut decoded = match Envelope::open(&text) {
-        Some(envelope) => decode_json(&envelope),
+        Some(envelope) => decode_json(&envelope, clearance),
         None => Decoded {
             facts: Facts::default(),
             payload: None,
+            redacted: false,
             findings: vec![Finding::new(FindingKind::NotANotification, "", &Value::from(&*text).to_string())],
         },
     };
@@ -35,38 +44,42 @@ pub fn decode(body: &[u8]) -> Decoded {
     if decoded.findings.len() > MAX_FINDINGS {
         decoded.findings = vec![Finding::new(FindingKind::TooMany, "", text.trim())];
     }
+    if clearance != Clearance::FULL {
+        decoded.redacted |= clearance.withhold_findings(&mut decoded.findings, decoded.facts.kind);
+    }
     decoded
 }
 
-fn decode_json(envelope: &Envelope<'_>) -> Decoded {
+fn decode_json(envelope: &Envelope<'_>, clearance: Clearance) -> Decoded {
     let facts = Facts::of(envelope);
     let Some(event_type) = envelope.event_type else {
         let findings = vec![Finding::new(FindingKind::NotANotification, "", envelope.body.json())];
-        return Decoded { facts, payload: None, findings };
+        return Decoded { facts, payload: None, findings, redacted: false };
     };
-    let (payload, mut findings) = match envelope.kind {
-        Some(kind) => typed(kind, envelope.body),
-        None => (None, undescribed(envelope.body, EVENT_TYPE)),
+    let (payload, mut findings, redacted) = match envelope.kind {
+        Some(kind) => typed(kind, envelope.body, clearance),
+        None => (None, undescribed(envelope.body, EVENT_TYPE), false),
     };
     if Kind::of_event_type(&facts.event_type).is_none() {
         let pointer = format!("/{EVENT_TYPE}");
         findings.insert(0, Finding::new(FindingKind::UnknownEventType, &pointer, event_type.json()));
     }
-    Decoded { facts, payload, findings }
+    Decoded { facts, payload, findings, redacted }
 }
 
-fn typed(kind: &Kind, body: Raw<'_>) -> (Option<Payload>, Vec<Finding>) {
+fn typed(kind: &Kind, body: Raw<'_>, clearance: Clearance) -> (Option<Payload>, Vec<Finding>, bool) {
     let (mut value, mut findings) = normalise(body, kind.body, &Faults::new());
     let faults = validate::faults(kind, &value);
     if !faults.is_empty() {
         (value, findings) = normalise(body, kind.body, &faults);
     }
+    let redacted = clearance != Clearance::FULL && clearance.withhold(&mut value, kind.body);
     let payload = Payload::from_valid(kind.name, flatten(value));
     if payload.is_none() {
         // Only a fault in the generator leads here, and even then nothing is lost.
         findings.push(Finding::new(FindingKind::WrongType, "", body.json()));
     }
-    (payload, findings)
+    (payload, findings, redacted)
 }
 
 /// The payload's fields: those of `result`, and any that the schemas describe beside it.

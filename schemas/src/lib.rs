@@ -33,17 +33,19 @@ mod finding;
 mod kind;
 mod normalise;
 mod raw;
+mod redact;
 mod scalar;
 pub mod shape;
 mod validate;
 
 pub use canonical::canonical;
-pub use decode::{Decoded, decode};
+pub use decode::{Decoded, decode, decode_for};
 pub use encode::encode;
 pub use facts::{Facts, Id, Period, facts};
 pub use finding::{Finding, FindingKind, MAX_FINDINGS};
 pub use generated::{FINGERPRINT, KINDS, Payload, SCHEMA_FILES};
 pub use kind::{Rank, UNKNOWN_KIND, locate};
+pub use redact::{Clearance, erase};
 pub use scalar::{Amount, NotAnAmount};
 pub use shape::{IdType, Kind, Place, Tier};
 

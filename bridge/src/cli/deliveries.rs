@@ -101,7 +101,10 @@ fn print_detail(detail: GetDeliveryResponse) -> anyhow::Result<()> {
     for (label, cell) in HEADER.iter().zip(cells(&record)).chain([(&"EVENT", event.id)]) {
         say!("{}", format!("{label:14}{}", printable(&cell)).trim_end())?;
     }
-    say!()?;
+    say!(
+        "{}",
+        if event.redacted { "\nThe body takes a token with the scopes personal and secrets." } else { "" }
+    )?;
     encoding_rs::UTF_8.decode(&event.raw_body).0.lines().try_for_each(|line| say!("{}", printable(line)))?;
     Ok(())
 }
@@ -116,7 +119,7 @@ fn cells(record: &DeliveryRecord) -> [String; 9] {
         output::time(record.create_time),
         record.attempts.to_string(),
         output::time(record.next_retry_time),
-        record.failure_reason.clone(),
+        if record.redacted { "(redacted)".to_owned() } else { record.failure_reason.clone() },
     ]
 }
 

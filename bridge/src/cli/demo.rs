@@ -14,7 +14,7 @@ use crate::config::DEFAULT_PATH;
 use crate::intake::SIGNATURE_HEADER;
 use crate::keys::PrivateKey;
 use crate::reply::ReplySignatures;
-use crate::server::{Server, Settings};
+use crate::server::{Endpoint, Server, Settings};
 use crate::store::Location;
 
 #[derive(clap::Args)]
@@ -52,12 +52,13 @@ impl Demo {
             merchant_ids: vec![script.merchant_id],
             replies: ReplySignatures::sign(&merchant)?,
         };
+        let any_port = || Endpoint { addr: "127.0.0.1:0".into(), tls: None };
         let server = Server::start(Settings {
             store: Location::Sqlite(folder.path().join("demo.db")),
             accounts: Accounts { active: vec![Arc::new(account)], retired: Vec::new() },
-            webhook_addr: "127.0.0.1:0".into(),
-            grpc_addr: "127.0.0.1:0".into(),
-            admin_addr: "127.0.0.1:0".into(),
+            webhook: any_port(),
+            grpc: any_port(),
+            admin: any_port(),
         })
         .await?;
         let url = format!("http://{}{DEFAULT_PATH}", server.webhook_addr);

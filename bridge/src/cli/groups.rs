@@ -162,7 +162,7 @@ fn cells(group: Group) -> [String; 11] {
         group.failed.to_string(),
         group.exhausted.to_string(),
         group.accounts.join(","),
-        if group.kinds.is_empty() { "all".to_owned() } else { group.kinds.join(",") },
+        output::list_or_all(&group.kinds),
         (group.retry_schedule.unwrap_or_default().waits.len() + 1).to_string(),
         humantime::format_duration(deadline).to_string(),
     ]

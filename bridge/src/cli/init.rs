@@ -1,40 +1,74 @@
-//! `init`: writes a config to start from.
+//! `init`: writes a config to start from, and makes the store with its first tokens.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 
+use super::client::ADMIN_TOKEN_FILE;
 use super::output::say;
-use crate::config::DEFAULT_PATH;
+use super::token;
+use crate::config::{DEFAULT_PATH, DEFAULT_STORE};
+use crate::rules::access::{Grant, Scope};
+use crate::store::Location;
 use crate::{private_file, random};
 
 const TEMPLATE: &str = include_str!("init.toml");
 
 #[derive(clap::Args)]
 pub struct Init {
-    /// The folder to write waffo-bridge.toml in
+    /// The folder to write in
     #[arg(default_value = ".")]
     folder: PathBuf,
+    /// A SQLite file in that folder, or a postgres:// URL
+    #[arg(long, env = "WAFFO_BRIDGE_STORE", hide_env_values = true, value_name = "FILE|URL", default_value = DEFAULT_STORE)]
+    store: String,
 }
 
 impl Init {
-    pub fn run(self) -> anyhow::Result<()> {
-        let config = self.folder.join("waffo-bridge.toml");
-        let path = format!("{DEFAULT_PATH}/{}", random::secret());
+    pub async fn run(self) -> anyhow::Result<()> {
+        let [config, admin, consumer] =
+            ["waffo-bridge.toml", ADMIN_TOKEN_FILE, "consumer.token"].map(|name| self.folder.join(name));
+        for file in [&config, &admin, &consumer] {
+            ensure!(!file.exists(), "{} already exists, and init never overwrites", file.display());
+        }
         std::fs::create_dir_all(&self.folder)
-            .and_then(|()| private_file::create(&config))
-            .and_then(|mut file| file.write_all(TEMPLATE.replace("SECRET_PATH", &path).as_bytes()))
-            .with_context(|| format!("cannot create {}", config.display()))?;
+            .with_context(|| format!("cannot create {}", self.folder.display()))?;
 
-        let config = config.display();
-        say!("Wrote {config}. Next:\n")?;
+        let reader = Grant { name: "consumer".into(), scopes: [Scope::Read].into(), ..Grant::default() };
+        let secrets = token::bootstrap(
+            &Location::parse(&self.store, &self.folder)?,
+            [Grant::everything("admin"), reader],
+        )
+        .await?;
+        [&admin, &consumer]
+            .into_iter()
+            .zip(secrets)
+            .try_for_each(|(file, secret)| write(file, &(secret + "\n")))?;
+        let path = format!("{DEFAULT_PATH}/{}", random::secret());
+        write(
+            &config,
+            &TEMPLATE
+                .replace("SECRET_PATH", &path)
+                .replace("\"STORE\"", &toml::Value::from(self.store).to_string()),
+        )?;
+
+        let [config, admin, consumer] = [&config, &admin, &consumer].map(|file| file.display());
+        say!("Wrote {config}, and two tokens:")?;
+        say!("  {admin} allows everything; commands run in its folder use it")?;
+        say!("  {consumer} reads events, without personal or secret values")?;
+        say!("\nNext:")?;
         say!(
-            "  1. Beside it, save Waffo's public key as waffo-public.pem and your private key as merchant-private.pem."
+            "  1. Beside the config, save Waffo's public key as waffo-public.pem and your private key as merchant-private.pem."
         )?;
         say!("  2. Fill in merchant_ids.")?;
         say!("  3. Run: waffo-bridge serve --config {config}")?;
         say!("  4. Give Waffo this notify URL, and keep it secret: https://YOUR-HOST{path}")?;
         Ok(())
     }
+}
+
+fn write(file: &Path, text: &str) -> anyhow::Result<()> {
+    let written = private_file::create(file).and_then(|mut created| created.write_all(text.as_bytes()));
+    written.with_context(|| format!("cannot create {}", file.display()))
 }

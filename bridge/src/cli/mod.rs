@@ -7,13 +7,17 @@ mod decode;
 mod deliveries;
 mod demo;
 mod drift;
+mod erase;
 mod events;
 mod groups;
 mod init;
 mod output;
+mod refused;
 mod resend;
 mod serve;
+mod sign_replies;
 mod tail;
+mod token;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -32,7 +36,7 @@ struct Cli {
 enum Command {
     /// Watch a throwaway bridge handle a short story; needs no set-up
     Demo(demo::Demo),
-    /// Write a commented config with a secret path
+    /// Write a commented config, a secret path and the first tokens
     Init(init::Init),
     /// Take webhooks and serve events
     Serve(serve::Serve),
@@ -52,6 +56,16 @@ enum Command {
     Resend(resend::Resend),
     /// Report what traffic holds that the schemas do not
     Drift(drift::DriftReport),
+    /// List the requests that intake refused, or admit them after fixing the config
+    Refused(refused::Refused),
+    /// Create, list and revoke bearer tokens
+    Token(token::Tokens),
+    /// Sign the two reply bodies, so that the bridge can run without your private key
+    SignReplies(sign_replies::SignReplies),
+    /// Remove an entity's or a user's personal and secret values for good
+    Erase(erase::Erase),
+    /// List what operators changed
+    Audit(token::Audit),
     /// Copy a SQLite store to a file, or into PostgreSQL
     Backup(backup::Backup),
 }
@@ -60,7 +74,13 @@ impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Demo(command) => command.run().await?,
-            Self::Init(command) => command.run()?,
+            Self::Init(command) => command.run().await?,
+            Self::SignReplies(command) => command.run()?,
+            Self::Refused(command) => command.run().await?,
+            Self::Token(command) => command.run().await?,
+            Self::Erase(command) => command.run().await?,
+            Self::Audit(command) => command.run().await?,
+
             Self::Serve(command) => command.run().await?,
             Self::Decode(command) => command.run()?,
             Self::Tail(command) => command.run().await?,

@@ -83,6 +83,7 @@ pub fn remarks(event: &Event) -> String {
     let count = |n: usize, noun: &str| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
     let remarks = [
         (event.stale, format!("stale (now {})", event.current_status)),
+        (event.erased, "erased".to_owned()),
         (event.conflict, "conflict".to_owned()),
         (event.maybe_repeat, "maybe a repeat".to_owned()),
         (!event.changed_periods.is_empty(), count(event.changed_periods.len(), "changed period")),
@@ -153,4 +154,9 @@ pub async fn collect_pages<T>(
     }
     eprintln!("Showing the first {limit}. There may be more; raise --limit to see them.");
     Ok(items)
+}
+
+/// A filter or a limit, where naming nothing means everything.
+pub fn list_or_all(names: &[String]) -> String {
+    if names.is_empty() { "all".to_owned() } else { names.join(",") }
 }

@@ -1,7 +1,7 @@
-//! `serve`: merges flags with the config, runs the server, and stops it on a signal.
+//! `serve`: merges flags with the config, runs the server, and reloads or stops it on a signal.
 
 use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
 use tokio::signal::unix::{SignalKind, signal};
@@ -12,8 +12,9 @@ use tracing_subscriber::util::SubscriberInitExt;
 
 use super::arguments;
 use crate::accounts::Accounts;
-use crate::config::{self, AccountConfig, Config};
-use crate::server::{Server, Settings};
+use crate::config::{self, AccountConfig, Config, TlsConfig};
+use crate::server::{Endpoint, Server, Settings};
+use crate::tls;
 
 /// Sent when a file reaches its size limit. Unhandled it kills; handled, it is one more full disk.
 const SIGXFSZ: SignalKind = SignalKind::from_raw(25);
@@ -32,7 +33,7 @@ pub struct Serve {
     /// Where consumers and commands connect [default: 127.0.0.1:50051]
     #[arg(long, env = "WAFFO_BRIDGE_GRPC_ADDR", value_name = "HOST:PORT")]
     grpc_addr: Option<String>,
-    /// Where metrics are served [default: 127.0.0.1:8081]
+    /// Where metrics and the console are served [default: 127.0.0.1:8081]
     #[arg(long, env = "WAFFO_BRIDGE_ADMIN_ADDR", value_name = "HOST:PORT")]
     admin_addr: Option<String>,
     /// error, warn, info, debug or trace
@@ -40,6 +41,34 @@ pub struct Serve {
     log_level: LevelFilter,
     #[command(flatten)]
     account: AccountFlags,
+    #[command(flatten)]
+    tls: TlsFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "TLS, from PEM files that SIGHUP reads again")]
+struct TlsFlags {
+    /// The webhook listener's certificate and chain
+    #[arg(long, env = "WAFFO_BRIDGE_WEBHOOK_TLS_CERT", value_name = "FILE", requires = "webhook_tls_key")]
+    webhook_tls_cert: Option<PathBuf>,
+    /// Its private key
+    #[arg(long, env = "WAFFO_BRIDGE_WEBHOOK_TLS_KEY", value_name = "FILE", requires = "webhook_tls_cert")]
+    webhook_tls_key: Option<PathBuf>,
+    /// The admin listener's certificate and chain
+    #[arg(long, env = "WAFFO_BRIDGE_ADMIN_TLS_CERT", value_name = "FILE", requires = "admin_tls_key")]
+    admin_tls_cert: Option<PathBuf>,
+    /// Its private key
+    #[arg(long, env = "WAFFO_BRIDGE_ADMIN_TLS_KEY", value_name = "FILE", requires = "admin_tls_cert")]
+    admin_tls_key: Option<PathBuf>,
+    /// The gRPC listener's certificate and chain
+    #[arg(long, env = "WAFFO_BRIDGE_GRPC_TLS_CERT", value_name = "FILE", requires = "grpc_tls_key")]
+    grpc_tls_cert: Option<PathBuf>,
+    /// Its private key
+    #[arg(long, env = "WAFFO_BRIDGE_GRPC_TLS_KEY", value_name = "FILE", requires = "grpc_tls_cert")]
+    grpc_tls_key: Option<PathBuf>,
+    /// Have gRPC clients present a certificate from one of these roots
+    #[arg(long, env = "WAFFO_BRIDGE_GRPC_TLS_CLIENT_ROOTS", value_name = "FILE", requires = "grpc_tls_cert")]
+    grpc_tls_client_roots: Option<PathBuf>,
 }
 
 // PEM starts with hyphens, and no key may show in the help.
@@ -55,6 +84,13 @@ struct AccountFlags {
     #[arg(long, env = "WAFFO_BRIDGE_MERCHANT_PRIVATE_KEY", value_name = "FILE")]
     #[arg(hide_env_values = true, allow_hyphen_values = true)]
     merchant_private_key: Option<String>,
+    /// In place of the private key: the file that `sign-replies` printed
+    #[arg(long, env = "WAFFO_BRIDGE_REPLY_SIGNATURES", value_name = "FILE")]
+    reply_signatures: Option<String>,
+    /// Your public key, which checks those signatures, as a file or its text
+    #[arg(long, env = "WAFFO_BRIDGE_MERCHANT_PUBLIC_KEY", value_name = "FILE")]
+    #[arg(hide_env_values = true, allow_hyphen_values = true)]
+    merchant_public_key: Option<String>,
     /// Your merchant id (repeatable)
     #[arg(long, env = "WAFFO_BRIDGE_MERCHANT_ID", value_name = "ID", value_delimiter = ',')]
     merchant_id: Vec<String>,
@@ -68,14 +104,21 @@ impl Serve {
         start_logging(self.log_level);
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut hang_up = signal(SignalKind::hangup())?;
         let _file_too_large = signal(SIGXFSZ)?;
 
         let server = Server::start(self.settings()?).await?;
         let Server { webhook_addr, grpc_addr, admin_addr, .. } = &server;
         tracing::info!(%webhook_addr, %grpc_addr, %admin_addr, version = env!("CARGO_PKG_VERSION"), "ready");
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+        loop {
+            tokio::select! {
+                _ = terminate.recv() => break,
+                _ = interrupt.recv() => break,
+                _ = hang_up.recv() => match self.settings().and_then(|settings| server.reload(settings)) {
+                    Ok(()) => tracing::info!("reloaded the accounts, keys and certificates"),
+                    Err(error) => tracing::error!(error = format!("{error:#}"), "cannot reload; keeping the old settings"),
+                },
+            }
         }
         tracing::info!("stopping");
         server.stop().await;
@@ -87,16 +130,55 @@ impl Serve {
             Some(path) => Config::load(path)?,
             None => self.account.to_config()?,
         };
-        let choose = |flag: &Option<String>, configured: &Option<String>, default: &str| {
-            flag.as_deref().or(configured.as_deref()).unwrap_or(default).to_owned()
+        let tls = &self.tls;
+        let by_flag = |cert: &Option<PathBuf>, key: &Option<PathBuf>, client_roots: &Option<PathBuf>| {
+            Some(TlsConfig { cert: cert.clone()?, key: key.clone()?, client_roots: client_roots.clone() })
         };
-
+        let endpoint = |addrs: [Option<&String>; 2],
+                        default: &str,
+                        flags: Option<TlsConfig>,
+                        configured: &Option<TlsConfig>,
+                        protocol| {
+            let chosen = flags
+                .as_ref()
+                .map(|files| (files, Path::new("")))
+                .or(configured.as_ref().map(|files| (files, &*config.folder)));
+            let tls = chosen.map(|(files, folder)| {
+                let client_roots = files.client_roots.as_ref().map(|file| folder.join(file));
+                tls::acceptor(
+                    &folder.join(&files.cert),
+                    &folder.join(&files.key),
+                    client_roots.as_deref(),
+                    protocol,
+                )
+            });
+            let addr = addrs.into_iter().flatten().next().map_or(default, String::as_str).to_owned();
+            anyhow::Ok(Endpoint { addr, tls: tls.transpose()? })
+        };
         Ok(Settings {
             accounts: Accounts::load(&config)?,
             store: arguments::store(self.store.as_deref(), &config)?,
-            webhook_addr: choose(&self.webhook_addr, &config.webhook_addr, config::DEFAULT_WEBHOOK_ADDR),
-            grpc_addr: choose(&self.grpc_addr, &config.grpc_addr, config::DEFAULT_GRPC_ADDR),
-            admin_addr: choose(&self.admin_addr, &config.admin_addr, config::DEFAULT_ADMIN_ADDR),
+            webhook: endpoint(
+                [self.webhook_addr.as_ref(), config.webhook_addr.as_ref()],
+                config::DEFAULT_WEBHOOK_ADDR,
+                by_flag(&tls.webhook_tls_cert, &tls.webhook_tls_key, &None),
+                &config.tls.webhook,
+                "http/1.1",
+            )?,
+            grpc: endpoint(
+                [self.grpc_addr.as_ref(), config.grpc_addr.as_ref()],
+                config::DEFAULT_GRPC_ADDR,
+                by_flag(&tls.grpc_tls_cert, &tls.grpc_tls_key, &tls.grpc_tls_client_roots),
+                &config.tls.grpc,
+                "h2",
+            )?,
+            admin: endpoint(
+                [self.admin_addr.as_ref(), config.admin_addr.as_ref()],
+                config::DEFAULT_ADMIN_ADDR,
+                by_flag(&tls.admin_tls_cert, &tls.admin_tls_key, &None),
+                &config.tls.admin,
+                "http/1.1",
+            )?,
         })
     }
 }
@@ -112,6 +194,8 @@ impl AccountFlags {
             waffo_public_keys: self.waffo_public_key.clone(),
             merchant_ids: self.merchant_id.clone(),
             merchant_private_key: self.merchant_private_key.clone(),
+            reply_signatures: self.reply_signatures.clone(),
+            merchant_public_key: self.merchant_public_key.clone(),
         };
         Ok(Config { accounts: [("default".to_owned(), account)].into(), ..Config::default() })
     }

@@ -100,8 +100,9 @@ impl Dispatcher {
         }
     }
 
-    /// After shutdown has begun: returns once every group has released what its members held.
+    /// Returns once shutdown has begun and every group has released what its members held.
     pub async fn finished(self) {
+        self.shutdown.cancelled().await;
         self.tasks.close();
         self.tasks.wait().await;
     }
@@ -127,7 +128,7 @@ impl GroupTask {
                 _ = mail.recv_many(&mut messages, INBOX), if !(mail.is_closed() && mail.is_empty()) => {}
                 () = more_now, if has_more => {}
                 _ = growth.changed(), if has_room => {}
-                () = sleep(POLL) => {}
+                () = sleep(POLL) => if !shutdown.is_cancelled() && !self.has_work().await { continue },
             }
             growth.mark_unchanged();
             messages.drain(..).for_each(|message| self.take(message));
@@ -183,12 +184,23 @@ impl GroupTask {
         }
     }
 
-    async fn exchange(&mut self, handing_out: bool) -> Result<Exchanged, Error> {
+    async fn has_work(&self) -> bool {
+        let exchange = self.offer(true);
+        self.seats.is_empty()
+            || self.seats.values().any(|seat| seat.owed_news)
+            || self.store.read(move |sql| exchange.has_work(sql, clock::now())).await.unwrap_or(true)
+    }
+
+    fn offer(&self, handing_out: bool) -> Exchange {
         let offer = |seat: &Seat| {
             let wants_more = handing_out && !seat.draining && seat.is_reading();
             Member { capacity: if wants_more { seat.member.capacity } else { 0 }, ..seat.member.clone() }
         };
-        let exchange = Exchange { members: self.seats.values().map(offer).collect(), ..self.pending.clone() };
+        Exchange { members: self.seats.values().map(offer).collect(), ..self.pending.clone() }
+    }
+
+    async fn exchange(&mut self, handing_out: bool) -> Result<Exchanged, Error> {
+        let exchange = self.offer(handing_out);
         let outcome = self.store.write(move |sql| exchange.run(sql, clock::now())).await;
         if !matches!(outcome, Err(Error::Unavailable(_))) {
             self.pending = Exchange { group: self.pending.group, ..Exchange::default() };

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use waffo_proto::bridge::v1::{Event, Finding, FindingKind, Source};
-use waffo_schemas::Decoded;
+use waffo_schemas::{Clearance, Decoded};
 
 use crate::clock;
 use crate::rules::identity;
@@ -11,20 +11,28 @@ use crate::rules::lifecycle::{self, Annotations, Entity};
 use crate::store::StoredEvent;
 
 /// What a reader is shown of each event.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct View {
     pub include_raw: bool,
+    pub clearance: Clearance,
 }
 
 pub fn stored(event: StoredEvent, view: View) -> Event {
-    let decoded = waffo_schemas::decode(&event.body);
+    let mut decoded = waffo_schemas::decode_for(&event.body, view.clearance);
+    if event.erased {
+        // What is missing is missing by our doing.
+        decoded.findings.retain(|finding| finding.kind == waffo_schemas::FindingKind::UnknownEnumValue);
+    }
+    // A raw body may hold anything.
+    let readable = (view.clearance == Clearance::FULL).then_some(event.body);
     let typed = if decoded.facts.kind_name() == event.kind {
         typed(decoded, event.lifecycle)
     } else {
-        superseded(decoded, &event.body, event.lifecycle)
+        superseded(decoded, readable.as_deref(), event.lifecycle)
     };
-    let (raw_body, raw_signature) =
-        if view.include_raw { (event.body, STANDARD.encode(event.signature)) } else { Default::default() };
+    let redacted = typed.redacted || (view.include_raw && readable.is_none());
+    let raw = readable.filter(|_| view.include_raw).map(|body| (body, STANDARD.encode(event.signature)));
+    let (raw_body, raw_signature) = raw.unwrap_or_default();
     Event {
         id: event.id.to_string(),
         cursor: event.cursor.to_string(),
@@ -33,6 +41,8 @@ pub fn stored(event: StoredEvent, view: View) -> Event {
         source: Source::Webhook.into(),
         receive_time: Some(clock::to_timestamp(event.received_at)),
         entity_key: event.entity_key,
+        redacted,
+        erased: event.erased,
         raw_body,
         raw_signature,
         ..typed
@@ -50,7 +60,7 @@ pub fn unstored(account: &str, body: &[u8]) -> Event {
 }
 
 fn typed(decoded: Decoded, lifecycle: Annotations) -> Event {
-    let Decoded { facts, payload, findings } = decoded;
+    let Decoded { facts, payload, findings, redacted } = decoded;
     let leaders = lifecycle::leading_periods(&facts);
     let periods = payload.as_ref().map(|payload| payload.periods()).unwrap_or_default();
     let changed =
@@ -68,6 +78,7 @@ fn typed(decoded: Decoded, lifecycle: Annotations) -> Event {
         maybe_repeat: lifecycle.maybe_repeat,
         order_currency: lifecycle.order_currency,
         findings: findings.into_iter().map(Into::into).collect(),
+        redacted,
         payload: payload.map(Into::into),
         ..Event::default()
     }
@@ -75,11 +86,15 @@ fn typed(decoded: Decoded, lifecycle: Annotations) -> Event {
 
 /// An event stored as `unknown` stays so once the schemas learn its kind. It was appended again under a
 /// new id, and a payload here would have consumers act on it twice.
-fn superseded(decoded: Decoded, body: &[u8], lifecycle: Annotations) -> Event {
+fn superseded(decoded: Decoded, body: Option<&[u8]>, lifecycle: Annotations) -> Event {
     let whole_body = Finding {
         kind: FindingKind::UnknownEventType.into(),
         pointer: String::new(),
-        value_json: encoding_rs::UTF_8.decode(body).0.into_owned(),
+        value_json: encoding_rs::UTF_8.decode(body.unwrap_or_default()).0.into_owned(),
     };
-    Event { findings: vec![whole_body], ..typed(Decoded { payload: None, ..decoded }, lifecycle) }
+    Event {
+        findings: vec![whole_body],
+        redacted: body.is_none(),
+        ..typed(Decoded { payload: None, ..decoded }, lifecycle)
+    }
 }

@@ -1,16 +1,17 @@
 //! The `Consume` conversation: a join, and then reports one way and deliveries the other.
 
+use std::net::SocketAddr;
+
 use futures_util::stream::{self, BoxStream, StreamExt};
 use tokio::sync::{mpsc, oneshot};
 use tonic::{Code, Request, Status, Streaming};
 use waffo_proto::bridge::v1::consume_request::Action;
 use waffo_proto::bridge::v1::{ConsumeRequest, ConsumeResponse, Join};
 
-use super::status::{invalid, status};
-use super::{Api, requests};
+use super::status::{denied, invalid, status};
+use super::{Call, requests};
 use crate::delivery::dispatcher::{Seat, ToGroup};
 use crate::delivery::membership::Membership;
-use crate::delivery::present::View;
 use crate::random;
 use crate::rules::attempts::Policy;
 use crate::rules::names;
@@ -24,16 +25,15 @@ const LONGEST_MEMBER_NAME: usize = 128;
 
 pub type Responses = BoxStream<'static, Result<ConsumeResponse, Status>>;
 
-impl Api {
+impl Call {
     /// Answers at once and joins within the stream, since some clients send nothing until they have headers.
-    pub(super) fn converse(&self, request: Request<Streaming<ConsumeRequest>>) -> Responses {
-        let api = self.clone();
-        let joined = stream::once(async move { api.join(request).await });
+    pub(super) fn converse(self, request: Request<Streaming<ConsumeRequest>>) -> Responses {
+        let joined = stream::once(async move { self.join(request).await });
         futures_util::TryStreamExt::try_flatten(joined).boxed()
     }
 
     async fn join(&self, request: Request<Streaming<ConsumeRequest>>) -> Result<Responses, Status> {
-        let peer = request.remote_addr().map(|addr| addr.to_string()).unwrap_or_default();
+        let peer = request.extensions().get::<SocketAddr>().map(|addr| addr.to_string()).unwrap_or_default();
         let mut requests = request.into_inner();
         let Some(Action::Join(join)) = requests.message().await?.and_then(|request| request.action) else {
             return Err(invalid("the first message must be a join"));
@@ -54,10 +54,10 @@ impl Api {
         let _ = inbox.send(ToGroup::Join(seat)).await;
         let (ended, ending) = oneshot::channel();
         let (misuse, misused) = mpsc::channel(1);
-        tokio::spawn(relay(id, requests, inbox, ending, misuse));
+        tokio::spawn(relay(id, requests, inbox, ending, misuse, self.revoked()));
 
         let membership =
-            Membership::new(self.store.clone(), mail, View::default(), group.policy.ack_deadline);
+            Membership::new(self.store.clone(), mail, self.view(false), group.policy.ack_deadline);
         let responses =
             stream::try_unfold((membership, misused, ended), async |(mut membership, mut misused, ended)| {
                 match membership.next().await {
@@ -75,6 +75,9 @@ impl Api {
     async fn group_for(&self, join: Join) -> Result<Group, Status> {
         names::check("a group", &join.group).map_err(invalid)?;
         let filter = self.consumer_filter(join.accounts, join.kinds)?;
+        if !self.grant.covers_group(&join.group, &filter.accounts, &filter.kinds) {
+            return Err(denied("the token is limited to other groups"));
+        }
         let (name, wanted) = (join.group, filter.clone());
         let start = join.start.map(|start| requests::start(Some(start)));
         let found = self.store.write(move |sql| match (Group::find(sql, &name)?, start) {
@@ -88,6 +91,9 @@ impl Api {
             ))),
         });
         let group = found.await??;
+        if !self.may_use(&group) {
+            return Err(denied("the group reads more than the token allows"));
+        }
         if group.filter != filter {
             let (name, accounts, kinds) = (&group.name, &group.filter.accounts, &group.filter.kinds);
             let message = format!(
@@ -106,11 +112,14 @@ async fn relay(
     inbox: mpsc::Sender<ToGroup>,
     mut ended_by_bridge: oneshot::Receiver<()>,
     misuse: mpsc::Sender<Status>,
+    revoked: impl Future<Output = ()>,
 ) {
+    let mut revoked = std::pin::pin!(revoked);
     let blameless = loop {
         let request = tokio::select! {
-            // Acks that were sent before the member went must still count.
             biased;
+            () = &mut revoked => break true,
+            // Acks that were sent before the member went must still count.
             request = requests.message() => request,
             ended = &mut ended_by_bridge => break ended.is_ok(),
         };

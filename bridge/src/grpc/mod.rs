@@ -1,5 +1,6 @@
 //! The gRPC services: they check requests, call the store or delivery, and shape the answers.
 
+mod access;
 mod admin;
 mod consume;
 mod event_service;
@@ -7,24 +8,54 @@ mod paging;
 mod requests;
 mod status;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 use waffo_proto::bridge::v1::admin_service_server::AdminServiceServer;
 use waffo_proto::bridge::v1::event_service_server::EventServiceServer;
 
+pub use self::access::Call;
+use crate::accounts::Accounts;
 use crate::delivery::dispatcher::Dispatcher;
 use crate::store::Store;
+use crate::store::tokens::Revocations;
 
-/// What every call can reach.
-#[derive(Clone)]
+/// Each open stream can hold a few MiB.
+const MOST_STREAMS: usize = 512;
+
+/// The services. All that they do goes through a [`Call`].
 pub struct Api {
     pub dispatcher: Dispatcher,
-    pub store: Store,
-    pub accounts: BTreeSet<String>,
-    pub shutdown: CancellationToken,
+    store: Store,
+    accounts: watch::Receiver<Arc<Accounts>>,
+    shutdown: CancellationToken,
+    /// Only if the store had no tokens at start-up, and so the listeners are on loopback.
+    open_to_anybody: bool,
+    revocations: watch::Sender<Revocations>,
+    streams: Arc<Semaphore>,
+}
+
+impl Api {
+    pub fn new(
+        store: Store,
+        accounts: watch::Receiver<Arc<Accounts>>,
+        shutdown: CancellationToken,
+        open_to_anybody: bool,
+    ) -> Self {
+        let (dispatcher, streams) =
+            (Dispatcher::new(store.clone(), shutdown.clone()), Semaphore::new(MOST_STREAMS).into());
+        Self {
+            dispatcher,
+            store,
+            accounts,
+            shutdown,
+            open_to_anybody,
+            revocations: watch::Sender::default(),
+            streams,
+        }
+    }
 }
 
 /// The bridge's services, with both versions of reflection.

@@ -6,9 +6,10 @@ use std::ops::Range;
 use tonic::Status;
 use waffo_proto::bridge::v1::{self, start::At};
 
-use super::Api;
-use super::status::invalid;
+use super::Call;
+use super::status::{denied, invalid};
 use crate::clock::{self, DAY, Micros};
+use crate::rules::access;
 use crate::store::cursor::Start;
 use crate::store::log::Filter;
 
@@ -45,14 +46,14 @@ pub fn wait(what: &str, wait: prost_types::Duration) -> Result<Micros, Status> {
     }
 }
 
-impl Api {
-    /// The filter of a search, in which naming no account means all of them.
+impl Call {
+    /// The filter of a search, in which naming no account or kind means all that the token allows.
     pub(super) fn search_filter(&self, accounts: Vec<String>, kinds: Vec<String>) -> Result<Filter, Status> {
         let known_kinds =
             waffo_schemas::KINDS.iter().map(|kind| kind.name).chain([waffo_schemas::UNKNOWN_KIND]);
         Ok(Filter {
-            accounts: among("account", accounts, self.accounts.iter().map(String::as_str).collect())?,
-            kinds: among("kind", kinds, known_kinds.collect())?,
+            accounts: among("account", accounts, self.accounts.names(), &self.grant.accounts)?,
+            kinds: among("kind", kinds, known_kinds.map(str::to_owned).collect(), &self.grant.kinds)?,
         })
     }
 
@@ -62,26 +63,47 @@ impl Api {
         accounts: Vec<String>,
         kinds: Vec<String>,
     ) -> Result<Filter, Status> {
+        let named = !accounts.is_empty();
         let mut filter = self.search_filter(accounts, kinds)?;
         if filter.accounts.is_empty() {
-            if self.accounts.len() > 1 {
-                let names = Vec::from_iter(self.accounts.iter().map(String::as_str)).join(", ");
-                return Err(invalid(format!(
-                    "this bridge has several accounts; name those to read: {names}"
-                )));
-            }
-            filter.accounts.clone_from(&self.accounts);
+            filter.accounts = self.accounts.names();
+        }
+        if !named && filter.accounts.len() > 1 {
+            return Err(invalid(format!(
+                "this bridge has several accounts; name those to read: {}",
+                list(filter.accounts)
+            )));
         }
         Ok(filter)
     }
+
+    /// Reading the log directly would get round a limit to groups.
+    pub(super) fn outside_groups(&self) -> Result<(), Status> {
+        if self.grant.groups.is_empty() {
+            Ok(())
+        } else {
+            Err(denied("the token reads only through its groups"))
+        }
+    }
 }
 
-fn among(what: &str, names: Vec<String>, known: Vec<&str>) -> Result<BTreeSet<String>, Status> {
-    match names.iter().find(|name| !known.contains(&name.as_str())) {
+fn among(
+    what: &str,
+    names: Vec<String>,
+    known: BTreeSet<String>,
+    limit: &BTreeSet<String>,
+) -> Result<BTreeSet<String>, Status> {
+    let beyond = || denied(format!("the token is limited to these {what}s: {}", list(limit.clone())));
+    let names = access::narrow(names.into_iter().collect(), limit).ok_or_else(beyond)?;
+    match names.difference(&known).next() {
         Some(name) => {
             let name: String = name.chars().take(64).collect();
-            Err(invalid(format!("there is no {what} {name:?}; the {what}s are {}", known.join(", "))))
+            Err(invalid(format!("there is no {what} {name:?}; the {what}s are {}", list(known))))
         }
-        None => Ok(names.into_iter().collect()),
+        None => Ok(names),
     }
+}
+
+fn list(names: BTreeSet<String>) -> String {
+    Vec::from_iter(names).join(", ")
 }

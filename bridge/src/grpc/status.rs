@@ -16,6 +16,10 @@ pub fn invalid(message: impl ToString) -> Status {
     status(Code::InvalidArgument, "INVALID_REQUEST", message)
 }
 
+pub fn denied(message: impl ToString) -> Status {
+    status(Code::PermissionDenied, "PERMISSION_DENIED", message)
+}
+
 pub fn not_found(message: impl ToString) -> Status {
     status(Code::NotFound, "NOT_FOUND", message)
 }
@@ -35,7 +39,9 @@ impl From<Error> for Status {
             Error::ForeignCursor => (Code::OutOfRange, "FOREIGN_CURSOR"),
             Error::LostCursor => (Code::OutOfRange, "LOST_CURSOR"),
             Error::NoSuchGroup(_) | Error::GroupDeleted => (Code::NotFound, "NO_SUCH_GROUP"),
-            Error::GroupExists(_) => (Code::AlreadyExists, "GROUP_EXISTS"),
+            Error::Exists(_) => (Code::AlreadyExists, "ALREADY_EXISTS"),
+            Error::TooManyGroups(_) => (Code::FailedPrecondition, "TOO_MANY_GROUPS"),
+            Error::NoSuchToken => (Code::NotFound, "NO_SUCH_TOKEN"),
             Error::RewindAhead => (Code::FailedPrecondition, "REWIND_AHEAD"),
             Error::ShuttingDown => (Code::Unavailable, "SHUTTING_DOWN"),
         };

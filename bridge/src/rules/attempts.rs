@@ -49,10 +49,20 @@ pub enum Outcome {
     Failed = 2,
 }
 
+/// How the last failed attempt failed. The numbers are stored.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Failure {
+    Never = 0,
+    Nacked = 1,
+    MissedDeadline = 2,
+    LostMember = 3,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Progress {
     pub state: State,
     pub outcome: Outcome,
+    pub failure: Failure,
     /// Includes one in flight.
     pub attempts: u32,
     pub losses: u32,
@@ -88,23 +98,18 @@ impl Progress {
         self.enter(State::Done, 0, now);
     }
 
-    pub fn fail(&mut self, policy: &Policy, retry_after: Option<Micros>, now: Micros) {
-        self.outcome = Outcome::Failed;
+    pub fn fail(&mut self, failure: Failure, policy: &Policy, retry_after: Option<Micros>, now: Micros) {
+        (self.outcome, self.failure) = (Outcome::Failed, failure);
         match policy.waits.get(self.attempts.saturating_sub(1) as usize) {
             Some(wait) => self.enter(State::Waiting, now + retry_after.unwrap_or(*wait), now),
             None => self.enter(State::Done, 0, now),
         }
     }
 
-    /// Its member went away. Returns whether that counted as a failed attempt.
-    pub fn lose(&mut self, policy: &Policy, now: Micros) -> bool {
+    /// Its member went away.
+    pub fn lose(&mut self, policy: &Policy, now: Micros) {
         self.losses = self.losses.saturating_add(1);
-        if self.is_suspect() {
-            self.fail(policy, None, now)
-        } else {
-            self.release(now)
-        }
-        self.is_suspect()
+        if self.is_suspect() { self.fail(Failure::LostMember, policy, None, now) } else { self.release(now) }
     }
 
     /// Takes it back as if it had never been handed out.

@@ -2,6 +2,7 @@
 //!
 //! Everything here is a stored format: a change would make every later repeat look new.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use aws_lc_rs::digest::{Context, SHA256};
@@ -72,7 +73,18 @@ pub fn linked_key(account: &str, id: &Id) -> String {
     key(account, id.of, &id.value, id.secret)
 }
 
-pub fn key(account: &str, kind: &str, id: &str, secret: bool) -> String {
+/// The keys that an entity with this id could have.
+pub fn possible_keys<'a>(
+    accounts: &'a BTreeSet<String>,
+    kinds: impl Iterator<Item = &'a str>,
+    id: &'a str,
+) -> impl Iterator<Item = String> {
+    kinds.flat_map(move |kind| {
+        accounts.iter().flat_map(move |account| [false, true].map(|secret| key(account, kind, id, secret)))
+    })
+}
+
+fn key(account: &str, kind: &str, id: &str, secret: bool) -> String {
     if secret || id.len() > LONGEST_PLAIN_ID {
         format!("{account}/{kind}/{DIGESTED}{}", Digest::of(&[b"id", id.as_bytes()]))
     } else {

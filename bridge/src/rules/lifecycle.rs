@@ -32,6 +32,9 @@ pub struct Entity {
     /// The tier at which each period was last announced.
     #[prost(btree_map = "sint32, uint32", tag = "8")]
     period_tiers: BTreeMap<i32, u32>,
+    /// Its later events are erased before they are stored.
+    #[prost(bool, tag = "9")]
+    pub erased: bool,
 }
 
 /// Ranks are looked up afresh each time, so a status that the schemas learn later takes its true place.

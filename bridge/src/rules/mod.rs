@@ -1,5 +1,6 @@
 //! The rules about events, as plain functions with no I/O. Both stores follow them.
 
+pub mod access;
 pub mod attempts;
 pub mod identity;
 pub mod lifecycle;

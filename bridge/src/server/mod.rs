@@ -1,38 +1,42 @@
-//! Puts the parts together: opens the store, binds the three listeners, and stops them in order.
+//! Puts the parts together: opens the store, binds the three listeners, reloads, and stops in order.
 
 mod health;
-mod http;
+mod listener;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 use axum::Router;
 use axum::routing::{any, get};
-use tokio::net::TcpListener;
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
-use tonic::transport::server::TcpIncoming;
 
+use self::listener::{Listener, Port};
 use crate::accounts::Accounts;
-use crate::delivery::dispatcher::Dispatcher;
 use crate::grpc::{self, Api};
 use crate::intake::{self, Intake};
 use crate::metrics::Metrics;
-use crate::store::{Closed, Location, Store, log};
+use crate::store::{Closed, Location, Store, log, tokens};
 
 /// How long requests and streams get to finish. A frozen reader never will.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
-const KEEPALIVE: Duration = Duration::from_secs(20);
 
 pub struct Settings {
     pub store: Location,
     pub accounts: Accounts,
-    pub webhook_addr: String,
-    pub grpc_addr: String,
-    pub admin_addr: String,
+    pub webhook: Endpoint,
+    pub grpc: Endpoint,
+    pub admin: Endpoint,
+}
+
+pub struct Endpoint {
+    pub addr: String,
+    pub tls: Option<TlsAcceptor>,
 }
 
 /// A bridge that is serving.
@@ -40,6 +44,9 @@ pub struct Server {
     pub webhook_addr: SocketAddr,
     pub grpc_addr: SocketAddr,
     pub admin_addr: SocketAddr,
+    accounts: watch::Sender<Arc<Accounts>>,
+    tls: [watch::Sender<Option<TlsAcceptor>>; 3],
+    metrics: Arc<Metrics>,
     shutdown: CancellationToken,
     listeners: JoinSet<()>,
     background: JoinSet<()>,
@@ -49,60 +56,65 @@ pub struct Server {
 impl Server {
     pub async fn start(settings: Settings) -> anyhow::Result<Self> {
         let (store, store_closed) = Store::open(&settings.store).await?;
-        let accounts = Arc::new(settings.accounts);
-        check_no_account_is_forgotten(&store, &accounts).await?;
-
-        let (webhook_listener, webhook_addr) = bind("webhooks", &settings.webhook_addr).await?;
-        let (grpc_listener, grpc_addr) = bind("gRPC", &settings.grpc_addr).await?;
-        let (admin_listener, admin_addr) = bind("admin requests", &settings.admin_addr).await?;
-        ensure!(
-            grpc_addr.ip().is_loopback(),
-            "gRPC has no tokens, so it serves loopback only, and not {grpc_addr}"
-        );
-
-        store.adopt_schemas(&accounts).await?;
+        check_no_account_is_forgotten(store.read(log::accounts).await?, &settings.accounts)?;
+        let webhook = Listener::bind(Port::Webhooks, &settings.webhook.addr, settings.webhook.tls).await?;
+        let grpc = Listener::bind(Port::Grpc, &settings.grpc.addr, settings.grpc.tls).await?;
+        let admin = Listener::bind(Port::Admin, &settings.admin.addr, settings.admin.tls).await?;
+        let has_tokens = store.read(tokens::any).await?;
+        check_exposure(has_tokens, [("gRPC", &grpc), ("the admin listener", &admin)])?;
+        store.adopt_schemas(&settings.accounts).await?;
 
         let shutdown = CancellationToken::new();
-        let dispatcher = Dispatcher::new(store.clone(), shutdown.clone());
         let metrics = Arc::new(Metrics::default());
-        let api = Arc::new(Api {
-            dispatcher: dispatcher.clone(),
-            store: store.clone(),
-            accounts: accounts.names(),
-            shutdown: shutdown.clone(),
-        });
-        let intake = Arc::new(Intake::new(accounts, store.clone(), metrics.clone()));
-        let webhooks = health::routes(&store).fallback_service(any(intake::handle).with_state(intake));
-        let admin = health::routes(&store).merge(metrics_route(metrics));
+        metrics.declare_keys(&settings.accounts);
+        let accounts = watch::Sender::new(Arc::new(settings.accounts));
+        let api = Arc::new(Api::new(store.clone(), accounts.subscribe(), shutdown.clone(), !has_tokens));
+        let intake = Arc::new(Intake::new(accounts.subscribe(), store.clone(), metrics.clone()));
         let (reporter, health_service) = tonic_health::server::health_reporter();
-        let grpc = tonic::transport::Server::builder()
-            .http2_keepalive_interval(Some(KEEPALIVE))
-            .http2_keepalive_timeout(Some(KEEPALIVE))
-            .add_routes(grpc::routes(&api)?.add_service(health_service))
-            .serve_with_incoming_shutdown(
-                TcpIncoming::from(grpc_listener).with_nodelay(Some(true)),
-                shutdown.clone().cancelled_owned(),
-            );
 
+        let (webhook_addr, grpc_addr, admin_addr) = (webhook.addr, grpc.addr, admin.addr);
+        let tls = [&webhook, &grpc, &admin].map(|listener| listener.tls.clone());
         let mut listeners = JoinSet::new();
-        listeners.spawn(http::serve(webhook_listener, webhooks, shutdown.clone()));
-        listeners.spawn(http::serve(admin_listener, admin, shutdown.clone()));
-        listeners.spawn(async {
-            if let Err(error) = grpc.await {
-                tracing::error!(%error, "the gRPC server failed");
-            }
-        });
-        let (stopping, groups) = (shutdown.clone(), dispatcher.clone());
-        listeners.spawn(async move {
-            stopping.cancelled().await;
-            groups.finished().await;
-        });
+        for (listener, routes) in [
+            (webhook, health::routes(&store).fallback_service(any(intake::handle).with_state(intake))),
+            (grpc, grpc::routes(&api)?.add_service(health_service).prepare().into_axum_router()),
+            (admin, health::routes(&store).merge(metrics_route(metrics.clone()))),
+        ] {
+            listeners.spawn(listener.serve(routes, shutdown.clone()));
+        }
+        listeners.spawn(api.dispatcher.clone().finished());
+
         let mut background = JoinSet::new();
+        background.spawn(api.dispatcher.clone().keep_up());
+        background.spawn(api.follow_revocations());
         background.spawn(store.clone().follow_replicas());
-        background.spawn(dispatcher.keep_up());
         background.spawn(store.clone().keep_indexed());
         background.spawn(health::monitor(store, reporter));
-        Ok(Self { webhook_addr, grpc_addr, admin_addr, shutdown, listeners, background, store_closed })
+        Ok(Self {
+            webhook_addr,
+            grpc_addr,
+            admin_addr,
+            accounts,
+            tls,
+            metrics,
+            shutdown,
+            listeners,
+            background,
+            store_closed,
+        })
+    }
+
+    /// Takes up new accounts, keys and certificates: all of them, or none. Addresses and the store stay.
+    pub fn reload(&self, settings: Settings) -> anyhow::Result<()> {
+        check_no_account_is_forgotten(self.accounts.borrow().names(), &settings.accounts)?;
+        let fresh = [settings.webhook.tls, settings.grpc.tls, settings.admin.tls];
+        let same_ports_have_tls =
+            self.tls.iter().zip(&fresh).all(|(held, fresh)| held.borrow().is_some() == fresh.is_some());
+        ensure!(same_ports_have_tls, "turning TLS on or off takes a restart");
+        self.tls.iter().zip(fresh).for_each(|(held, fresh)| _ = held.send_replace(fresh));
+        self.metrics.declare_keys(&settings.accounts);
+        self.accounts.send_replace(Arc::new(settings.accounts));
+        Ok(())
     }
 
     /// Takes no more requests, finishes those in flight, and closes the store.
@@ -115,21 +127,31 @@ impl Server {
     }
 }
 
-async fn bind(purpose: &str, addr: &str) -> anyhow::Result<(TcpListener, SocketAddr)> {
-    let listener =
-        TcpListener::bind(addr).await.with_context(|| format!("cannot listen for {purpose} on {addr}"))?;
-    let bound = listener.local_addr()?;
-    Ok((listener, bound))
+/// An account's name is part of every id, so under a new name every repeat would be a new event.
+fn check_no_account_is_forgotten(
+    known: impl IntoIterator<Item = String>,
+    accounts: &Accounts,
+) -> anyhow::Result<()> {
+    let configured = accounts.names();
+    if let Some(name) = known.into_iter().find(|name| !configured.contains(name)) {
+        bail!(
+            "the store knows account `{name}`, which the config lacks. A renamed account forgets what it has \
+             seen: restore the name, or list it in `retired_accounts`"
+        );
+    }
+    Ok(())
 }
 
-/// An account's name is part of every id, so under a new name every repeat would be a new event.
-async fn check_no_account_is_forgotten(store: &Store, accounts: &Accounts) -> anyhow::Result<()> {
-    let configured = accounts.names();
-    if let Some(name) = store.read(log::accounts).await?.iter().find(|name| !configured.contains(*name)) {
-        bail!(
-            "the store holds events for account `{name}`, which the config lacks. A renamed account forgets what it \
-             has seen: restore the name, or list it in `retired_accounts`"
+fn check_exposure(has_tokens: bool, listeners: [(&str, &Listener); 2]) -> anyhow::Result<()> {
+    for (name, listener) in listeners.into_iter().filter(|(_, listener)| !listener.addr.ip().is_loopback()) {
+        let addr = listener.addr;
+        ensure!(
+            has_tokens,
+            "the store has no tokens, so {name} serves loopback only, and not {addr}; see `waffo-bridge token create`"
         );
+        if listener.tls.borrow().is_none() {
+            tracing::warn!(%addr, "{name} has no TLS, so tokens and events cross the network in the clear");
+        }
     }
     Ok(())
 }

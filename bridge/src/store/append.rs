@@ -33,6 +33,8 @@ pub struct Arrival {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Origin {
     Webhook,
+    /// From the refusal log. If the log has it, Waffo's retry got in first, so it is not news.
+    Readmission,
     /// The log has it as `unknown`, and the schemas now know its kind.
     Promotion,
 }
@@ -47,13 +49,21 @@ pub struct Admission {
 
 impl From<Verified> for Arrival {
     fn from(verified: Verified) -> Self {
-        let signed = verified.into_parts();
-        let content = identity::content(&signed.account, &signed.body);
-        Self::new(signed, content, Origin::Webhook)
+        Self::verified(verified, Origin::Webhook)
     }
 }
 
 impl Arrival {
+    pub fn readmitted(verified: Verified) -> Self {
+        Self::verified(verified, Origin::Readmission)
+    }
+
+    fn verified(verified: Verified, origin: Origin) -> Self {
+        let signed = verified.into_parts();
+        let content = identity::content(&signed.account, &signed.body);
+        Self::new(signed, content, origin)
+    }
+
     pub(super) fn new(signed: Signed, content: Digest, origin: Origin) -> Self {
         let entity_key = identity::entity_key(&signed.account, &signed.facts, content);
         let parent_key = signed.facts.parent_id.as_ref().map(|id| identity::linked_key(&signed.account, id));
@@ -139,7 +149,7 @@ impl<'a> Batch<'a> {
 
         let earlier = self.seen.get(&(entity_key.as_str(), *content)).copied();
         let id = match (arrival.origin, earlier) {
-            (Origin::Webhook, None) => *content,
+            (Origin::Webhook | Origin::Readmission, None) => *content,
             (Origin::Webhook, Some(earlier)) => {
                 match tracked.entity.recurrence(facts, *content, earlier.id) {
                     Some(id) => id,
@@ -150,7 +160,7 @@ impl<'a> Batch<'a> {
                 }
             }
             (Origin::Promotion, None) => identity::promotion(*content, facts.kind_name()),
-            (Origin::Promotion, Some(earlier)) => return earlier,
+            (Origin::Promotion | Origin::Readmission, Some(earlier)) => return earlier,
         };
 
         let mut lifecycle = tracked.entity.count(id, facts, parent.as_ref());
@@ -158,6 +168,7 @@ impl<'a> Batch<'a> {
         tracked.changed = true;
         self.last.seq = seq;
         self.seen.insert((entity_key, *content), Admission { id, seq, is_new: false });
+        let erased = tracked.entity.erased;
         self.events.push(StoredEvent {
             cursor: self.last,
             received_at: self.now,
@@ -168,8 +179,9 @@ impl<'a> Batch<'a> {
             entity: tracked.first_seq,
             entity_key: entity_key.clone(),
             lifecycle,
-            signature: signature.clone(),
-            body: body.clone(),
+            erased,
+            signature: if erased { Vec::new() } else { signature.clone() },
+            body: if erased { waffo_schemas::erase(body).into() } else { body.clone() },
         });
         Admission { id, seq, is_new: true }
     }

@@ -23,8 +23,12 @@ pub enum Error {
     NoSuchGroup(String),
     #[error("the group was deleted")]
     GroupDeleted,
-    #[error("there is a group {0:?} already")]
-    GroupExists(String),
+    #[error("{0} exists already")]
+    Exists(String),
+    #[error("a bridge has at most {0} groups")]
+    TooManyGroups(i64),
+    #[error("no token that is still valid has that name")]
+    NoSuchToken,
     #[error("that place is ahead of the group, and a rewind never skips events")]
     RewindAhead,
     #[error("the bridge is shutting down; reconnect")]

@@ -21,10 +21,15 @@ pub struct StoredEvent {
     pub entity: i64,
     pub entity_key: String,
     pub lifecycle: Annotations,
+    /// If so, the body has only plain values, and the signature is empty.
+    pub erased: bool,
     pub signature: Vec<u8>,
     pub body: Bytes,
 }
 
+/// Always set, since SQLite stores 0 and 1 in no bytes, and erasing must not change a row's length.
+const PRESENT: i64 = 1 << 6;
+pub(super) const ERASED: i64 = 1 << 4;
 const STATUS_CHANGED: i64 = 1;
 const STALE: i64 = 1 << 1;
 const CONFLICT: i64 = 1 << 2;
@@ -47,7 +52,9 @@ impl StoredEvent {
     pub(super) fn to_row(&self) -> Params<'_> {
         let lifecycle = &self.lifecycle;
         let flag = |set: bool, bit: i64| if set { bit } else { 0 };
-        let flags = flag(lifecycle.status_changed, STATUS_CHANGED)
+        let flags = PRESENT
+            | flag(self.erased, ERASED)
+            | flag(lifecycle.status_changed, STATUS_CHANGED)
             | flag(lifecycle.stale, STALE)
             | flag(lifecycle.conflict, CONFLICT)
             | flag(lifecycle.maybe_repeat, MAYBE_REPEAT);
@@ -101,7 +108,14 @@ impl StoredEvent {
                 .collect(),
             order_currency: row.take()?,
         };
-        let (signature, body) = (row.take()?, row.take::<Vec<u8>>()?.into());
+        let (mut signature, mut body): (Vec<u8>, Vec<u8>) = (row.take()?, row.take()?);
+        let erased = flags & ERASED != 0;
+        if erased {
+            // Both were padded to their old length.
+            signature.clear();
+            body.truncate(body.trim_ascii_end().len());
+        }
+        let body = body.into();
         Ok(Self {
             cursor,
             received_at,
@@ -112,6 +126,7 @@ impl StoredEvent {
             entity,
             entity_key,
             lifecycle,
+            erased,
             signature,
             body,
         })

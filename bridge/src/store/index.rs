@@ -87,7 +87,7 @@ impl Store {
 }
 
 fn promotion(event: StoredEvent, accounts: &Accounts) -> Option<Arrival> {
-    let StoredEvent { account, body, signature, content, .. } = event;
+    let StoredEvent { account, body, signature, content, erased: false, .. } = event else { return None };
     let facts = waffo_schemas::facts(&body);
     // Only the new schema may know where this kind names its merchant.
     let ours = accounts.named(&account).is_none_or(|account| account.owns(&facts));
@@ -121,8 +121,8 @@ impl Batch {
     fn add(&mut self, event: &StoredEvent) {
         let decoded = waffo_schemas::decode(&event.body);
         self.lookups.extend(lookups::derive(event, &decoded.facts));
-        // An `unknown` event that was appended again is counted there.
-        if decoded.facts.kind_name() == event.kind {
+        // An `unknown` event that was appended again is counted there. An erased one lacks fields by our doing.
+        if decoded.facts.kind_name() == event.kind && !event.erased {
             self.drift.count(event, &event.kind, &decoded.findings);
         }
     }

@@ -22,6 +22,11 @@ pub struct Filter {
 }
 
 impl Filter {
+    pub fn allows(&self, event: &StoredEvent) -> bool {
+        let among = |names: &BTreeSet<String>, name| names.is_empty() || names.contains(name);
+        among(&self.accounts, &event.account) && among(&self.kinds, &event.kind)
+    }
+
     pub(super) fn conditions(&self) -> Conditions<'_> {
         let mut conditions = Conditions::default();
         conditions.any_of("account", &self.accounts).any_of("kind", &self.kinds);
@@ -106,7 +111,7 @@ pub fn load_page(sql: &mut Sql, seqs: &[i64]) -> Result<Vec<StoredEvent>> {
     rows.into_iter().map(|row| StoredEvent::from_row(log, row)).collect()
 }
 
-fn fitting_a_page(sizes: &[(i64, i64)]) -> Vec<i64> {
+pub(super) fn fitting_a_page(sizes: &[(i64, i64)]) -> Vec<i64> {
     let mut total = 0;
     let fits = |(index, (_, size)): &(usize, &(i64, i64))| {
         total += size;

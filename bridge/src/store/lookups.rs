@@ -14,7 +14,9 @@ use crate::rules::identity::Digest;
 
 /// A segment is 2^15 events' worth of entities.
 const SEGMENT_BITS: u32 = 15;
+/// Scopes that link are odd.
 const NEVER_LINKS: i64 = 0;
+const USER: i64 = 2;
 
 /// In the order of the table's key, so that a sorted batch inserts in order.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -29,6 +31,11 @@ fn term(id: &str) -> i64 {
     Digest::of(&[id.as_bytes()]).short()
 }
 
+/// Apart from other terms, so that a search by id cannot tell whether somebody is a customer.
+fn user_term(account: &str, user: &str) -> i64 {
+    Digest::of(&[account.as_bytes(), user.as_bytes()]).short()
+}
+
 pub(super) fn derive<'a>(event: &'a StoredEvent, facts: &'a Facts) -> impl Iterator<Item = Lookup> + 'a {
     let ids = facts.ids.iter().map(|id| {
         let scope =
@@ -41,7 +48,8 @@ pub(super) fn derive<'a>(event: &'a StoredEvent, facts: &'a Facts) -> impl Itera
         (term(&id.value), scope)
     });
     let entity = event.entity;
-    let terms = ids.chain([(term(&event.id.to_string()), NEVER_LINKS)]);
+    let users = facts.user_ids.iter().map(|user| (user_term(&event.account, user), USER));
+    let terms = ids.chain(users).chain([(term(&event.id.to_string()), NEVER_LINKS)]);
     terms.map(move |(term, scope)| Lookup { segment: entity >> SEGMENT_BITS, term, scope, entity })
 }
 
@@ -73,11 +81,38 @@ pub(super) fn with_linked(sql: &mut Sql, mut entities: BTreeSet<i64>) -> Result<
             "SELECT term, scope FROM lookups WHERE entity = $1",
             frontier.iter().map(|entity| params![*entity]),
         )?;
-        links.retain(|link| link.1 != NEVER_LINKS && followed.insert(*link));
+        links.retain(|link| link.1 & 1 == 1 && followed.insert(*link));
         frontier = sql.gather(&by_link, links.into_iter().map(|(term, scope)| params![term, scope]))?;
         frontier.retain(|entity| entities.insert(*entity));
     }
     Ok(entities)
+}
+
+/// The entities that name `user`, and those linked to them that name nobody else.
+pub(super) fn entities_of_user(
+    sql: &mut Sql,
+    accounts: &BTreeSet<String>,
+    user: &str,
+) -> Result<BTreeSet<i64>> {
+    let statement = by_term(sql)?;
+    let terms = accounts.iter().map(|account| params![user_term(account, user)]);
+    let mut entities: BTreeSet<i64> = sql.gather(&statement, terms)?.into_iter().collect();
+    let linked = with_linked(sql, entities.clone())?;
+    let users = sql.all_for_each::<i64>(
+        "SELECT term FROM lookups WHERE entity = $1 AND scope = $2",
+        linked.iter().map(|entity| params![*entity, USER]),
+    )?;
+    entities.extend(
+        linked.into_iter().zip(users).filter(|(_, users)| users.is_empty()).map(|(entity, _)| entity),
+    );
+    Ok(entities)
+}
+
+pub(super) fn forget_users(sql: &mut Sql, entities: &BTreeSet<i64>) -> Result<()> {
+    sql.execute_each(
+        "DELETE FROM lookups WHERE entity = $1 AND scope = $2",
+        entities.iter().map(|entity| params![*entity, USER]),
+    )
 }
 
 /// Lists the segments, which has the database probe each and not scan them all.

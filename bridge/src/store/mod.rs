@@ -4,10 +4,12 @@
 //! [`Sql`] connection that callers hand to [`Store::read`] or [`Store::write`].
 
 mod append;
+pub mod audit;
 pub mod backup;
 pub mod cursor;
 mod database;
 pub mod drift;
+pub mod erase;
 mod error;
 mod event;
 pub mod groups;
@@ -16,11 +18,13 @@ pub mod log;
 mod lookups;
 mod migrations;
 mod postgres;
+pub mod refusals;
 pub mod search;
 mod settings;
 mod signals;
 mod sql;
 mod sqlite;
+pub mod tokens;
 mod writer;
 
 use std::sync::{Arc, Mutex};
@@ -103,10 +107,10 @@ impl Store {
         work: impl FnOnce(&mut Sql) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.fail_if_stalled()?;
-        self.enqueue(work).await
+        self.on_writer(|sql| sql.transaction(work)).await
     }
 
-    async fn enqueue<T: Send + 'static>(
+    async fn on_writer<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Sql) -> Result<T> + Send + 'static,
     ) -> Result<T> {
@@ -114,7 +118,7 @@ impl Store {
         self.submit(Job::Other(Box::new(move |sql| {
             // Nobody waits for it any more, so it need not add to a backlog.
             if !reply.is_closed() {
-                let _ = reply.send(sql.transaction(work));
+                let _ = reply.send(work(sql));
             }
         })))?;
         answer.await.map_err(Error::unavailable)?
@@ -154,12 +158,12 @@ impl Store {
     /// Keeps [`Store::failure`] true with no traffic, which a load balancer stops sending once we fail.
     pub async fn probe(&self) {
         let failing = self.signals.failure.borrow().is_some();
-        let probe = self.enqueue(move |sql| {
+        let check = move |sql: &mut Sql| {
             // A newer replica may have migrated the store since this one started.
             migrations::applied(sql)?;
             if failing { Setting::Probe.set(sql, clock::now()) } else { Ok(()) }
-        });
-        match within(PROBE_PATIENCE, probe).await {
+        };
+        match within(PROBE_PATIENCE, self.on_writer(move |sql| sql.transaction(check))).await {
             // An empty transaction proves nothing about a disk that filled meanwhile.
             Ok(()) if !failing => {}
             outcome => self.signals.record_health(outcome.as_ref().err()),

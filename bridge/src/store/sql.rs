@@ -3,6 +3,8 @@
 //! Statements use `$1`-style parameters and three types: integers, text and bytes.
 
 use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
 
 use super::error::{Error, Result};
 use crate::rules::identity::Digest;
@@ -35,6 +37,8 @@ pub trait Driver: Send {
     /// Returns once the transaction is durable.
     fn commit(&mut self) -> Result<()>;
     fn roll_back(&mut self);
+    /// Outside a transaction: clears the files of what was deleted from `table` or overwritten anywhere.
+    fn purge(&mut self, table: &str) -> Result<()>;
 }
 
 pub type Sql = dyn Driver;
@@ -155,6 +159,22 @@ pub struct Row(pub std::vec::IntoIter<Value<'static>>);
 impl Row {
     pub fn take<T: FromValue>(&mut self) -> Result<T> {
         self.0.next().and_then(T::from_value).ok_or(Error::Damaged("a column has the wrong type"))
+    }
+
+    /// Reads what [`List`] wrote.
+    pub fn take_list<T: FromStr, C: FromIterator<T>>(&mut self) -> Result<C> {
+        let items =
+            self.take::<String>()?.split_terminator(',').map(|item| item.parse().ok()).collect::<Option<C>>();
+        items.ok_or(Error::Damaged("a list is unreadable"))
+    }
+}
+
+/// Names or numbers in one column, joined with commas.
+pub struct List<I>(pub I);
+
+impl<I: IntoIterator<Item: ToString> + Clone> fmt::Display for List<I> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.clone().into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(","))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use rusqlite::types::{Assign, ValueRef};
@@ -46,7 +47,7 @@ impl Database {
 
     pub fn writer(&self) -> Result<Box<Sql>> {
         const SETUP: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -12000;
-            PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 67108864;";
+            PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 67108864; PRAGMA secure_delete = ON;";
         Ok(Box::new(Sqlite::open(&self.path, SETUP)?))
     }
 
@@ -116,6 +117,23 @@ impl Driver for Sqlite {
     fn roll_back(&mut self) {
         // After a full disk or an I/O error, SQLite has rolled back already and this fails harmlessly.
         let _ = self.0.execute_batch("ROLLBACK");
+    }
+
+    fn purge(&mut self, table: &str) -> Result<()> {
+        // Deleting rows moves others and can leave copies in the slack of pages. Freed pages are zeroed.
+        let rewrite = format!(
+            "CREATE TEMPORARY TABLE kept AS SELECT * FROM {table}; DELETE FROM {table};
+             INSERT INTO {table} SELECT * FROM kept; DROP TABLE kept;"
+        );
+        (self as &mut Sql).transaction(|sql| sql.run_migration(&rewrite))?;
+        // This waits for readers, and intake waits for it, so it gives up early.
+        self.0.busy_timeout(Duration::from_secs(2))?;
+        let blocked: bool = self.0.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
+        if blocked {
+            Err(Error::unavailable("a long read, such as a backup, keeps old pages on disk; try again"))
+        } else {
+            Ok(())
+        }
     }
 }
 

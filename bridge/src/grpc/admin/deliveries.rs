@@ -6,56 +6,59 @@ use waffo_proto::bridge::v1::*;
 use crate::clock::{self, to_timestamp};
 use crate::delivery::present::{self, View};
 use crate::grpc::status::{invalid, not_found};
-use crate::grpc::{Api, paging, requests};
-use crate::rules::attempts::{Outcome, State};
+use crate::grpc::{Call, paging, requests};
+use crate::rules::attempts::{Failure, Outcome, State};
 use crate::rules::identity;
 use crate::store::groups::Group;
 use crate::store::groups::delivery_log::{self, Order, Place, Query, Record, Selection};
-use crate::store::log;
+use crate::store::{Error, log};
 
 /// As in Waffo's portal.
 const MOST_RESENT: usize = 50;
 const NO_SUCH_DELIVERY: &str = "there is no such delivery";
 
 pub async fn list_deliveries(
-    api: &Api,
+    call: &Call,
     request: ListDeliveriesRequest,
 ) -> Result<ListDeliveriesResponse, Status> {
-    let query = query(api, request.filter.unwrap_or_default()).await?;
+    let query = query(call, request.filter.unwrap_or_default()).await?;
     let (after, limit) = (paging::token(&request.page_token)?, paging::size(request.page_size)?);
     let mut records =
-        api.store.read(move |sql| query.list(sql, Order::NewestFirst, after, limit + 1)).await?;
+        call.store.read(move |sql| query.list(sql, Order::NewestFirst, after, limit + 1)).await?;
     // A thousand rows with long reasons would pass a client's stock receive limit.
     let limit =
         limit.min(paging::fitting(&records, |record| 512 + record.reason.as_ref().map_or(0, String::len)));
     let next_page_token = paging::finish(&mut records, limit, |last| last.place.to_string());
-    Ok(ListDeliveriesResponse { deliveries: records.into_iter().map(describe).collect(), next_page_token })
+    Ok(ListDeliveriesResponse {
+        deliveries: records.into_iter().map(|record| describe(record, call.view(false))).collect(),
+        next_page_token,
+    })
 }
 
-pub async fn get_delivery(api: &Api, request: GetDeliveryRequest) -> Result<GetDeliveryResponse, Status> {
-    let groups = api.store.read(Group::all).await?;
-    let place = locate(&groups, &request.id);
-    let read = api.store.read(move |sql| {
+pub async fn get_delivery(call: &Call, request: GetDeliveryRequest) -> Result<GetDeliveryResponse, Status> {
+    let groups = call.groups().await?;
+    let (place, view) = (locate(&groups, &request.id), call.view(true));
+    let read = call.store.read(move |sql| {
         let Some(record) = delivery_log::records(sql, place.as_slice())?.pop() else { return Ok(None) };
         let event = log::load_page(sql, &[record.place.seq])?.pop();
-        let event = event.map(|event| present::stored(event, View { include_raw: true }));
-        Ok(Some(GetDeliveryResponse { delivery: Some(describe(record)), event }))
+        let event = event.map(|event| present::stored(event, view));
+        Ok(Some(GetDeliveryResponse { delivery: Some(describe(record, view)), event }))
     });
     read.await?.ok_or_else(|| not_found(NO_SUCH_DELIVERY))
 }
 
-pub async fn resend(api: &Api, request: ResendRequest) -> Result<ResendResponse, Status> {
+pub async fn resend(call: &Call, request: ResendRequest) -> Result<ResendResponse, Status> {
     let mut response = ResendResponse::default();
     let mut whole_selection = None;
     let targets: Vec<(String, Option<Place>)> = match (request.ids.len(), request.failures) {
         (1..=MOST_RESENT, None) => {
-            let groups = api.store.read(Group::all).await?;
+            let groups = call.groups().await?;
             request.ids.iter().map(|id| (id.clone(), locate(&groups, id))).collect()
         }
         (0, Some(filter)) => {
-            let query = Query { selection: Selection::Resendable, ..query(api, filter).await? };
+            let query = Query { selection: Selection::Resendable, ..query(call, filter).await? };
             let (after, counting) = (paging::token(&request.page_token)?, request.estimate_only);
-            let read = api.store.read(move |sql| {
+            let read = call.store.read(move |sql| {
                 Ok((
                     query.list(sql, Order::OldestFirst, after, MOST_RESENT + 1)?,
                     counting.then(|| query.count(sql)).transpose()?,
@@ -71,7 +74,8 @@ pub async fn resend(api: &Api, request: ResendRequest) -> Result<ResendResponse,
         (_, None) => return Err(invalid(format!("one request resends at most {MOST_RESENT} deliveries"))),
     };
 
-    let write = api.store.write(move |sql| {
+    let actor = call.actor();
+    let write = call.store.write(move |sql| {
         let mut results = Vec::new();
         for (id, place) in targets {
             let outcome = match place {
@@ -85,6 +89,14 @@ pub async fn resend(api: &Api, request: ResendRequest) -> Result<ResendResponse,
             });
             results.push(ResendResult { id, refusal: refusal.unwrap_or_default() });
         }
+        let resent: Vec<&str> = results
+            .iter()
+            .filter(|result| result.refusal.is_empty())
+            .map(|result| result.id.trim())
+            .collect();
+        if !request.estimate_only && !resent.is_empty() {
+            actor.record(sql, "resend", &resent.join(" "))?;
+        }
         Ok(results)
     });
     response.results = write.await?;
@@ -95,7 +107,7 @@ pub async fn resend(api: &Api, request: ResendRequest) -> Result<ResendResponse,
     Ok(response)
 }
 
-async fn query(api: &Api, filter: DeliveryFilter) -> Result<Query, Status> {
+async fn query(call: &Call, filter: DeliveryFilter) -> Result<Query, Status> {
     let selection = match DeliveryStatus::try_from(filter.status).map_err(invalid)? {
         DeliveryStatus::Unspecified if filter.include_pending => Selection::All,
         DeliveryStatus::Unspecified => Selection::Finished,
@@ -103,14 +115,16 @@ async fn query(api: &Api, filter: DeliveryFilter) -> Result<Query, Status> {
         DeliveryStatus::Success => Selection::Only(Outcome::Success),
         DeliveryStatus::Failed => Selection::Only(Outcome::Failed),
     };
-    let name = requests::text(&filter.group);
-    let groups = api.store.read(move |sql| match name {
-        Some(name) => Ok(vec![Group::named(sql, &name)?]),
-        None => Group::all(sql),
-    });
+    let mut groups = call.groups().await?;
+    if let Some(name) = requests::text(&filter.group) {
+        groups.retain(|group| group.name == name);
+        if groups.is_empty() {
+            return Err(Error::NoSuchGroup(name.chars().take(64).collect()).into());
+        }
+    }
     Ok(Query {
-        groups: groups.await?,
-        kinds: api.search_filter(Vec::new(), filter.kinds)?.kinds,
+        groups,
+        kinds: call.search_filter(Vec::new(), filter.kinds)?.kinds,
         selection,
         order_id: requests::text(&filter.order_id),
         created: requests::time_range(filter.created)?,
@@ -126,12 +140,19 @@ fn locate(groups: &[Group], record_id: &str) -> Option<Place> {
     Some(Place { seq: seq.parse().ok()?, group: groups.iter().find(|group| group.name == name)?.id })
 }
 
-pub(super) fn describe(record: Record) -> DeliveryRecord {
+pub(super) fn describe(record: Record, view: View) -> DeliveryRecord {
     let (id, progress) = (record_id(&record), record.progress);
     let status = match progress.outcome {
         Outcome::Pending => DeliveryStatus::Pending,
         Outcome::Success => DeliveryStatus::Success,
         Outcome::Failed => DeliveryStatus::Failed,
+    };
+    let (failure_reason, redacted) = match progress.failure {
+        Failure::Never => (String::new(), false),
+        Failure::Nacked if view.clearance.personal => (record.reason.unwrap_or_default(), false),
+        Failure::Nacked => (String::new(), record.reason.is_some()),
+        Failure::MissedDeadline => ("the deadline passed".to_owned(), false),
+        Failure::LostMember => ("its member was lost again".to_owned(), false),
     };
     DeliveryRecord {
         id,
@@ -147,7 +168,8 @@ pub(super) fn describe(record: Record) -> DeliveryRecord {
         update_time: Some(to_timestamp(progress.updated_at)),
         attempts: progress.attempts,
         next_retry_time: progress.next_retry().map(to_timestamp),
-        failure_reason: record.reason.unwrap_or_default(),
+        failure_reason,
+        redacted,
         resend_refusal: progress.can_resend().err().map(|why| why.to_string()).unwrap_or_default(),
     }
 }

@@ -6,7 +6,7 @@ use waffo_proto::bridge::v1::{self, *};
 
 use crate::clock::{self, DAY, Micros, SECOND};
 use crate::grpc::status::invalid;
-use crate::grpc::{Api, paging, requests};
+use crate::grpc::{Call, paging, requests};
 use crate::rules::attempts::Policy;
 use crate::rules::names;
 use crate::store::groups::Group;
@@ -14,10 +14,10 @@ use crate::store::{self, Sql};
 
 const MOST_WAITS: usize = 100;
 
-pub async fn list_groups(api: &Api, request: ListGroupsRequest) -> Result<ListGroupsResponse, Status> {
+pub async fn list_groups(call: &Call, request: ListGroupsRequest) -> Result<ListGroupsResponse, Status> {
     let limit = paging::size(request.page_size)?;
-    let read = api.store.read(move |sql| {
-        let mut groups = Group::all(sql)?;
+    let mut groups = call.groups().await?;
+    let read = call.store.read(move |sql| {
         groups.retain(|group| group.name > request.page_token);
         let next_page_token = paging::finish(&mut groups, limit, |last| last.name.clone());
         let groups = groups.into_iter().map(|group| describe(sql, group)).collect::<Result<_, _>>()?;
@@ -26,16 +26,18 @@ pub async fn list_groups(api: &Api, request: ListGroupsRequest) -> Result<ListGr
     Ok(read.await?)
 }
 
-pub async fn create_group(api: &Api, request: CreateGroupRequest) -> Result<CreateGroupResponse, Status> {
+pub async fn create_group(call: &Call, request: CreateGroupRequest) -> Result<CreateGroupResponse, Status> {
     names::check("a group", &request.name).map_err(invalid)?;
     let start = requests::start(request.start)?;
-    let filter = api.consumer_filter(request.accounts, request.kinds)?;
+    let filter = call.consumer_filter(request.accounts, request.kinds)?;
     let policy = PolicyChange::new(request.retry_schedule, request.ack_deadline)?.apply(Policy::default());
-    let group = change(api, move |sql| Group::create(sql, &request.name, start, &filter, &policy)).await?;
+    let group =
+        change(call, "create group", move |sql| Group::create(sql, &request.name, start, &filter, &policy))
+            .await?;
     Ok(CreateGroupResponse { group })
 }
 
-pub async fn update_group(api: &Api, request: UpdateGroupRequest) -> Result<UpdateGroupResponse, Status> {
+pub async fn update_group(call: &Call, request: UpdateGroupRequest) -> Result<UpdateGroupResponse, Status> {
     let policy = PolicyChange::new(request.retry_schedule, request.ack_deadline)?;
     let update = move |sql: &mut Sql| {
         let mut group = Group::named(sql, &request.name)?;
@@ -43,30 +45,47 @@ pub async fn update_group(api: &Api, request: UpdateGroupRequest) -> Result<Upda
         group.policy = policy.apply(group.policy);
         group.save(sql).map(|()| group)
     };
-    Ok(UpdateGroupResponse { group: change(api, update).await? })
+    Ok(UpdateGroupResponse { group: change(call, "update group", update).await? })
 }
 
-pub async fn rewind_group(api: &Api, request: RewindGroupRequest) -> Result<RewindGroupResponse, Status> {
+pub async fn rewind_group(call: &Call, request: RewindGroupRequest) -> Result<RewindGroupResponse, Status> {
     let to = requests::start(request.to)?;
     let rewind = move |sql: &mut Sql| {
         let mut group = Group::named(sql, &request.name)?;
         group.rewind(sql, to).map(|()| group)
     };
-    Ok(RewindGroupResponse { group: change(api, rewind).await? })
+    Ok(RewindGroupResponse { group: change(call, "rewind", rewind).await? })
 }
 
-pub async fn delete_group(api: &Api, request: DeleteGroupRequest) -> Result<DeleteGroupResponse, Status> {
-    api.store.write(move |sql| Group::named(sql, &request.name)?.delete(sql)).await?;
+pub async fn delete_group(call: &Call, request: DeleteGroupRequest) -> Result<DeleteGroupResponse, Status> {
+    let actor = call.actor();
+    let delete = move |sql: &mut Sql| {
+        Group::named(sql, &request.name)?.delete(sql)?;
+        actor.record(sql, "delete group", &request.name)
+    };
+    call.store.write(delete).await?;
     Ok(DeleteGroupResponse {})
 }
 
 /// Counts the group's lag only after the write, so that intake does not wait for the count.
 async fn change(
-    api: &Api,
+    call: &Call,
+    action: &'static str,
     work: impl FnOnce(&mut Sql) -> store::Result<Group> + Send + 'static,
 ) -> Result<Option<v1::Group>, Status> {
-    let group = api.store.write(work).await?;
-    Ok(Some(api.store.read(move |sql| describe(sql, group)).await?))
+    let actor = call.actor();
+    let audited = move |sql: &mut Sql| {
+        let group = work(sql)?;
+        let state = if group.paused { "paused" } else { "running" };
+        actor.record(
+            sql,
+            action,
+            &format!("{}: {state}, after event number {}", group.name, group.queued_through),
+        )?;
+        Ok(group)
+    };
+    let group = call.store.write(audited).await?;
+    Ok(Some(call.store.read(move |sql| describe(sql, group)).await?))
 }
 
 fn describe(sql: &mut Sql, group: Group) -> store::Result<v1::Group> {

@@ -1,38 +1,52 @@
-//! `AdminService`: what operators call. Each topic has a module; this one only lists the calls.
+//! `AdminService`: what operators call. Each topic has a module; this one lists the calls and their scopes.
 
 mod deliveries;
+mod erase;
 mod events;
 mod groups;
+mod refusals;
+mod tokens;
 
 use tonic::{Request, Response, Status};
 use waffo_proto::bridge::v1::admin_service_server::AdminService;
 use waffo_proto::bridge::v1::*;
 
 use super::Api;
+use crate::rules::access::Scope;
 
 macro_rules! calls {
-    ($($topic:ident::$call:ident($request:ty) -> $response:ty;)+) => {
+    ($($scope:ident $topic:ident::$call:ident($request:ty) -> $response:ty;)+) => {
         #[tonic::async_trait]
         impl AdminService for Api {$(
             async fn $call(&self, request: Request<$request>) -> Result<Response<$response>, Status> {
-                $topic::$call(self, request.into_inner()).await.map(Response::new)
+                let call = self.authorize(request.metadata(), Scope::$scope).await?;
+                $topic::$call(&call, request.into_inner()).await.map(Response::new)
             }
         )+}
     };
 }
 
 calls! {
-    events::list_events(ListEventsRequest) -> ListEventsResponse;
-    events::get_event(GetEventRequest) -> GetEventResponse;
-    events::list_drift(ListDriftRequest) -> ListDriftResponse;
+    Read events::list_events(ListEventsRequest) -> ListEventsResponse;
+    Read events::get_event(GetEventRequest) -> GetEventResponse;
+    Read events::list_drift(ListDriftRequest) -> ListDriftResponse;
 
-    groups::list_groups(ListGroupsRequest) -> ListGroupsResponse;
-    groups::create_group(CreateGroupRequest) -> CreateGroupResponse;
-    groups::update_group(UpdateGroupRequest) -> UpdateGroupResponse;
-    groups::rewind_group(RewindGroupRequest) -> RewindGroupResponse;
-    groups::delete_group(DeleteGroupRequest) -> DeleteGroupResponse;
+    Read groups::list_groups(ListGroupsRequest) -> ListGroupsResponse;
+    Admin groups::create_group(CreateGroupRequest) -> CreateGroupResponse;
+    Admin groups::update_group(UpdateGroupRequest) -> UpdateGroupResponse;
+    Admin groups::rewind_group(RewindGroupRequest) -> RewindGroupResponse;
+    Admin groups::delete_group(DeleteGroupRequest) -> DeleteGroupResponse;
 
-    deliveries::list_deliveries(ListDeliveriesRequest) -> ListDeliveriesResponse;
-    deliveries::get_delivery(GetDeliveryRequest) -> GetDeliveryResponse;
-    deliveries::resend(ResendRequest) -> ResendResponse;
+    Read deliveries::list_deliveries(ListDeliveriesRequest) -> ListDeliveriesResponse;
+    Read deliveries::get_delivery(GetDeliveryRequest) -> GetDeliveryResponse;
+    Resend deliveries::resend(ResendRequest) -> ResendResponse;
+
+    Admin refusals::list_refusals(ListRefusalsRequest) -> ListRefusalsResponse;
+    Admin refusals::readmit(ReadmitRequest) -> ReadmitResponse;
+    Admin erase::erase(EraseRequest) -> EraseResponse;
+
+    Admin tokens::create_token(CreateTokenRequest) -> CreateTokenResponse;
+    Admin tokens::list_tokens(ListTokensRequest) -> ListTokensResponse;
+    Admin tokens::revoke_token(RevokeTokenRequest) -> RevokeTokenResponse;
+    Admin tokens::list_audit(ListAuditRequest) -> ListAuditResponse;
 }

@@ -26,6 +26,7 @@ pub struct Record {
     pub created_at: Micros,
     pub progress: Progress,
     pub member: Option<String>,
+    /// The consumer's words at its last nack.
     pub reason: Option<String>,
 }
 
@@ -167,10 +168,7 @@ impl Selection {
 /// An order id is an entity's own id, so this needs no look-up index.
 fn events_of_order(sql: &mut Sql, filter: &Filter, order_id: &str) -> Result<Vec<i64>> {
     let Filter { accounts, kinds } = filter.with_kinds_named(sql)?;
-    let owners = accounts.iter().flat_map(|account| kinds.iter().map(move |kind| (account, kind)));
-    let keys = owners.flat_map(|(account, kind)| {
-        [false, true].map(|secret| identity::key(account, kind, order_id, secret))
-    });
+    let keys = identity::possible_keys(&accounts, kinds.iter().map(String::as_str), order_id);
     sql.gather(
         "SELECT seq FROM events WHERE entity = (SELECT entity FROM entities WHERE entity_key = $1)",
         keys.map(|key| params![key]),
@@ -179,9 +177,10 @@ fn events_of_order(sql: &mut Sql, filter: &Filter, order_id: &str) -> Result<Vec
 
 /// The rows at `places`, leaving out any that do not exist.
 pub fn records(sql: &mut Sql, places: &[Place]) -> Result<Vec<Record>> {
+    let reason = "SELECT CASE WHEN erased = 0 THEN reason END FROM nack_reasons WHERE seq = $2 AND group_id = $1 ORDER BY id DESC LIMIT 1";
     let statement = format!(
         "SELECT d.*, g.name, e.id, e.kind, e.entity_key, e.received_at
-         FROM (SELECT {COLUMNS}, group_id, member, reason FROM deliveries WHERE group_id = $1 AND seq = $2) AS d
+         FROM (SELECT {COLUMNS}, group_id, member, ({reason}) FROM deliveries WHERE group_id = $1 AND seq = $2) AS d
          JOIN consumer_groups AS g ON g.id = $1 AND g.name IS NOT NULL JOIN events AS e ON e.seq = $2"
     );
     let rows: Vec<Row> =

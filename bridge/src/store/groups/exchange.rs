@@ -8,7 +8,8 @@ use std::str::FromStr;
 use super::Group;
 use super::queue::{self, Queued};
 use crate::clock::{Micros, SECOND};
-use crate::rules::attempts::{Policy, State};
+use crate::rules::attempts::{Failure, Policy, State};
+use crate::store::cursor;
 use crate::store::error::Result;
 use crate::store::sql::{Sql, params};
 
@@ -120,14 +121,31 @@ impl Exchange {
         Ok(Exchanged { handouts, ack_deadline: group.policy.ack_deadline, held, has_more })
     }
 
+    /// Whether running it would change anything. This only reads, so an idle group never holds up intake.
+    pub fn has_work(&self, sql: &mut Sql, now: Micros) -> Result<bool> {
+        let group = Group::with_id(sql, self.group)?;
+        let leases = self.leases(sql)?;
+        let in_flight = queue::in_flight(sql, group.id)?;
+        let has_room =
+            !group.paused && self.members.iter().any(|member| Seat::new(member, &in_flight).room() > 0);
+        let mut has_due = |suspect| queue::due(sql, group.id, suspect, now, 1).map(|due| !due.is_empty());
+        Ok(!(self.reports.is_empty() && self.departures.is_empty())
+            || self.members.iter().any(|member| member.needs_renewing(&leases, now))
+            || in_flight.iter().any(|held| held.progress.due_at <= now)
+            || (has_room && (has_due(false)? || has_due(true)? || cursor::head(sql)? > group.queued_through)))
+    }
+
+    fn leases(&self, sql: &mut Sql) -> Result<BTreeMap<i64, Micros>> {
+        Ok(sql
+            .all("SELECT id, alive_until FROM members WHERE group_id = $1", params![self.group])?
+            .into_iter()
+            .collect())
+    }
+
     /// Returns the members that are alive, on any replica.
     fn renew_members(&self, sql: &mut Sql, now: Micros) -> Result<BTreeSet<i64>> {
-        let leases =
-            sql.all("SELECT id, alive_until FROM members WHERE group_id = $1", params![self.group])?;
-        let mut leases: BTreeMap<i64, Micros> = leases.into_iter().collect();
-        // Renewing only now and then keeps an idle exchange from writing, and so from syncing.
-        let ageing =
-            |member: &&Member| leases.get(&member.id).is_none_or(|until| *until < now + LEASE * 2 / 3);
+        let mut leases = self.leases(sql)?;
+        let ageing = |member: &&Member| member.needs_renewing(&leases, now);
         sql.execute_each(
             "INSERT INTO members VALUES ($1, $2, $3, $4) ON CONFLICT (id) DO UPDATE SET alive_until = $4",
             self.members
@@ -153,7 +171,7 @@ impl Exchange {
         let policy = &group.policy;
         let mut held: BTreeMap<i64, Queued> =
             queue::in_flight(sql, self.group)?.into_iter().map(|held| (held.seq, held)).collect();
-        let mut changed = BTreeSet::new();
+        let (mut changed, mut reasons) = (BTreeSet::new(), Vec::new());
         for report in &self.reports {
             let Some(delivery) =
                 held.get_mut(&report.ticket.seq).filter(|delivery| report.is_about(delivery))
@@ -164,8 +182,8 @@ impl Exchange {
                 Verdict::Ack => delivery.progress.succeed(now),
                 Verdict::Extend => delivery.progress.extend(policy, now),
                 Verdict::Nack { reason, retry_after } => {
-                    delivery.progress.fail(policy, *retry_after, now);
-                    delivery.new_reason = Some(reason.clone());
+                    delivery.progress.fail(Failure::Nacked, policy, *retry_after, now);
+                    reasons.push((delivery.seq, reason.as_str()));
                 }
             }
             changed.insert(delivery.seq);
@@ -178,11 +196,9 @@ impl Exchange {
             {
                 delivery.progress.release(now);
             } else if !alive.contains(&delivery.member_id) {
-                delivery.new_reason =
-                    delivery.progress.lose(policy, now).then(|| "its member was lost again".to_owned());
+                delivery.progress.lose(policy, now);
             } else if delivery.progress.due_at <= now {
-                delivery.progress.fail(policy, None, now);
-                delivery.new_reason = Some("the deadline passed".to_owned());
+                delivery.progress.fail(Failure::MissedDeadline, policy, None, now);
             } else {
                 continue;
             }
@@ -194,11 +210,19 @@ impl Exchange {
                 delivery.progress.state = State::Parked;
             }
         }
+        queue::save_reasons(sql, self.group, &reasons)?;
         queue::save(sql, self.group, changed.iter().filter_map(|seq| held.get(seq)))?;
         let (in_flight, ended): (Vec<_>, Vec<_>) =
             held.into_values().partition(|held| held.progress.state == State::InFlight);
         queue::elect_heads(sql, self.group, &ended.iter().map(|delivery| delivery.lane).collect())?;
         Ok(in_flight)
+    }
+}
+
+impl Member {
+    /// Renewing only now and then keeps an idle group from writing, and so from syncing.
+    fn needs_renewing(&self, leases: &BTreeMap<i64, Micros>, now: Micros) -> bool {
+        leases.get(&self.id).is_none_or(|until| *until < now + LEASE * 2 / 3)
     }
 }
 

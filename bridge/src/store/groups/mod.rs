@@ -5,16 +5,15 @@ pub mod exchange;
 mod queue;
 pub mod upkeep;
 
-use std::collections::BTreeSet;
-
 use super::cursor::{self, Start};
 use super::error::{Error, Result};
 use super::log::Filter;
 use super::settings::Setting;
-use super::sql::{FromRow, Row, Sql, params};
+use super::sql::{FromRow, List, Row, Sql, params};
 use crate::clock::Micros;
 use crate::rules::attempts::Policy;
 
+const MOST_GROUPS: i64 = 1_000;
 const SELECT: &str = "SELECT id, name, accounts, kinds, retry_waits, ack_deadline, paused, queued_through, rewound_from FROM consumer_groups";
 
 #[derive(Clone, Debug)]
@@ -24,7 +23,7 @@ pub struct Group {
     pub filter: Filter,
     pub policy: Policy,
     pub paused: bool,
-    queued_through: i64,
+    pub queued_through: i64,
     rewound_from: i64,
 }
 
@@ -61,7 +60,10 @@ impl Group {
 
     pub fn create(sql: &mut Sql, name: &str, start: Start, filter: &Filter, policy: &Policy) -> Result<Self> {
         if Self::find(sql, name)?.is_some() {
-            return Err(Error::GroupExists(name.to_owned()));
+            return Err(Error::Exists(format!("a group named {name:?}")));
+        }
+        if sql.one::<i64>("SELECT COUNT(name) FROM consumer_groups", vec![])? >= MOST_GROUPS {
+            return Err(Error::TooManyGroups(MOST_GROUPS));
         }
         let position = start.resolve(sql)?.seq;
         let id = Setting::LastGroupId.get(sql)? + 1;
@@ -71,9 +73,9 @@ impl Group {
             params![
                 id,
                 name,
-                join(&filter.accounts),
-                join(&filter.kinds),
-                join(&policy.waits),
+                List(&filter.accounts).to_string(),
+                List(&filter.kinds).to_string(),
+                List(&policy.waits).to_string(),
                 policy.ack_deadline,
                 position
             ],
@@ -87,7 +89,7 @@ impl Group {
         sql.execute(
             "UPDATE consumer_groups SET retry_waits = $2, ack_deadline = $3, paused = $4, queued_through = $5, rewound_from = $6
              WHERE id = $1",
-            params![self.id, join(waits), *ack_deadline, self.paused, self.queued_through, self.rewound_from],
+            params![self.id, List(waits).to_string(), *ack_deadline, self.paused, self.queued_through, self.rewound_from],
         )
     }
 
@@ -139,19 +141,11 @@ impl Group {
     }
 }
 
-fn join<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
-}
-
 impl FromRow for Group {
     fn from_row(mut row: Row) -> Result<Self> {
-        let names = |list: String| list.split_terminator(',').map(str::to_owned).collect::<BTreeSet<_>>();
         let (id, name) = (row.take()?, row.take()?);
-        let filter = Filter { accounts: names(row.take()?), kinds: names(row.take()?) };
-        let waits: std::result::Result<_, _> =
-            row.take::<String>()?.split_terminator(',').map(str::parse).collect();
-        let waits = waits.map_err(|_| Error::Damaged("a retry schedule is unreadable"))?;
-        let policy = Policy { waits, ack_deadline: row.take()? };
+        let filter = Filter { accounts: row.take_list()?, kinds: row.take_list()? };
+        let policy = Policy { waits: row.take_list()?, ack_deadline: row.take()? };
         Ok(Self {
             id,
             name,

@@ -10,26 +10,25 @@ use std::collections::BTreeSet;
 
 use super::Group;
 use crate::clock::Micros;
-use crate::rules::attempts::{AT_ONCE, Outcome, Progress, State};
+use crate::rules::attempts::{AT_ONCE, Failure, Outcome, Progress, State};
 use crate::rules::identity::Digest;
 use crate::store::error::{Error, Result};
 use crate::store::sql::{FromRow, FromValue, Row, Sql, Value, params};
-use crate::store::{cursor, log};
+use crate::store::{cursor, event, log};
 
 /// The most events that one exchange turns into deliveries.
 const QUEUED_AT_ONCE: usize = 1_000;
 
 pub const COLUMNS: &str =
-    "seq, lane, state, outcome, attempts, losses, handouts, replayed, due_at, updated_at, member_id";
+    "seq, lane, state, outcome, failure, attempts, losses, handouts, replayed, due_at, updated_at, member_id";
 
 pub struct Queued {
     pub seq: i64,
     pub lane: i64,
     pub progress: Progress,
     pub member_id: i64,
-    /// Each is written only if set.
+    /// Written only if set.
     pub new_member: Option<String>,
-    pub new_reason: Option<String>,
 }
 
 pub fn in_flight(sql: &mut Sql, group: i64) -> Result<Vec<Queued>> {
@@ -67,14 +66,23 @@ pub fn save<'a>(sql: &mut Sql, group: i64, deliveries: impl IntoIterator<Item = 
             progress.updated_at,
             delivery.member_id,
             delivery.new_member.as_ref(),
-            delivery.new_reason.as_ref(),
+            progress.failure as i64,
         ]
     };
     sql.execute_each(
         "UPDATE deliveries SET state = $3, outcome = $4, attempts = $5, losses = $6, suspect = $7, handouts = $8, replayed = $9,
-            due_at = $10, updated_at = $11, member_id = $12, member = COALESCE($13, member), reason = COALESCE($14, reason)
+            due_at = $10, updated_at = $11, member_id = $12, member = COALESCE($13, member), failure = $14
          WHERE group_id = $1 AND seq = $2",
         deliveries.into_iter().map(row),
+    )
+}
+
+/// Keeps a consumer's words, unless the event is erased and they could bring its values back.
+pub fn save_reasons(sql: &mut Sql, group: i64, reasons: &[(i64, &str)]) -> Result<()> {
+    sql.execute_each(
+        "INSERT INTO nack_reasons SELECT (SELECT COALESCE(MAX(id), 0) + 1 FROM nack_reasons), seq, $1, 0, $3
+         FROM events WHERE seq = $2 AND flags & $4 = 0",
+        reasons.iter().map(|(seq, reason)| params![group, *seq, reason.as_bytes(), event::ERASED]),
     )
 }
 
@@ -155,11 +163,15 @@ impl Queued {
     pub fn take(row: &mut Row) -> Result<Self> {
         let (seq, lane, state) = (row.take()?, row.take()?, row.take()?);
         let outcomes = [Outcome::Pending, Outcome::Success, Outcome::Failed];
+        let failures = [Failure::Never, Failure::Nacked, Failure::MissedDeadline, Failure::LostMember];
         let progress = Progress {
             state,
             outcome: *outcomes
                 .get(row.take::<u32>()? as usize)
                 .ok_or(Error::Damaged("an outcome is unknown"))?,
+            failure: *failures
+                .get(row.take::<u32>()? as usize)
+                .ok_or(Error::Damaged("a failure is unknown"))?,
             attempts: row.take()?,
             losses: row.take()?,
             handouts: row.take()?,
@@ -167,7 +179,7 @@ impl Queued {
             due_at: row.take()?,
             updated_at: row.take()?,
         };
-        Ok(Self { seq, lane, progress, member_id: row.take()?, new_member: None, new_reason: None })
+        Ok(Self { seq, lane, progress, member_id: row.take()?, new_member: None })
     }
 }
 

@@ -182,6 +182,11 @@ impl Driver for Postgres {
         Ok(())
     }
 
+    /// Old row versions go at PostgreSQL's next vacuum, and from its WAL and backups as those expire.
+    fn purge(&mut self, _: &str) -> Result<()> {
+        Ok(())
+    }
+
     fn roll_back(&mut self) {
         if self.in_transaction {
             let _ = self.run("ROLLBACK");

@@ -59,7 +59,7 @@ impl Stage {
                 let signature = WAFFO_KEY.sign(body);
                 let verified =
                     accounts.verify(&accounts.active[0], &body.clone().into(), signature.as_bytes());
-                store.append(verified.expect("an authentic body").into())
+                store.append(verified.expect("an authentic body").0.into())
             };
             let admissions = try_join_all(batch.iter().map(append)).await.expect("a working store");
             assert!(admissions.is_sorted_by_key(|admission| admission.seq));

@@ -1,0 +1,56 @@
+//! `erase`: removes personal and secret values for good, after showing what that covers.
+
+use waffo_proto::bridge::v1::erase_request::Target;
+use waffo_proto::bridge::v1::{EraseRequest, EraseResponse};
+
+use super::client::Connection;
+use super::output::{self, printable, say};
+
+#[derive(clap::Args)]
+pub struct Erase {
+    /// An entity key, or Waffo's id for the entity
+    #[arg(long, value_name = "ID", required_unless_present = "user", conflicts_with = "user")]
+    entity: Option<String>,
+    /// Your id for a user: all that names them, and what is linked to that and names nobody else
+    #[arg(long, value_name = "ID")]
+    user: Option<String>,
+    /// Only this account (repeatable); with --user, required where the bridge has several
+    #[arg(long = "account", value_name = "NAME", value_delimiter = ',')]
+    accounts: Vec<String>,
+    /// Only show what would be erased
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask first
+    #[arg(long, short)]
+    yes: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Erase {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let mut admin = self.connection.admin().await?;
+        let target = self.entity.map(Target::Entity).or(self.user.map(Target::UserId));
+        let request = EraseRequest { target, accounts: self.accounts, dry_run: true };
+        if self.dry_run || !self.yes {
+            report("Would erase", admin.erase(request.clone()).await?.get_ref(), self.json)?;
+            if self.dry_run {
+                return Ok(());
+            }
+            output::confirm("This cannot be undone. Erase?")?;
+        }
+        report("Erased", admin.erase(EraseRequest { dry_run: false, ..request }).await?.get_ref(), self.json)
+    }
+}
+
+fn report(verb: &str, erasure: &EraseResponse, json: bool) -> anyhow::Result<()> {
+    if json {
+        return output::print_json(erasure);
+    }
+    let EraseResponse { entity_keys, entities, events, refusals } = erasure;
+    entity_keys.iter().try_for_each(|key| say!("{}", printable(key)))?;
+    Ok(say!("{verb}: entities {entities}, events {events}, refused requests {refusals}.")?)
+}

@@ -1,0 +1,79 @@
+//! Tokens, and the audit log of what was done with them.
+
+use tonic::Status;
+use waffo_proto::bridge::v1::{self, *};
+
+use crate::clock::to_timestamp;
+use crate::grpc::status::invalid;
+use crate::grpc::{Call, paging};
+use crate::rules::access::{Grant, Scope};
+use crate::rules::names;
+use crate::store::{audit, tokens};
+
+pub async fn create_token(call: &Call, request: CreateTokenRequest) -> Result<CreateTokenResponse, Status> {
+    let token = request.token.unwrap_or_default();
+    names::check("a token", &token.name).map_err(invalid)?;
+    token.groups.iter().try_for_each(|group| names::check("a group", group)).map_err(invalid)?;
+    let known = Scope::ALL.map(Scope::name).join(", ");
+    let scopes = token
+        .scopes
+        .iter()
+        .map(|scope| Scope::named(scope))
+        .collect::<Option<_>>()
+        .filter(|_| !token.scopes.is_empty());
+    let scopes = scopes.ok_or_else(|| invalid(format!("a token needs one or more of the scopes {known}")))?;
+    let limits = call.search_filter(token.accounts, token.kinds)?;
+    let grant = Grant {
+        name: token.name,
+        scopes,
+        accounts: limits.accounts,
+        kinds: limits.kinds,
+        groups: token.groups.into_iter().collect(),
+    };
+    if grant.has(Scope::Admin) && grant.is_limited() {
+        return Err(invalid("an admin token can make any other, so it cannot be limited"));
+    }
+    if !grant.has(Scope::Admin) && !call.store.read(tokens::any).await? {
+        return Err(invalid("the first token closes the bridge, so it needs the scope `admin`"));
+    }
+    let actor = call.actor();
+    Ok(CreateTokenResponse {
+        secret: call.store.write(move |sql| tokens::create(sql, &grant, &actor)).await?,
+    })
+}
+
+pub async fn list_tokens(call: &Call, request: ListTokensRequest) -> Result<ListTokensResponse, Status> {
+    let (offset, limit) =
+        (paging::token::<u32>(&request.page_token)?.unwrap_or(0), paging::size(request.page_size)?);
+    let mut found = call.store.read(move |sql| tokens::list(sql, offset, limit + 1)).await?;
+    let next_page_token = paging::finish(&mut found, limit, |_| (offset as usize + limit).to_string());
+    let describe = |tokens::Token { grant, created_at, revoked_at }| v1::Token {
+        name: grant.name,
+        scopes: grant.scopes.iter().map(|scope| scope.name().to_owned()).collect(),
+        accounts: grant.accounts.into_iter().collect(),
+        kinds: grant.kinds.into_iter().collect(),
+        groups: grant.groups.into_iter().collect(),
+        create_time: Some(to_timestamp(created_at)),
+        revoke_time: revoked_at.map(to_timestamp),
+    };
+    Ok(ListTokensResponse { tokens: found.into_iter().map(describe).collect(), next_page_token })
+}
+
+pub async fn revoke_token(call: &Call, request: RevokeTokenRequest) -> Result<RevokeTokenResponse, Status> {
+    let actor = call.actor();
+    call.store.write(move |sql| tokens::revoke(sql, &request.name, &actor)).await?;
+    Ok(RevokeTokenResponse {})
+}
+
+pub async fn list_audit(call: &Call, request: ListAuditRequest) -> Result<ListAuditResponse, Status> {
+    let (before, limit) = (paging::token(&request.page_token)?, paging::size(request.page_size)?);
+    let mut records = call.store.read(move |sql| audit::list(sql, before, limit + 1)).await?;
+    let next_page_token = paging::finish(&mut records, limit, |last| last.id.to_string());
+    let describe = |audit::Record { actor, action, detail, .. }| AuditRecord {
+        time: Some(to_timestamp(actor.at)),
+        actor: actor.name,
+        action,
+        detail,
+    };
+    Ok(ListAuditResponse { records: records.into_iter().map(describe).collect(), next_page_token })
+}

@@ -1,0 +1,83 @@
+//! What a token allows.
+
+use std::collections::BTreeSet;
+
+use waffo_schemas::Clearance;
+
+/// No scope implies another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum Scope {
+    /// Events, timelines, groups and the delivery log, without personal or secret values
+    Read,
+    /// Personal values too
+    Personal,
+    /// Secret values too
+    Secrets,
+    /// Resending deliveries
+    Resend,
+    /// Groups, tokens, refusals, inquiries, erasure and the audit log
+    Admin,
+}
+
+impl Scope {
+    pub const ALL: [Self; 5] = [Self::Read, Self::Personal, Self::Secrets, Self::Resend, Self::Admin];
+
+    /// A stored format.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Personal => "personal",
+            Self::Secrets => "secrets",
+            Self::Resend => "resend",
+            Self::Admin => "admin",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|scope| scope.name() == name)
+    }
+}
+
+/// An empty limit allows all.
+#[derive(Clone, Debug, Default)]
+pub struct Grant {
+    pub name: String,
+    pub scopes: BTreeSet<Scope>,
+    pub accounts: BTreeSet<String>,
+    pub kinds: BTreeSet<String>,
+    pub groups: BTreeSet<String>,
+}
+
+impl Grant {
+    pub fn everything(name: &str) -> Self {
+        Self { name: name.to_owned(), scopes: Scope::ALL.into(), ..Self::default() }
+    }
+
+    pub fn has(&self, scope: Scope) -> bool {
+        self.scopes.contains(&scope)
+    }
+
+    pub fn clearance(&self) -> Clearance {
+        Clearance { personal: self.has(Scope::Personal), secret: self.has(Scope::Secrets) }
+    }
+
+    pub fn is_limited(&self) -> bool {
+        !(self.accounts.is_empty() && self.kinds.is_empty() && self.groups.is_empty())
+    }
+
+    /// Whether it may use a group, which takes the right to all that the group reads.
+    pub fn covers_group(&self, name: &str, accounts: &BTreeSet<String>, kinds: &BTreeSet<String>) -> bool {
+        (self.groups.is_empty() || self.groups.contains(name))
+            && within(accounts, &self.accounts)
+            && within(kinds, &self.kinds)
+    }
+}
+
+/// What to read when `wanted` is asked for under `limit`, or `None` if that goes beyond it.
+pub fn narrow(wanted: BTreeSet<String>, limit: &BTreeSet<String>) -> Option<BTreeSet<String>> {
+    if wanted.is_empty() { Some(limit.clone()) } else { within(&wanted, limit).then_some(wanted) }
+}
+
+fn within(wanted: &BTreeSet<String>, limit: &BTreeSet<String>) -> bool {
+    limit.is_empty() || (!wanted.is_empty() && wanted.is_subset(limit))
+}

@@ -1,0 +1,171 @@
+//! One listening port: TLS, HTTP/1 or gRPC's HTTP/2, limits on connections, and a graceful end.
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use anyhow::Context;
+use axum::Router;
+use axum::http::{Method, Request};
+use hyper::body::Incoming;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto;
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::watch;
+use tokio::task::{AbortHandle, JoinSet};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+
+const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+/// Also how long an idle HTTP/1 connection is kept.
+const HEADER_TIME: Duration = Duration::from_secs(30);
+const HEADER_BYTES: usize = 16 << 10;
+const KEEPALIVE: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Port {
+    Webhooks,
+    Grpc,
+    Admin,
+}
+
+impl Port {
+    fn purpose(self) -> &'static str {
+        match self {
+            Self::Webhooks => "webhooks",
+            Self::Grpc => "gRPC",
+            Self::Admin => "admin requests",
+        }
+    }
+
+    /// Scaled down where the process may open few files, so that the store always has some.
+    fn most_connections(self) -> usize {
+        let files = rlimit::increase_nofile_limit(4096).map_or(1024, |limit| limit.min(4096) as usize);
+        match self {
+            Self::Webhooks => files / 2,
+            Self::Grpc => files / 4,
+            Self::Admin => files / 16,
+        }
+    }
+}
+
+pub struct Listener {
+    port: Port,
+    tcp: TcpListener,
+    pub addr: SocketAddr,
+    /// New connections use the latest.
+    pub tls: watch::Sender<Option<TlsAcceptor>>,
+}
+
+/// What decides which connection gives way when the port is full.
+struct Standing {
+    order: u64,
+    /// It has made a POST that succeeded, which on the public port takes Waffo's signature.
+    proven: Arc<AtomicBool>,
+    task: AbortHandle,
+}
+
+impl Listener {
+    pub async fn bind(port: Port, addr: &str, tls: Option<TlsAcceptor>) -> anyhow::Result<Self> {
+        let bound = async {
+            let addr = tokio::net::lookup_host(addr).await?.next().context("it has no address")?;
+            let socket = if addr.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            socket.bind(addr)?;
+            anyhow::Ok(socket.listen(4096)?)
+        };
+        let tcp = bound.await.with_context(|| format!("cannot listen for {} on {addr}", port.purpose()))?;
+        Ok(Self { port, addr: tcp.local_addr()?, tcp, tls: watch::Sender::new(tls) })
+    }
+
+    /// Serves until shutdown, and then finishes the requests in flight.
+    pub async fn serve(self, router: Router, shutdown: CancellationToken) {
+        let (most, mut tasks, mut open) = (self.port.most_connections(), JoinSet::new(), HashMap::new());
+        for order in 0.. {
+            let Some(accepted) = shutdown.run_until_cancelled(self.tcp.accept()).await else { break };
+            while let Some(ended) = tasks.try_join_next_with_id() {
+                open.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+            }
+            let Ok((stream, peer)) =
+                accepted.inspect_err(|error| tracing::warn!(%error, "cannot accept a connection"))
+            else {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                continue;
+            };
+            // Refusing the newcomer would let idle connections lock Waffo out.
+            if open.len() >= most {
+                let weakest =
+                    open.values().min_by_key(|held: &&Standing| (held.proven.load(Relaxed), held.order));
+                weakest
+                    .map(|held| held.task.id())
+                    .and_then(|id| open.remove(&id))
+                    .inspect(|held| held.task.abort());
+            }
+            let proven = Arc::new(AtomicBool::new(false));
+            let connection = Connection {
+                port: self.port,
+                peer,
+                proven: proven.clone(),
+                router: router.clone(),
+                shutdown: shutdown.clone(),
+            };
+            let task = tasks.spawn(connection.open(stream, self.tls.borrow().clone()));
+            open.insert(task.id(), Standing { order, proven, task });
+        }
+        drop(self.tcp);
+        while tasks.join_next().await.is_some() {}
+    }
+}
+
+struct Connection {
+    port: Port,
+    peer: SocketAddr,
+    proven: Arc<AtomicBool>,
+    router: Router,
+    shutdown: CancellationToken,
+}
+
+impl Connection {
+    async fn open(self, stream: TcpStream, tls: Option<TlsAcceptor>) {
+        let _ = stream.set_nodelay(true);
+        let Some(tls) = tls else { return self.converse(stream).await };
+        match tokio::time::timeout(HANDSHAKE_TIME, tls.accept(stream)).await {
+            Ok(Ok(stream)) => Box::pin(self.converse(stream)).await,
+            Ok(Err(error)) => tracing::debug!(%error, "a TLS handshake failed"),
+            Err(_) => {}
+        }
+    }
+
+    async fn converse(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+        let (router, peer, proven) = (TowerToHyperService::new(self.router), self.peer, self.proven);
+        let service = service_fn(move |mut request: Request<Incoming>| {
+            request.extensions_mut().insert(peer);
+            let (is_post, proven) = (request.method() == Method::POST, proven.clone());
+            let response = router.call(request);
+            async move {
+                response.await.inspect(|response| {
+                    // A gRPC call that is refused has its status among the headers.
+                    let succeeded =
+                        response.status().is_success() && !response.headers().contains_key("grpc-status");
+                    proven.fetch_or(is_post && succeeded, Relaxed);
+                })
+            }
+        });
+        let mut builder = auto::Builder::new(TokioExecutor::new());
+        builder.http1().timer(TokioTimer::new()).header_read_timeout(HEADER_TIME).max_buf_size(HEADER_BYTES);
+        builder.http2().timer(TokioTimer::new()).keep_alive_interval(KEEPALIVE).keep_alive_timeout(KEEPALIVE);
+        let builder = if self.port == Port::Grpc { builder.http2_only() } else { builder.http1_only() };
+
+        let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+        if self.shutdown.run_until_cancelled(connection.as_mut()).await.is_none() {
+            connection.as_mut().graceful_shutdown();
+            let _ = connection.await;
+        }
+    }
+}
