@@ -28,25 +28,26 @@ async fn main() -> anyhow::Result<()> {
     let client = EventServiceClient::connect(format!("http://{address}")).await?;
 
     let (outbox, requests) = mpsc::unbounded_channel();
-    let send = move |action| outbox.send(ConsumeRequest { action: Some(action) });
+    // A send fails only once the stream has ended, and the next read then says why.
+    let send = move |action| _ = outbox.send(ConsumeRequest { action: Some(action) });
     send(Action::Join(Join {
         group: "example".into(),
         start: Some(Start { at: Some(start::At::Earliest(true)) }),
         kinds: vec!["payment".into()],
         ..Join::default()
-    }))?;
+    }));
     let mut client = client.max_decoding_message_size(64 << 20);
     let mut responses = client.consume(UnboundedReceiverStream::new(requests)).await?.into_inner();
 
     loop {
         tokio::select! {
-            _ = interrupt.recv() => send(Action::Drain(Drain {}))?,
-            _ = terminate.recv() => send(Action::Drain(Drain {}))?,
+            _ = interrupt.recv() => send(Action::Drain(Drain {})),
+            _ = terminate.recv() => send(Action::Drain(Drain {})),
             response = responses.message() => {
                 let Some(response) = response? else { anyhow::bail!("the bridge ended the stream") };
                 for delivery in response.deliveries {
                     handle(&delivery.event.unwrap_or_default());
-                    send(Action::Ack(Ack { delivery_ids: vec![delivery.id] }))?;
+                    send(Action::Ack(Ack { delivery_ids: vec![delivery.id] }));
                 }
                 if response.drained {
                     break;
