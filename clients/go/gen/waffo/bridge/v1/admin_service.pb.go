@@ -1404,6 +1404,8 @@ type DeliveryRecord struct {
 	FailureReason string `protobuf:"bytes,14,opt,name=failure_reason,json=failureReason,proto3" json:"failure_reason,omitempty"`
 	// Why it cannot be resent now. Empty if it can.
 	ResendRefusal string `protobuf:"bytes,15,opt,name=resend_refusal,json=resendRefusal,proto3" json:"resend_refusal,omitempty"`
+	// A consumer's reason was withheld, because it takes the scope `personal`.
+	Redacted      bool `protobuf:"varint,16,opt,name=redacted,proto3" json:"redacted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1541,6 +1543,13 @@ func (x *DeliveryRecord) GetResendRefusal() string {
 		return x.ResendRefusal
 	}
 	return ""
+}
+
+func (x *DeliveryRecord) GetRedacted() bool {
+	if x != nil {
+		return x.Redacted
+	}
+	return false
 }
 
 // Selects rows of the delivery log. Every filter given must match.
@@ -2048,6 +2057,1091 @@ func (x *ResendResult) GetRefusal() string {
 	return ""
 }
 
+// A request that intake turned away. Its retries are the same row.
+type Refusal struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The account whose path it was sent to.
+	Account string `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	// "no_signature", "bad_signature", "other_account_key", "foreign_merchant" or "pancake".
+	Cause string `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
+	// What that most likely means.
+	Explanation string `protobuf:"bytes,3,opt,name=explanation,proto3" json:"explanation,omitempty"`
+	// The address that it first came from, which behind a proxy is the proxy's.
+	Peer string `protobuf:"bytes,4,opt,name=peer,proto3" json:"peer,omitempty"`
+	// In bytes.
+	BodySize uint64 `protobuf:"varint,5,opt,name=body_size,json=bodySize,proto3" json:"body_size,omitempty"`
+	// How many times it came.
+	Count uint64 `protobuf:"varint,6,opt,name=count,proto3" json:"count,omitempty"`
+	// When it first came.
+	FirstSeenTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=first_seen_time,json=firstSeenTime,proto3" json:"first_seen_time,omitempty"`
+	// When it last came.
+	LastSeenTime  *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=last_seen_time,json=lastSeenTime,proto3" json:"last_seen_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Refusal) Reset() {
+	*x = Refusal{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Refusal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Refusal) ProtoMessage() {}
+
+func (x *Refusal) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
+func (*Refusal) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *Refusal) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *Refusal) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *Refusal) GetExplanation() string {
+	if x != nil {
+		return x.Explanation
+	}
+	return ""
+}
+
+func (x *Refusal) GetPeer() string {
+	if x != nil {
+		return x.Peer
+	}
+	return ""
+}
+
+func (x *Refusal) GetBodySize() uint64 {
+	if x != nil {
+		return x.BodySize
+	}
+	return 0
+}
+
+func (x *Refusal) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Refusal) GetFirstSeenTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.FirstSeenTime
+	}
+	return nil
+}
+
+func (x *Refusal) GetLastSeenTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LastSeenTime
+	}
+	return nil
+}
+
+// Asks for the refusal log.
+type ListRefusalsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The most rows to return.
+	PageSize uint32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// From the previous response.
+	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRefusalsRequest) Reset() {
+	*x = ListRefusalsRequest{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRefusalsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRefusalsRequest) ProtoMessage() {}
+
+func (x *ListRefusalsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRefusalsRequest.ProtoReflect.Descriptor instead.
+func (*ListRefusalsRequest) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *ListRefusalsRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListRefusalsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// One page of the refusal log.
+type ListRefusalsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The rows.
+	Refusals []*Refusal `protobuf:"bytes,1,rep,name=refusals,proto3" json:"refusals,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRefusalsResponse) Reset() {
+	*x = ListRefusalsResponse{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRefusalsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRefusalsResponse) ProtoMessage() {}
+
+func (x *ListRefusalsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRefusalsResponse.ProtoReflect.Descriptor instead.
+func (*ListRefusalsResponse) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *ListRefusalsResponse) GetRefusals() []*Refusal {
+	if x != nil {
+		return x.Refusals
+	}
+	return nil
+}
+
+func (x *ListRefusalsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// Asks for refused requests to be verified again.
+type ReadmitRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From the previous response.
+	PageToken     string `protobuf:"bytes,1,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadmitRequest) Reset() {
+	*x = ReadmitRequest{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadmitRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadmitRequest) ProtoMessage() {}
+
+func (x *ReadmitRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadmitRequest.ProtoReflect.Descriptor instead.
+func (*ReadmitRequest) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *ReadmitRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// What became of one page of the refusal log.
+type ReadmitResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Now new events.
+	Admitted uint64 `protobuf:"varint,1,opt,name=admitted,proto3" json:"admitted,omitempty"`
+	// Authentic, and in the log already.
+	Repeats uint64 `protobuf:"varint,2,opt,name=repeats,proto3" json:"repeats,omitempty"`
+	// Left in the refusal log.
+	StillRefused uint64 `protobuf:"varint,3,opt,name=still_refused,json=stillRefused,proto3" json:"still_refused,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,4,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadmitResponse) Reset() {
+	*x = ReadmitResponse{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadmitResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadmitResponse) ProtoMessage() {}
+
+func (x *ReadmitResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadmitResponse.ProtoReflect.Descriptor instead.
+func (*ReadmitResponse) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *ReadmitResponse) GetAdmitted() uint64 {
+	if x != nil {
+		return x.Admitted
+	}
+	return 0
+}
+
+func (x *ReadmitResponse) GetRepeats() uint64 {
+	if x != nil {
+		return x.Repeats
+	}
+	return 0
+}
+
+func (x *ReadmitResponse) GetStillRefused() uint64 {
+	if x != nil {
+		return x.StillRefused
+	}
+	return 0
+}
+
+func (x *ReadmitResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// Says whose values to erase. Ids, amounts and statuses remain.
+type EraseRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	//
+	// Types that are valid to be assigned to Target:
+	//
+	//	*EraseRequest_Entity
+	//	*EraseRequest_UserId
+	Target isEraseRequest_Target `protobuf_oneof:"target"`
+	// With `user_id`, may be empty only where the bridge has one account.
+	Accounts []string `protobuf:"bytes,3,rep,name=accounts,proto3" json:"accounts,omitempty"`
+	// Change nothing; say what would be erased.
+	DryRun        bool `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EraseRequest) Reset() {
+	*x = EraseRequest{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EraseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EraseRequest) ProtoMessage() {}
+
+func (x *EraseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EraseRequest.ProtoReflect.Descriptor instead.
+func (*EraseRequest) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *EraseRequest) GetTarget() isEraseRequest_Target {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
+func (x *EraseRequest) GetEntity() string {
+	if x != nil {
+		if x, ok := x.Target.(*EraseRequest_Entity); ok {
+			return x.Entity
+		}
+	}
+	return ""
+}
+
+func (x *EraseRequest) GetUserId() string {
+	if x != nil {
+		if x, ok := x.Target.(*EraseRequest_UserId); ok {
+			return x.UserId
+		}
+	}
+	return ""
+}
+
+func (x *EraseRequest) GetAccounts() []string {
+	if x != nil {
+		return x.Accounts
+	}
+	return nil
+}
+
+func (x *EraseRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+type isEraseRequest_Target interface {
+	isEraseRequest_Target()
+}
+
+type EraseRequest_Entity struct {
+	// An entity key, or Waffo's id for the entity.
+	Entity string `protobuf:"bytes,1,opt,name=entity,proto3,oneof"`
+}
+
+type EraseRequest_UserId struct {
+	// The merchant's id for a user. It covers the entities that name them, and those linked to these
+	// that name no other user.
+	UserId string `protobuf:"bytes,2,opt,name=user_id,json=userId,proto3,oneof"`
+}
+
+func (*EraseRequest_Entity) isEraseRequest_Target() {}
+
+func (*EraseRequest_UserId) isEraseRequest_Target() {}
+
+// What was erased, or would be.
+type EraseResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The keys of the first 1,000 entities.
+	EntityKeys []string `protobuf:"bytes,1,rep,name=entity_keys,json=entityKeys,proto3" json:"entity_keys,omitempty"`
+	// How many entities.
+	Entities uint64 `protobuf:"varint,2,opt,name=entities,proto3" json:"entities,omitempty"`
+	// How many events they have.
+	Events uint64 `protobuf:"varint,3,opt,name=events,proto3" json:"events,omitempty"`
+	// How many requests in the refusal log, which are removed whole.
+	Refusals      uint64 `protobuf:"varint,4,opt,name=refusals,proto3" json:"refusals,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EraseResponse) Reset() {
+	*x = EraseResponse{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EraseResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EraseResponse) ProtoMessage() {}
+
+func (x *EraseResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EraseResponse.ProtoReflect.Descriptor instead.
+func (*EraseResponse) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *EraseResponse) GetEntityKeys() []string {
+	if x != nil {
+		return x.EntityKeys
+	}
+	return nil
+}
+
+func (x *EraseResponse) GetEntities() uint64 {
+	if x != nil {
+		return x.Entities
+	}
+	return 0
+}
+
+func (x *EraseResponse) GetEvents() uint64 {
+	if x != nil {
+		return x.Events
+	}
+	return 0
+}
+
+func (x *EraseResponse) GetRefusals() uint64 {
+	if x != nil {
+		return x.Refusals
+	}
+	return 0
+}
+
+// What a bearer token allows.
+type Token struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Up to 64 letters, digits, dots, hyphens and underscores. Unique among tokens not revoked.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Of "read", "personal", "secrets", "resend" and "admin". None implies another.
+	Scopes []string `protobuf:"bytes,2,rep,name=scopes,proto3" json:"scopes,omitempty"`
+	// If any, only these accounts. An admin token has no limits.
+	Accounts []string `protobuf:"bytes,3,rep,name=accounts,proto3" json:"accounts,omitempty"`
+	// If any, only these kinds.
+	Kinds []string `protobuf:"bytes,4,rep,name=kinds,proto3" json:"kinds,omitempty"`
+	// If any, only these groups, and no reading of the log outside them.
+	Groups []string `protobuf:"bytes,5,rep,name=groups,proto3" json:"groups,omitempty"`
+	// Set by the bridge.
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	// Set by the bridge.
+	RevokeTime    *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=revoke_time,json=revokeTime,proto3" json:"revoke_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Token) Reset() {
+	*x = Token{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Token) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Token) ProtoMessage() {}
+
+func (x *Token) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Token.ProtoReflect.Descriptor instead.
+func (*Token) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *Token) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Token) GetScopes() []string {
+	if x != nil {
+		return x.Scopes
+	}
+	return nil
+}
+
+func (x *Token) GetAccounts() []string {
+	if x != nil {
+		return x.Accounts
+	}
+	return nil
+}
+
+func (x *Token) GetKinds() []string {
+	if x != nil {
+		return x.Kinds
+	}
+	return nil
+}
+
+func (x *Token) GetGroups() []string {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *Token) GetCreateTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreateTime
+	}
+	return nil
+}
+
+func (x *Token) GetRevokeTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RevokeTime
+	}
+	return nil
+}
+
+// Describes a new token.
+type CreateTokenRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	Token         *Token `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateTokenRequest) Reset() {
+	*x = CreateTokenRequest{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateTokenRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateTokenRequest) ProtoMessage() {}
+
+func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
+func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *CreateTokenRequest) GetToken() *Token {
+	if x != nil {
+		return x.Token
+	}
+	return nil
+}
+
+// The new token.
+type CreateTokenResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Send it as "authorization: Bearer SECRET". The bridge keeps only its digest.
+	Secret        string `protobuf:"bytes,1,opt,name=secret,proto3" json:"secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateTokenResponse) Reset() {
+	*x = CreateTokenResponse{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateTokenResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateTokenResponse) ProtoMessage() {}
+
+func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
+func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *CreateTokenResponse) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+// Asks for the tokens.
+type ListTokensRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The most rows to return.
+	PageSize uint32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// From the previous response.
+	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTokensRequest) Reset() {
+	*x = ListTokensRequest{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTokensRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTokensRequest) ProtoMessage() {}
+
+func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTokensRequest.ProtoReflect.Descriptor instead.
+func (*ListTokensRequest) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *ListTokensRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListTokensRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// One page of the tokens.
+type ListTokensResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The rows.
+	Tokens []*Token `protobuf:"bytes,1,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTokensResponse) Reset() {
+	*x = ListTokensResponse{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTokensResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTokensResponse) ProtoMessage() {}
+
+func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
+func (*ListTokensResponse) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *ListTokensResponse) GetTokens() []*Token {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
+func (x *ListTokensResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// Names the token to revoke.
+type RevokeTokenRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// `Token.name`.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeTokenRequest) Reset() {
+	*x = RevokeTokenRequest{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeTokenRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeTokenRequest) ProtoMessage() {}
+
+func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
+func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *RevokeTokenRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// The token is revoked.
+type RevokeTokenResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeTokenResponse) Reset() {
+	*x = RevokeTokenResponse{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeTokenResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeTokenResponse) ProtoMessage() {}
+
+func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
+func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{42}
+}
+
+// One change that an operator made.
+type AuditRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When.
+	Time *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	// The name of the token used.
+	Actor string `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
+	// Such as "resend" or "erase".
+	Action string `protobuf:"bytes,3,opt,name=action,proto3" json:"action,omitempty"`
+	// What it applied to. It holds no personal value.
+	Detail        string `protobuf:"bytes,4,opt,name=detail,proto3" json:"detail,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditRecord) Reset() {
+	*x = AuditRecord{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AuditRecord) ProtoMessage() {}
+
+func (x *AuditRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditRecord.ProtoReflect.Descriptor instead.
+func (*AuditRecord) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{43}
+}
+
+func (x *AuditRecord) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *AuditRecord) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+func (x *AuditRecord) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *AuditRecord) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
+// Asks for the audit log.
+type ListAuditRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The most rows to return.
+	PageSize uint32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// From the previous response.
+	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListAuditRequest) Reset() {
+	*x = ListAuditRequest{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListAuditRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListAuditRequest) ProtoMessage() {}
+
+func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListAuditRequest.ProtoReflect.Descriptor instead.
+func (*ListAuditRequest) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *ListAuditRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListAuditRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// One page of the audit log.
+type ListAuditResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The rows.
+	Records []*AuditRecord `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListAuditResponse) Reset() {
+	*x = ListAuditResponse{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListAuditResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListAuditResponse) ProtoMessage() {}
+
+func (x *ListAuditResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListAuditResponse.ProtoReflect.Descriptor instead.
+func (*ListAuditResponse) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{45}
+}
+
+func (x *ListAuditResponse) GetRecords() []*AuditRecord {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
+func (x *ListAuditResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
 var File_waffo_bridge_v1_admin_service_proto protoreflect.FileDescriptor
 
 const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
@@ -2142,7 +3236,7 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"\x05group\x18\x01 \x01(\v2\x16.waffo.bridge.v1.GroupR\x05group\"(\n" +
 	"\x12DeleteGroupRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x15\n" +
-	"\x13DeleteGroupResponse\"\xb4\x04\n" +
+	"\x13DeleteGroupResponse\"\xd0\x04\n" +
 	"\x0eDeliveryRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x19\n" +
@@ -2161,7 +3255,8 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"\battempts\x18\f \x01(\rR\battempts\x12B\n" +
 	"\x0fnext_retry_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\rnextRetryTime\x12%\n" +
 	"\x0efailure_reason\x18\x0e \x01(\tR\rfailureReason\x12%\n" +
-	"\x0eresend_refusal\x18\x0f \x01(\tR\rresendRefusal\"\xef\x01\n" +
+	"\x0eresend_refusal\x18\x0f \x01(\tR\rresendRefusal\x12\x1a\n" +
+	"\bredacted\x18\x10 \x01(\bR\bredacted\"\xef\x01\n" +
 	"\x0eDeliveryFilter\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x14\n" +
 	"\x05kinds\x18\x02 \x03(\tR\x05kinds\x127\n" +
@@ -2196,12 +3291,84 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"8\n" +
 	"\fResendResult\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
-	"\arefusal\x18\x02 \x01(\tR\arefusal*\x87\x01\n" +
+	"\arefusal\x18\x02 \x01(\tR\arefusal\"\xa8\x02\n" +
+	"\aRefusal\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x14\n" +
+	"\x05cause\x18\x02 \x01(\tR\x05cause\x12 \n" +
+	"\vexplanation\x18\x03 \x01(\tR\vexplanation\x12\x12\n" +
+	"\x04peer\x18\x04 \x01(\tR\x04peer\x12\x1b\n" +
+	"\tbody_size\x18\x05 \x01(\x04R\bbodySize\x12\x14\n" +
+	"\x05count\x18\x06 \x01(\x04R\x05count\x12B\n" +
+	"\x0ffirst_seen_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\rfirstSeenTime\x12@\n" +
+	"\x0elast_seen_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\flastSeenTime\"Q\n" +
+	"\x13ListRefusalsRequest\x12\x1b\n" +
+	"\tpage_size\x18\x01 \x01(\rR\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\"t\n" +
+	"\x14ListRefusalsResponse\x124\n" +
+	"\brefusals\x18\x01 \x03(\v2\x18.waffo.bridge.v1.RefusalR\brefusals\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"/\n" +
+	"\x0eReadmitRequest\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x01 \x01(\tR\tpageToken\"\x94\x01\n" +
+	"\x0fReadmitResponse\x12\x1a\n" +
+	"\badmitted\x18\x01 \x01(\x04R\badmitted\x12\x18\n" +
+	"\arepeats\x18\x02 \x01(\x04R\arepeats\x12#\n" +
+	"\rstill_refused\x18\x03 \x01(\x04R\fstillRefused\x12&\n" +
+	"\x0fnext_page_token\x18\x04 \x01(\tR\rnextPageToken\"\x82\x01\n" +
+	"\fEraseRequest\x12\x18\n" +
+	"\x06entity\x18\x01 \x01(\tH\x00R\x06entity\x12\x19\n" +
+	"\auser_id\x18\x02 \x01(\tH\x00R\x06userId\x12\x1a\n" +
+	"\baccounts\x18\x03 \x03(\tR\baccounts\x12\x17\n" +
+	"\adry_run\x18\x04 \x01(\bR\x06dryRunB\b\n" +
+	"\x06target\"\x80\x01\n" +
+	"\rEraseResponse\x12\x1f\n" +
+	"\ventity_keys\x18\x01 \x03(\tR\n" +
+	"entityKeys\x12\x1a\n" +
+	"\bentities\x18\x02 \x01(\x04R\bentities\x12\x16\n" +
+	"\x06events\x18\x03 \x01(\x04R\x06events\x12\x1a\n" +
+	"\brefusals\x18\x04 \x01(\x04R\brefusals\"\xf7\x01\n" +
+	"\x05Token\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06scopes\x18\x02 \x03(\tR\x06scopes\x12\x1a\n" +
+	"\baccounts\x18\x03 \x03(\tR\baccounts\x12\x14\n" +
+	"\x05kinds\x18\x04 \x03(\tR\x05kinds\x12\x16\n" +
+	"\x06groups\x18\x05 \x03(\tR\x06groups\x12;\n" +
+	"\vcreate_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"createTime\x12;\n" +
+	"\vrevoke_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"revokeTime\"B\n" +
+	"\x12CreateTokenRequest\x12,\n" +
+	"\x05token\x18\x01 \x01(\v2\x16.waffo.bridge.v1.TokenR\x05token\"-\n" +
+	"\x13CreateTokenResponse\x12\x16\n" +
+	"\x06secret\x18\x01 \x01(\tR\x06secret\"O\n" +
+	"\x11ListTokensRequest\x12\x1b\n" +
+	"\tpage_size\x18\x01 \x01(\rR\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\"l\n" +
+	"\x12ListTokensResponse\x12.\n" +
+	"\x06tokens\x18\x01 \x03(\v2\x16.waffo.bridge.v1.TokenR\x06tokens\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"(\n" +
+	"\x12RevokeTokenRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\x15\n" +
+	"\x13RevokeTokenResponse\"\x83\x01\n" +
+	"\vAuditRecord\x12.\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x16\n" +
+	"\x06action\x18\x03 \x01(\tR\x06action\x12\x16\n" +
+	"\x06detail\x18\x04 \x01(\tR\x06detail\"N\n" +
+	"\x10ListAuditRequest\x12\x1b\n" +
+	"\tpage_size\x18\x01 \x01(\rR\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\"s\n" +
+	"\x11ListAuditResponse\x126\n" +
+	"\arecords\x18\x01 \x03(\v2\x1c.waffo.bridge.v1.AuditRecordR\arecords\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken*\x87\x01\n" +
 	"\x0eDeliveryStatus\x12\x1f\n" +
 	"\x1bDELIVERY_STATUS_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17DELIVERY_STATUS_PENDING\x10\x01\x12\x1b\n" +
 	"\x17DELIVERY_STATUS_SUCCESS\x10\x02\x12\x1a\n" +
-	"\x16DELIVERY_STATUS_FAILED\x10\x032\xd1\a\n" +
+	"\x16DELIVERY_STATUS_FAILED\x10\x032\xa3\f\n" +
 	"\fAdminService\x12U\n" +
 	"\n" +
 	"ListEvents\x12\".waffo.bridge.v1.ListEventsRequest\x1a#.waffo.bridge.v1.ListEventsResponse\x12O\n" +
@@ -2215,7 +3382,15 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"\vDeleteGroup\x12#.waffo.bridge.v1.DeleteGroupRequest\x1a$.waffo.bridge.v1.DeleteGroupResponse\x12a\n" +
 	"\x0eListDeliveries\x12&.waffo.bridge.v1.ListDeliveriesRequest\x1a'.waffo.bridge.v1.ListDeliveriesResponse\x12X\n" +
 	"\vGetDelivery\x12#.waffo.bridge.v1.GetDeliveryRequest\x1a$.waffo.bridge.v1.GetDeliveryResponse\x12I\n" +
-	"\x06Resend\x12\x1e.waffo.bridge.v1.ResendRequest\x1a\x1f.waffo.bridge.v1.ResendResponseB\xb6\x01\n" +
+	"\x06Resend\x12\x1e.waffo.bridge.v1.ResendRequest\x1a\x1f.waffo.bridge.v1.ResendResponse\x12[\n" +
+	"\fListRefusals\x12$.waffo.bridge.v1.ListRefusalsRequest\x1a%.waffo.bridge.v1.ListRefusalsResponse\x12L\n" +
+	"\aReadmit\x12\x1f.waffo.bridge.v1.ReadmitRequest\x1a .waffo.bridge.v1.ReadmitResponse\x12F\n" +
+	"\x05Erase\x12\x1d.waffo.bridge.v1.EraseRequest\x1a\x1e.waffo.bridge.v1.EraseResponse\x12X\n" +
+	"\vCreateToken\x12#.waffo.bridge.v1.CreateTokenRequest\x1a$.waffo.bridge.v1.CreateTokenResponse\x12U\n" +
+	"\n" +
+	"ListTokens\x12\".waffo.bridge.v1.ListTokensRequest\x1a#.waffo.bridge.v1.ListTokensResponse\x12X\n" +
+	"\vRevokeToken\x12#.waffo.bridge.v1.RevokeTokenRequest\x1a$.waffo.bridge.v1.RevokeTokenResponse\x12R\n" +
+	"\tListAudit\x12!.waffo.bridge.v1.ListAuditRequest\x1a\".waffo.bridge.v1.ListAuditResponseB\xb6\x01\n" +
 	"\x19dev.waffobridge.bridge.v1B\x11AdminServiceProtoP\x01ZLgithub.com/waffo-bridge/waffo-bridge/clients/go/gen/waffo/bridge/v1;bridgev1\xaa\x02\x0fWaffo.Bridge.V1\xca\x02\x0fWaffo\\Bridge\\V1\xea\x02\x11Waffo::Bridge::V1b\x06proto3"
 
 var (
@@ -2231,7 +3406,7 @@ func file_waffo_bridge_v1_admin_service_proto_rawDescGZIP() []byte {
 }
 
 var file_waffo_bridge_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_waffo_bridge_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_waffo_bridge_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
 var file_waffo_bridge_v1_admin_service_proto_goTypes = []any{
 	(DeliveryStatus)(0),            // 0: waffo.bridge.v1.DeliveryStatus
 	(*TimeRange)(nil),              // 1: waffo.bridge.v1.TimeRange
@@ -2263,77 +3438,117 @@ var file_waffo_bridge_v1_admin_service_proto_goTypes = []any{
 	(*ResendRequest)(nil),          // 27: waffo.bridge.v1.ResendRequest
 	(*ResendResponse)(nil),         // 28: waffo.bridge.v1.ResendResponse
 	(*ResendResult)(nil),           // 29: waffo.bridge.v1.ResendResult
-	(*timestamppb.Timestamp)(nil),  // 30: google.protobuf.Timestamp
-	(*Event)(nil),                  // 31: waffo.bridge.v1.Event
-	(FindingKind)(0),               // 32: waffo.bridge.v1.FindingKind
-	(*durationpb.Duration)(nil),    // 33: google.protobuf.Duration
-	(*Start)(nil),                  // 34: waffo.bridge.v1.Start
+	(*Refusal)(nil),                // 30: waffo.bridge.v1.Refusal
+	(*ListRefusalsRequest)(nil),    // 31: waffo.bridge.v1.ListRefusalsRequest
+	(*ListRefusalsResponse)(nil),   // 32: waffo.bridge.v1.ListRefusalsResponse
+	(*ReadmitRequest)(nil),         // 33: waffo.bridge.v1.ReadmitRequest
+	(*ReadmitResponse)(nil),        // 34: waffo.bridge.v1.ReadmitResponse
+	(*EraseRequest)(nil),           // 35: waffo.bridge.v1.EraseRequest
+	(*EraseResponse)(nil),          // 36: waffo.bridge.v1.EraseResponse
+	(*Token)(nil),                  // 37: waffo.bridge.v1.Token
+	(*CreateTokenRequest)(nil),     // 38: waffo.bridge.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),    // 39: waffo.bridge.v1.CreateTokenResponse
+	(*ListTokensRequest)(nil),      // 40: waffo.bridge.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),     // 41: waffo.bridge.v1.ListTokensResponse
+	(*RevokeTokenRequest)(nil),     // 42: waffo.bridge.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),    // 43: waffo.bridge.v1.RevokeTokenResponse
+	(*AuditRecord)(nil),            // 44: waffo.bridge.v1.AuditRecord
+	(*ListAuditRequest)(nil),       // 45: waffo.bridge.v1.ListAuditRequest
+	(*ListAuditResponse)(nil),      // 46: waffo.bridge.v1.ListAuditResponse
+	(*timestamppb.Timestamp)(nil),  // 47: google.protobuf.Timestamp
+	(*Event)(nil),                  // 48: waffo.bridge.v1.Event
+	(FindingKind)(0),               // 49: waffo.bridge.v1.FindingKind
+	(*durationpb.Duration)(nil),    // 50: google.protobuf.Duration
+	(*Start)(nil),                  // 51: waffo.bridge.v1.Start
 }
 var file_waffo_bridge_v1_admin_service_proto_depIdxs = []int32{
-	30, // 0: waffo.bridge.v1.TimeRange.start_time:type_name -> google.protobuf.Timestamp
-	30, // 1: waffo.bridge.v1.TimeRange.end_time:type_name -> google.protobuf.Timestamp
+	47, // 0: waffo.bridge.v1.TimeRange.start_time:type_name -> google.protobuf.Timestamp
+	47, // 1: waffo.bridge.v1.TimeRange.end_time:type_name -> google.protobuf.Timestamp
 	1,  // 2: waffo.bridge.v1.ListEventsRequest.received:type_name -> waffo.bridge.v1.TimeRange
-	31, // 3: waffo.bridge.v1.ListEventsResponse.events:type_name -> waffo.bridge.v1.Event
-	31, // 4: waffo.bridge.v1.GetEventResponse.event:type_name -> waffo.bridge.v1.Event
-	30, // 5: waffo.bridge.v1.GetEventResponse.receipt_times:type_name -> google.protobuf.Timestamp
+	48, // 3: waffo.bridge.v1.ListEventsResponse.events:type_name -> waffo.bridge.v1.Event
+	48, // 4: waffo.bridge.v1.GetEventResponse.event:type_name -> waffo.bridge.v1.Event
+	47, // 5: waffo.bridge.v1.GetEventResponse.receipt_times:type_name -> google.protobuf.Timestamp
 	21, // 6: waffo.bridge.v1.GetEventResponse.deliveries:type_name -> waffo.bridge.v1.DeliveryRecord
 	8,  // 7: waffo.bridge.v1.ListDriftResponse.drift:type_name -> waffo.bridge.v1.Drift
-	32, // 8: waffo.bridge.v1.Drift.finding:type_name -> waffo.bridge.v1.FindingKind
-	30, // 9: waffo.bridge.v1.Drift.first_seen_time:type_name -> google.protobuf.Timestamp
-	30, // 10: waffo.bridge.v1.Drift.last_seen_time:type_name -> google.protobuf.Timestamp
-	33, // 11: waffo.bridge.v1.RetrySchedule.waits:type_name -> google.protobuf.Duration
+	49, // 8: waffo.bridge.v1.Drift.finding:type_name -> waffo.bridge.v1.FindingKind
+	47, // 9: waffo.bridge.v1.Drift.first_seen_time:type_name -> google.protobuf.Timestamp
+	47, // 10: waffo.bridge.v1.Drift.last_seen_time:type_name -> google.protobuf.Timestamp
+	50, // 11: waffo.bridge.v1.RetrySchedule.waits:type_name -> google.protobuf.Duration
 	9,  // 12: waffo.bridge.v1.Group.retry_schedule:type_name -> waffo.bridge.v1.RetrySchedule
-	33, // 13: waffo.bridge.v1.Group.ack_deadline:type_name -> google.protobuf.Duration
-	30, // 14: waffo.bridge.v1.Group.oldest_unacknowledged_time:type_name -> google.protobuf.Timestamp
+	50, // 13: waffo.bridge.v1.Group.ack_deadline:type_name -> google.protobuf.Duration
+	47, // 14: waffo.bridge.v1.Group.oldest_unacknowledged_time:type_name -> google.protobuf.Timestamp
 	10, // 15: waffo.bridge.v1.ListGroupsResponse.groups:type_name -> waffo.bridge.v1.Group
-	34, // 16: waffo.bridge.v1.CreateGroupRequest.start:type_name -> waffo.bridge.v1.Start
+	51, // 16: waffo.bridge.v1.CreateGroupRequest.start:type_name -> waffo.bridge.v1.Start
 	9,  // 17: waffo.bridge.v1.CreateGroupRequest.retry_schedule:type_name -> waffo.bridge.v1.RetrySchedule
-	33, // 18: waffo.bridge.v1.CreateGroupRequest.ack_deadline:type_name -> google.protobuf.Duration
+	50, // 18: waffo.bridge.v1.CreateGroupRequest.ack_deadline:type_name -> google.protobuf.Duration
 	10, // 19: waffo.bridge.v1.CreateGroupResponse.group:type_name -> waffo.bridge.v1.Group
 	9,  // 20: waffo.bridge.v1.UpdateGroupRequest.retry_schedule:type_name -> waffo.bridge.v1.RetrySchedule
-	33, // 21: waffo.bridge.v1.UpdateGroupRequest.ack_deadline:type_name -> google.protobuf.Duration
+	50, // 21: waffo.bridge.v1.UpdateGroupRequest.ack_deadline:type_name -> google.protobuf.Duration
 	10, // 22: waffo.bridge.v1.UpdateGroupResponse.group:type_name -> waffo.bridge.v1.Group
-	34, // 23: waffo.bridge.v1.RewindGroupRequest.to:type_name -> waffo.bridge.v1.Start
+	51, // 23: waffo.bridge.v1.RewindGroupRequest.to:type_name -> waffo.bridge.v1.Start
 	10, // 24: waffo.bridge.v1.RewindGroupResponse.group:type_name -> waffo.bridge.v1.Group
 	0,  // 25: waffo.bridge.v1.DeliveryRecord.status:type_name -> waffo.bridge.v1.DeliveryStatus
-	30, // 26: waffo.bridge.v1.DeliveryRecord.create_time:type_name -> google.protobuf.Timestamp
-	30, // 27: waffo.bridge.v1.DeliveryRecord.update_time:type_name -> google.protobuf.Timestamp
-	30, // 28: waffo.bridge.v1.DeliveryRecord.next_retry_time:type_name -> google.protobuf.Timestamp
+	47, // 26: waffo.bridge.v1.DeliveryRecord.create_time:type_name -> google.protobuf.Timestamp
+	47, // 27: waffo.bridge.v1.DeliveryRecord.update_time:type_name -> google.protobuf.Timestamp
+	47, // 28: waffo.bridge.v1.DeliveryRecord.next_retry_time:type_name -> google.protobuf.Timestamp
 	0,  // 29: waffo.bridge.v1.DeliveryFilter.status:type_name -> waffo.bridge.v1.DeliveryStatus
 	1,  // 30: waffo.bridge.v1.DeliveryFilter.created:type_name -> waffo.bridge.v1.TimeRange
 	22, // 31: waffo.bridge.v1.ListDeliveriesRequest.filter:type_name -> waffo.bridge.v1.DeliveryFilter
 	21, // 32: waffo.bridge.v1.ListDeliveriesResponse.deliveries:type_name -> waffo.bridge.v1.DeliveryRecord
 	21, // 33: waffo.bridge.v1.GetDeliveryResponse.delivery:type_name -> waffo.bridge.v1.DeliveryRecord
-	31, // 34: waffo.bridge.v1.GetDeliveryResponse.event:type_name -> waffo.bridge.v1.Event
+	48, // 34: waffo.bridge.v1.GetDeliveryResponse.event:type_name -> waffo.bridge.v1.Event
 	22, // 35: waffo.bridge.v1.ResendRequest.failures:type_name -> waffo.bridge.v1.DeliveryFilter
 	29, // 36: waffo.bridge.v1.ResendResponse.results:type_name -> waffo.bridge.v1.ResendResult
-	2,  // 37: waffo.bridge.v1.AdminService.ListEvents:input_type -> waffo.bridge.v1.ListEventsRequest
-	4,  // 38: waffo.bridge.v1.AdminService.GetEvent:input_type -> waffo.bridge.v1.GetEventRequest
-	6,  // 39: waffo.bridge.v1.AdminService.ListDrift:input_type -> waffo.bridge.v1.ListDriftRequest
-	11, // 40: waffo.bridge.v1.AdminService.ListGroups:input_type -> waffo.bridge.v1.ListGroupsRequest
-	13, // 41: waffo.bridge.v1.AdminService.CreateGroup:input_type -> waffo.bridge.v1.CreateGroupRequest
-	15, // 42: waffo.bridge.v1.AdminService.UpdateGroup:input_type -> waffo.bridge.v1.UpdateGroupRequest
-	17, // 43: waffo.bridge.v1.AdminService.RewindGroup:input_type -> waffo.bridge.v1.RewindGroupRequest
-	19, // 44: waffo.bridge.v1.AdminService.DeleteGroup:input_type -> waffo.bridge.v1.DeleteGroupRequest
-	23, // 45: waffo.bridge.v1.AdminService.ListDeliveries:input_type -> waffo.bridge.v1.ListDeliveriesRequest
-	25, // 46: waffo.bridge.v1.AdminService.GetDelivery:input_type -> waffo.bridge.v1.GetDeliveryRequest
-	27, // 47: waffo.bridge.v1.AdminService.Resend:input_type -> waffo.bridge.v1.ResendRequest
-	3,  // 48: waffo.bridge.v1.AdminService.ListEvents:output_type -> waffo.bridge.v1.ListEventsResponse
-	5,  // 49: waffo.bridge.v1.AdminService.GetEvent:output_type -> waffo.bridge.v1.GetEventResponse
-	7,  // 50: waffo.bridge.v1.AdminService.ListDrift:output_type -> waffo.bridge.v1.ListDriftResponse
-	12, // 51: waffo.bridge.v1.AdminService.ListGroups:output_type -> waffo.bridge.v1.ListGroupsResponse
-	14, // 52: waffo.bridge.v1.AdminService.CreateGroup:output_type -> waffo.bridge.v1.CreateGroupResponse
-	16, // 53: waffo.bridge.v1.AdminService.UpdateGroup:output_type -> waffo.bridge.v1.UpdateGroupResponse
-	18, // 54: waffo.bridge.v1.AdminService.RewindGroup:output_type -> waffo.bridge.v1.RewindGroupResponse
-	20, // 55: waffo.bridge.v1.AdminService.DeleteGroup:output_type -> waffo.bridge.v1.DeleteGroupResponse
-	24, // 56: waffo.bridge.v1.AdminService.ListDeliveries:output_type -> waffo.bridge.v1.ListDeliveriesResponse
-	26, // 57: waffo.bridge.v1.AdminService.GetDelivery:output_type -> waffo.bridge.v1.GetDeliveryResponse
-	28, // 58: waffo.bridge.v1.AdminService.Resend:output_type -> waffo.bridge.v1.ResendResponse
-	48, // [48:59] is the sub-list for method output_type
-	37, // [37:48] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	47, // 37: waffo.bridge.v1.Refusal.first_seen_time:type_name -> google.protobuf.Timestamp
+	47, // 38: waffo.bridge.v1.Refusal.last_seen_time:type_name -> google.protobuf.Timestamp
+	30, // 39: waffo.bridge.v1.ListRefusalsResponse.refusals:type_name -> waffo.bridge.v1.Refusal
+	47, // 40: waffo.bridge.v1.Token.create_time:type_name -> google.protobuf.Timestamp
+	47, // 41: waffo.bridge.v1.Token.revoke_time:type_name -> google.protobuf.Timestamp
+	37, // 42: waffo.bridge.v1.CreateTokenRequest.token:type_name -> waffo.bridge.v1.Token
+	37, // 43: waffo.bridge.v1.ListTokensResponse.tokens:type_name -> waffo.bridge.v1.Token
+	47, // 44: waffo.bridge.v1.AuditRecord.time:type_name -> google.protobuf.Timestamp
+	44, // 45: waffo.bridge.v1.ListAuditResponse.records:type_name -> waffo.bridge.v1.AuditRecord
+	2,  // 46: waffo.bridge.v1.AdminService.ListEvents:input_type -> waffo.bridge.v1.ListEventsRequest
+	4,  // 47: waffo.bridge.v1.AdminService.GetEvent:input_type -> waffo.bridge.v1.GetEventRequest
+	6,  // 48: waffo.bridge.v1.AdminService.ListDrift:input_type -> waffo.bridge.v1.ListDriftRequest
+	11, // 49: waffo.bridge.v1.AdminService.ListGroups:input_type -> waffo.bridge.v1.ListGroupsRequest
+	13, // 50: waffo.bridge.v1.AdminService.CreateGroup:input_type -> waffo.bridge.v1.CreateGroupRequest
+	15, // 51: waffo.bridge.v1.AdminService.UpdateGroup:input_type -> waffo.bridge.v1.UpdateGroupRequest
+	17, // 52: waffo.bridge.v1.AdminService.RewindGroup:input_type -> waffo.bridge.v1.RewindGroupRequest
+	19, // 53: waffo.bridge.v1.AdminService.DeleteGroup:input_type -> waffo.bridge.v1.DeleteGroupRequest
+	23, // 54: waffo.bridge.v1.AdminService.ListDeliveries:input_type -> waffo.bridge.v1.ListDeliveriesRequest
+	25, // 55: waffo.bridge.v1.AdminService.GetDelivery:input_type -> waffo.bridge.v1.GetDeliveryRequest
+	27, // 56: waffo.bridge.v1.AdminService.Resend:input_type -> waffo.bridge.v1.ResendRequest
+	31, // 57: waffo.bridge.v1.AdminService.ListRefusals:input_type -> waffo.bridge.v1.ListRefusalsRequest
+	33, // 58: waffo.bridge.v1.AdminService.Readmit:input_type -> waffo.bridge.v1.ReadmitRequest
+	35, // 59: waffo.bridge.v1.AdminService.Erase:input_type -> waffo.bridge.v1.EraseRequest
+	38, // 60: waffo.bridge.v1.AdminService.CreateToken:input_type -> waffo.bridge.v1.CreateTokenRequest
+	40, // 61: waffo.bridge.v1.AdminService.ListTokens:input_type -> waffo.bridge.v1.ListTokensRequest
+	42, // 62: waffo.bridge.v1.AdminService.RevokeToken:input_type -> waffo.bridge.v1.RevokeTokenRequest
+	45, // 63: waffo.bridge.v1.AdminService.ListAudit:input_type -> waffo.bridge.v1.ListAuditRequest
+	3,  // 64: waffo.bridge.v1.AdminService.ListEvents:output_type -> waffo.bridge.v1.ListEventsResponse
+	5,  // 65: waffo.bridge.v1.AdminService.GetEvent:output_type -> waffo.bridge.v1.GetEventResponse
+	7,  // 66: waffo.bridge.v1.AdminService.ListDrift:output_type -> waffo.bridge.v1.ListDriftResponse
+	12, // 67: waffo.bridge.v1.AdminService.ListGroups:output_type -> waffo.bridge.v1.ListGroupsResponse
+	14, // 68: waffo.bridge.v1.AdminService.CreateGroup:output_type -> waffo.bridge.v1.CreateGroupResponse
+	16, // 69: waffo.bridge.v1.AdminService.UpdateGroup:output_type -> waffo.bridge.v1.UpdateGroupResponse
+	18, // 70: waffo.bridge.v1.AdminService.RewindGroup:output_type -> waffo.bridge.v1.RewindGroupResponse
+	20, // 71: waffo.bridge.v1.AdminService.DeleteGroup:output_type -> waffo.bridge.v1.DeleteGroupResponse
+	24, // 72: waffo.bridge.v1.AdminService.ListDeliveries:output_type -> waffo.bridge.v1.ListDeliveriesResponse
+	26, // 73: waffo.bridge.v1.AdminService.GetDelivery:output_type -> waffo.bridge.v1.GetDeliveryResponse
+	28, // 74: waffo.bridge.v1.AdminService.Resend:output_type -> waffo.bridge.v1.ResendResponse
+	32, // 75: waffo.bridge.v1.AdminService.ListRefusals:output_type -> waffo.bridge.v1.ListRefusalsResponse
+	34, // 76: waffo.bridge.v1.AdminService.Readmit:output_type -> waffo.bridge.v1.ReadmitResponse
+	36, // 77: waffo.bridge.v1.AdminService.Erase:output_type -> waffo.bridge.v1.EraseResponse
+	39, // 78: waffo.bridge.v1.AdminService.CreateToken:output_type -> waffo.bridge.v1.CreateTokenResponse
+	41, // 79: waffo.bridge.v1.AdminService.ListTokens:output_type -> waffo.bridge.v1.ListTokensResponse
+	43, // 80: waffo.bridge.v1.AdminService.RevokeToken:output_type -> waffo.bridge.v1.RevokeTokenResponse
+	46, // 81: waffo.bridge.v1.AdminService.ListAudit:output_type -> waffo.bridge.v1.ListAuditResponse
+	64, // [64:82] is the sub-list for method output_type
+	46, // [46:64] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_waffo_bridge_v1_admin_service_proto_init() }
@@ -2344,13 +3559,17 @@ func file_waffo_bridge_v1_admin_service_proto_init() {
 	file_waffo_bridge_v1_event_proto_init()
 	file_waffo_bridge_v1_event_service_proto_init()
 	file_waffo_bridge_v1_admin_service_proto_msgTypes[14].OneofWrappers = []any{}
+	file_waffo_bridge_v1_admin_service_proto_msgTypes[34].OneofWrappers = []any{
+		(*EraseRequest_Entity)(nil),
+		(*EraseRequest_UserId)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_waffo_bridge_v1_admin_service_proto_rawDesc), len(file_waffo_bridge_v1_admin_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   29,
+			NumMessages:   46,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -30,7 +30,10 @@ class AdminServiceStub(object):
 
     Lists are paged: a `page_size` of 0 means 50, one above 1,000 is refused, and a page may be short.
     Pass `next_page_token` back, with the same filters, until it is empty. An empty list of accounts
-    means all of them.
+    means all that the token allows.
+
+    Looking at events, drift, groups and deliveries takes the scope `read`, and `Resend` takes `resend`.
+    Every other call takes `admin`.
     """
 
     def __init__(self, channel):
@@ -94,6 +97,41 @@ class AdminServiceStub(object):
                 request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ResendRequest.SerializeToString,
                 response_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ResendResponse.FromString,
                 _registered_method=True)
+        self.ListRefusals = channel.unary_unary(
+                '/waffo.bridge.v1.AdminService/ListRefusals',
+                request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListRefusalsRequest.SerializeToString,
+                response_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListRefusalsResponse.FromString,
+                _registered_method=True)
+        self.Readmit = channel.unary_unary(
+                '/waffo.bridge.v1.AdminService/Readmit',
+                request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ReadmitRequest.SerializeToString,
+                response_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ReadmitResponse.FromString,
+                _registered_method=True)
+        self.Erase = channel.unary_unary(
+                '/waffo.bridge.v1.AdminService/Erase',
+                request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.EraseRequest.SerializeToString,
+                response_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.EraseResponse.FromString,
+                _registered_method=True)
+        self.CreateToken = channel.unary_unary(
+                '/waffo.bridge.v1.AdminService/CreateToken',
+                request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.CreateTokenRequest.SerializeToString,
+                response_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.CreateTokenResponse.FromString,
+                _registered_method=True)
+        self.ListTokens = channel.unary_unary(
+                '/waffo.bridge.v1.AdminService/ListTokens',
+                request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListTokensRequest.SerializeToString,
+                response_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListTokensResponse.FromString,
+                _registered_method=True)
+        self.RevokeToken = channel.unary_unary(
+                '/waffo.bridge.v1.AdminService/RevokeToken',
+                request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.RevokeTokenRequest.SerializeToString,
+                response_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.RevokeTokenResponse.FromString,
+                _registered_method=True)
+        self.ListAudit = channel.unary_unary(
+                '/waffo.bridge.v1.AdminService/ListAudit',
+                request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListAuditRequest.SerializeToString,
+                response_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListAuditResponse.FromString,
+                _registered_method=True)
 
 
 class AdminServiceServicer(object):
@@ -101,7 +139,10 @@ class AdminServiceServicer(object):
 
     Lists are paged: a `page_size` of 0 means 50, one above 1,000 is refused, and a page may be short.
     Pass `next_page_token` back, with the same filters, until it is empty. An empty list of accounts
-    means all of them.
+    means all that the token allows.
+
+    Looking at events, drift, groups and deliveries takes the scope `read`, and `Resend` takes `resend`.
+    Every other call takes `admin`.
     """
 
     def ListEvents(self, request, context):
@@ -181,6 +222,55 @@ class AdminServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListRefusals(self, request, context):
+        """Lists the refusal log, newest first. Bodies are never shown.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Readmit(self, request, context):
+        """Verifies a page of the refusal log again, oldest first, and admits the requests that now pass.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Erase(self, request, context):
+        """Removes personal and secret values for good. After an error, calling it again finishes the job.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateToken(self, request, context):
+        """Makes a token. From the first one on, every call needs a token.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListTokens(self, request, context):
+        """Lists tokens, oldest first, revoked ones included.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RevokeToken(self, request, context):
+        """Revokes a token, and ends its streams on every replica.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListAudit(self, request, context):
+        """Lists what operators changed, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AdminServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -239,6 +329,41 @@ def add_AdminServiceServicer_to_server(servicer, server):
                     request_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ResendRequest.FromString,
                     response_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ResendResponse.SerializeToString,
             ),
+            'ListRefusals': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListRefusals,
+                    request_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListRefusalsRequest.FromString,
+                    response_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListRefusalsResponse.SerializeToString,
+            ),
+            'Readmit': grpc.unary_unary_rpc_method_handler(
+                    servicer.Readmit,
+                    request_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ReadmitRequest.FromString,
+                    response_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ReadmitResponse.SerializeToString,
+            ),
+            'Erase': grpc.unary_unary_rpc_method_handler(
+                    servicer.Erase,
+                    request_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.EraseRequest.FromString,
+                    response_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.EraseResponse.SerializeToString,
+            ),
+            'CreateToken': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateToken,
+                    request_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.CreateTokenRequest.FromString,
+                    response_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.CreateTokenResponse.SerializeToString,
+            ),
+            'ListTokens': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListTokens,
+                    request_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListTokensRequest.FromString,
+                    response_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListTokensResponse.SerializeToString,
+            ),
+            'RevokeToken': grpc.unary_unary_rpc_method_handler(
+                    servicer.RevokeToken,
+                    request_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.RevokeTokenRequest.FromString,
+                    response_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.RevokeTokenResponse.SerializeToString,
+            ),
+            'ListAudit': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAudit,
+                    request_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListAuditRequest.FromString,
+                    response_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListAuditResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'waffo.bridge.v1.AdminService', rpc_method_handlers)
@@ -252,7 +377,10 @@ class AdminService(object):
 
     Lists are paged: a `page_size` of 0 means 50, one above 1,000 is refused, and a page may be short.
     Pass `next_page_token` back, with the same filters, until it is empty. An empty list of accounts
-    means all of them.
+    means all that the token allows.
+
+    Looking at events, drift, groups and deliveries takes the scope `read`, and `Resend` takes `resend`.
+    Every other call takes `admin`.
     """
 
     @staticmethod
@@ -542,6 +670,195 @@ class AdminService(object):
             '/waffo.bridge.v1.AdminService/Resend',
             waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ResendRequest.SerializeToString,
             waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ResendResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListRefusals(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waffo.bridge.v1.AdminService/ListRefusals',
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListRefusalsRequest.SerializeToString,
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListRefusalsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Readmit(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waffo.bridge.v1.AdminService/Readmit',
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ReadmitRequest.SerializeToString,
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ReadmitResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Erase(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waffo.bridge.v1.AdminService/Erase',
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.EraseRequest.SerializeToString,
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.EraseResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateToken(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waffo.bridge.v1.AdminService/CreateToken',
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.CreateTokenRequest.SerializeToString,
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.CreateTokenResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListTokens(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waffo.bridge.v1.AdminService/ListTokens',
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListTokensRequest.SerializeToString,
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListTokensResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RevokeToken(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waffo.bridge.v1.AdminService/RevokeToken',
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.RevokeTokenRequest.SerializeToString,
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.RevokeTokenResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAudit(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waffo.bridge.v1.AdminService/ListAudit',
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListAuditRequest.SerializeToString,
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListAuditResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -31,7 +31,10 @@ class AdminServiceStub:
 
     Lists are paged: a `page_size` of 0 means 50, one above 1,000 is refused, and a page may be short.
     Pass `next_page_token` back, with the same filters, until it is empty. An empty list of accounts
-    means all of them.
+    means all that the token allows.
+
+    Looking at events, drift, groups and deliveries takes the scope `read`, and `Resend` takes `resend`.
+    Every other call takes `admin`.
     """
 
     @_typing.overload
@@ -60,6 +63,20 @@ class AdminServiceStub:
     """Shows one row of the delivery log with its event and body."""
     Resend: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.ResendRequest, _admin_service_pb2.ResendResponse]
     """Queues at most 50 deliveries for another attempt, or estimates how many there are."""
+    ListRefusals: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.ListRefusalsRequest, _admin_service_pb2.ListRefusalsResponse]
+    """Lists the refusal log, newest first. Bodies are never shown."""
+    Readmit: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.ReadmitRequest, _admin_service_pb2.ReadmitResponse]
+    """Verifies a page of the refusal log again, oldest first, and admits the requests that now pass."""
+    Erase: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.EraseRequest, _admin_service_pb2.EraseResponse]
+    """Removes personal and secret values for good. After an error, calling it again finishes the job."""
+    CreateToken: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.CreateTokenRequest, _admin_service_pb2.CreateTokenResponse]
+    """Makes a token. From the first one on, every call needs a token."""
+    ListTokens: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.ListTokensRequest, _admin_service_pb2.ListTokensResponse]
+    """Lists tokens, oldest first, revoked ones included."""
+    RevokeToken: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.RevokeTokenRequest, _admin_service_pb2.RevokeTokenResponse]
+    """Revokes a token, and ends its streams on every replica."""
+    ListAudit: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.ListAuditRequest, _admin_service_pb2.ListAuditResponse]
+    """Lists what operators changed, newest first."""
 
 @_typing.type_check_only
 class AdminServiceAsyncStub(AdminServiceStub):
@@ -67,7 +84,10 @@ class AdminServiceAsyncStub(AdminServiceStub):
 
     Lists are paged: a `page_size` of 0 means 50, one above 1,000 is refused, and a page may be short.
     Pass `next_page_token` back, with the same filters, until it is empty. An empty list of accounts
-    means all of them.
+    means all that the token allows.
+
+    Looking at events, drift, groups and deliveries takes the scope `read`, and `Resend` takes `resend`.
+    Every other call takes `admin`.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -93,13 +113,30 @@ class AdminServiceAsyncStub(AdminServiceStub):
     """Shows one row of the delivery log with its event and body."""
     Resend: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.ResendRequest, _admin_service_pb2.ResendResponse]  # type: ignore[assignment]
     """Queues at most 50 deliveries for another attempt, or estimates how many there are."""
+    ListRefusals: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.ListRefusalsRequest, _admin_service_pb2.ListRefusalsResponse]  # type: ignore[assignment]
+    """Lists the refusal log, newest first. Bodies are never shown."""
+    Readmit: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.ReadmitRequest, _admin_service_pb2.ReadmitResponse]  # type: ignore[assignment]
+    """Verifies a page of the refusal log again, oldest first, and admits the requests that now pass."""
+    Erase: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.EraseRequest, _admin_service_pb2.EraseResponse]  # type: ignore[assignment]
+    """Removes personal and secret values for good. After an error, calling it again finishes the job."""
+    CreateToken: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.CreateTokenRequest, _admin_service_pb2.CreateTokenResponse]  # type: ignore[assignment]
+    """Makes a token. From the first one on, every call needs a token."""
+    ListTokens: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.ListTokensRequest, _admin_service_pb2.ListTokensResponse]  # type: ignore[assignment]
+    """Lists tokens, oldest first, revoked ones included."""
+    RevokeToken: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.RevokeTokenRequest, _admin_service_pb2.RevokeTokenResponse]  # type: ignore[assignment]
+    """Revokes a token, and ends its streams on every replica."""
+    ListAudit: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.ListAuditRequest, _admin_service_pb2.ListAuditResponse]  # type: ignore[assignment]
+    """Lists what operators changed, newest first."""
 
 class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
     """What an operator sees and does. The command line is a thin front on this.
 
     Lists are paged: a `page_size` of 0 means 50, one above 1,000 is refused, and a page may be short.
     Pass `next_page_token` back, with the same filters, until it is empty. An empty list of accounts
-    means all of them.
+    means all that the token allows.
+
+    Looking at events, drift, groups and deliveries takes the scope `read`, and `Resend` takes `resend`.
+    Every other call takes `admin`.
     """
 
     @_abc_1.abstractmethod
@@ -189,5 +226,61 @@ class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_admin_service_pb2.ResendResponse, _abc.Awaitable[_admin_service_pb2.ResendResponse]]:
         """Queues at most 50 deliveries for another attempt, or estimates how many there are."""
+
+    @_abc_1.abstractmethod
+    def ListRefusals(
+        self,
+        request: _admin_service_pb2.ListRefusalsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_service_pb2.ListRefusalsResponse, _abc.Awaitable[_admin_service_pb2.ListRefusalsResponse]]:
+        """Lists the refusal log, newest first. Bodies are never shown."""
+
+    @_abc_1.abstractmethod
+    def Readmit(
+        self,
+        request: _admin_service_pb2.ReadmitRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_service_pb2.ReadmitResponse, _abc.Awaitable[_admin_service_pb2.ReadmitResponse]]:
+        """Verifies a page of the refusal log again, oldest first, and admits the requests that now pass."""
+
+    @_abc_1.abstractmethod
+    def Erase(
+        self,
+        request: _admin_service_pb2.EraseRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_service_pb2.EraseResponse, _abc.Awaitable[_admin_service_pb2.EraseResponse]]:
+        """Removes personal and secret values for good. After an error, calling it again finishes the job."""
+
+    @_abc_1.abstractmethod
+    def CreateToken(
+        self,
+        request: _admin_service_pb2.CreateTokenRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_service_pb2.CreateTokenResponse, _abc.Awaitable[_admin_service_pb2.CreateTokenResponse]]:
+        """Makes a token. From the first one on, every call needs a token."""
+
+    @_abc_1.abstractmethod
+    def ListTokens(
+        self,
+        request: _admin_service_pb2.ListTokensRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_service_pb2.ListTokensResponse, _abc.Awaitable[_admin_service_pb2.ListTokensResponse]]:
+        """Lists tokens, oldest first, revoked ones included."""
+
+    @_abc_1.abstractmethod
+    def RevokeToken(
+        self,
+        request: _admin_service_pb2.RevokeTokenRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_service_pb2.RevokeTokenResponse, _abc.Awaitable[_admin_service_pb2.RevokeTokenResponse]]:
+        """Revokes a token, and ends its streams on every replica."""
+
+    @_abc_1.abstractmethod
+    def ListAudit(
+        self,
+        request: _admin_service_pb2.ListAuditRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_service_pb2.ListAuditResponse, _abc.Awaitable[_admin_service_pb2.ListAuditResponse]]:
+        """Lists what operators changed, newest first."""
 
 def add_AdminServiceServicer_to_server(servicer: AdminServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file waffo/bridge/v1/admin_service.proto.
  */
 export const file_waffo_bridge_v1_admin_service: GenFile = /*@__PURE__*/
-  fileDesc("CiN3YWZmby9icmlkZ2UvdjEvYWRtaW5fc2VydmljZS5wcm90bxIPd2FmZm8uYnJpZGdlLnYxImkKCVRpbWVSYW5nZRIuCgpzdGFydF90aW1lGAEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAipQEKEUxpc3RFdmVudHNSZXF1ZXN0EhAKCGFjY291bnRzGAEgAygJEg0KBWtpbmRzGAIgAygJEg4KBnN0YXR1cxgDIAEoCRIKCgJpZBgEIAEoCRIsCghyZWNlaXZlZBgFIAEoCzIaLndhZmZvLmJyaWRnZS52MS5UaW1lUmFuZ2USEQoJcGFnZV9zaXplGAYgASgNEhIKCnBhZ2VfdG9rZW4YByABKAkiVQoSTGlzdEV2ZW50c1Jlc3BvbnNlEiYKBmV2ZW50cxgBIAMoCzIWLndhZmZvLmJyaWRnZS52MS5FdmVudBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiMgoPR2V0RXZlbnRSZXF1ZXN0EgoKAmlkGAEgASgJEhMKC2luY2x1ZGVfcmF3GAIgASgIIqEBChBHZXRFdmVudFJlc3BvbnNlEiUKBWV2ZW50GAEgASgLMhYud2FmZm8uYnJpZGdlLnYxLkV2ZW50EjEKDXJlY2VpcHRfdGltZXMYAiADKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjMKCmRlbGl2ZXJpZXMYAyADKAsyHy53YWZmby5icmlkZ2UudjEuRGVsaXZlcnlSZWNvcmQiOQoQTGlzdERyaWZ0UmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCSJTChFMaXN0RHJpZnRSZXNwb25zZRIlCgVkcmlmdBgBIAMoCzIWLndhZmZvLmJyaWRnZS52MS5EcmlmdBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiiQIKBURyaWZ0EgwKBGtpbmQYASABKAkSDwoHcG9pbnRlchgCIAEoCRItCgdmaW5kaW5nGAMgASgOMhwud2FmZm8uYnJpZGdlLnYxLkZpbmRpbmdLaW5kEg0KBXZhbHVlGAQgASgJEhEKCWpzb25fdHlwZRgFIAEoCRINCgVjb3VudBgGIAEoBBIzCg9maXJzdF9zZWVuX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjIKDmxhc3Rfc2Vlbl90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIYChBleGFtcGxlX2V2ZW50X2lkGAkgASgJIjkKDVJldHJ5U2NoZWR1bGUSKAoFd2FpdHMYASADKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24isAIKBUdyb3VwEgwKBG5hbWUYASABKAkSEAoIYWNjb3VudHMYAiADKAkSDQoFa2luZHMYAyADKAkSNgoOcmV0cnlfc2NoZWR1bGUYBCABKAsyHi53YWZmby5icmlkZ2UudjEuUmV0cnlTY2hlZHVsZRIvCgxhY2tfZGVhZGxpbmUYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDgoGcGF1c2VkGAYgASgIEg8KB21lbWJlcnMYByADKAkSCwoDbGFnGAggASgEEj4KGm9sZGVzdF91bmFja25vd2xlZGdlZF90aW1lGAkgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIOCgZmYWlsZWQYCiABKAQSEQoJZXhoYXVzdGVkGAsgASgEIjoKEUxpc3RHcm91cHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlUKEkxpc3RHcm91cHNSZXNwb25zZRImCgZncm91cHMYASADKAsyFi53YWZmby5icmlkZ2UudjEuR3JvdXASFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJItMBChJDcmVhdGVHcm91cFJlcXVlc3QSDAoEbmFtZRgBIAEoCRIlCgVzdGFydBgCIAEoCzIWLndhZmZvLmJyaWRnZS52MS5TdGFydBIQCghhY2NvdW50cxgDIAMoCRINCgVraW5kcxgEIAMoCRI2Cg5yZXRyeV9zY2hlZHVsZRgFIAEoCzIeLndhZmZvLmJyaWRnZS52MS5SZXRyeVNjaGVkdWxlEi8KDGFja19kZWFkbGluZRgGIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiI8ChNDcmVhdGVHcm91cFJlc3BvbnNlEiUKBWdyb3VwGAEgASgLMhYud2FmZm8uYnJpZGdlLnYxLkdyb3VwIqsBChJVcGRhdGVHcm91cFJlcXVlc3QSDAoEbmFtZRgBIAEoCRITCgZwYXVzZWQYAiABKAhIAIgBARI2Cg5yZXRyeV9zY2hlZHVsZRgDIAEoCzIeLndhZmZvLmJyaWRnZS52MS5SZXRyeVNjaGVkdWxlEi8KDGFja19kZWFkbGluZRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkIJCgdfcGF1c2VkIjwKE1VwZGF0ZUdyb3VwUmVzcG9uc2USJQoFZ3JvdXAYASABKAsyFi53YWZmby5icmlkZ2UudjEuR3JvdXAiRgoSUmV3aW5kR3JvdXBSZXF1ZXN0EgwKBG5hbWUYASABKAkSIgoCdG8YAiABKAsyFi53YWZmby5icmlkZ2UudjEuU3RhcnQiPAoTUmV3aW5kR3JvdXBSZXNwb25zZRIlCgVncm91cBgBIAEoCzIWLndhZmZvLmJyaWRnZS52MS5Hcm91cCIiChJEZWxldGVHcm91cFJlcXVlc3QSDAoEbmFtZRgBIAEoCSIVChNEZWxldGVHcm91cFJlc3BvbnNlIp0DCg5EZWxpdmVyeVJlY29yZBIKCgJpZBgBIAEoCRINCgVncm91cBgCIAEoCRIQCghldmVudF9pZBgDIAEoCRIMCgRraW5kGAQgASgJEhAKCG9yZGVyX2lkGAUgASgJEi8KBnN0YXR1cxgGIAEoDjIfLndhZmZvLmJyaWRnZS52MS5EZWxpdmVyeVN0YXR1cxIRCglleGhhdXN0ZWQYByABKAgSEQoJaW5fZmxpZ2h0GAggASgIEg4KBm1lbWJlchgJIAEoCRIvCgtjcmVhdGVfdGltZRgKIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoLdXBkYXRlX3RpbWUYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhAKCGF0dGVtcHRzGAwgASgNEjMKD25leHRfcmV0cnlfdGltZRgNIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFgoOZmFpbHVyZV9yZWFzb24YDiABKAkSFgoOcmVzZW5kX3JlZnVzYWwYDyABKAkitwEKDkRlbGl2ZXJ5RmlsdGVyEg0KBWdyb3VwGAEgASgJEg0KBWtpbmRzGAIgAygJEi8KBnN0YXR1cxgDIAEoDjIfLndhZmZvLmJyaWRnZS52MS5EZWxpdmVyeVN0YXR1cxIQCghvcmRlcl9pZBgEIAEoCRIrCgdjcmVhdGVkGAUgASgLMhoud2FmZm8uYnJpZGdlLnYxLlRpbWVSYW5nZRIXCg9pbmNsdWRlX3BlbmRpbmcYBiABKAgibwoVTGlzdERlbGl2ZXJpZXNSZXF1ZXN0Ei8KBmZpbHRlchgBIAEoCzIfLndhZmZvLmJyaWRnZS52MS5EZWxpdmVyeUZpbHRlchIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCSJmChZMaXN0RGVsaXZlcmllc1Jlc3BvbnNlEjMKCmRlbGl2ZXJpZXMYASADKAsyHy53YWZmby5icmlkZ2UudjEuRGVsaXZlcnlSZWNvcmQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiAKEkdldERlbGl2ZXJ5UmVxdWVzdBIKCgJpZBgBIAEoCSJvChNHZXREZWxpdmVyeVJlc3BvbnNlEjEKCGRlbGl2ZXJ5GAEgASgLMh8ud2FmZm8uYnJpZGdlLnYxLkRlbGl2ZXJ5UmVjb3JkEiUKBWV2ZW50GAIgASgLMhYud2FmZm8uYnJpZGdlLnYxLkV2ZW50InoKDVJlc2VuZFJlcXVlc3QSCwoDaWRzGAEgAygJEjEKCGZhaWx1cmVzGAIgASgLMh8ud2FmZm8uYnJpZGdlLnYxLkRlbGl2ZXJ5RmlsdGVyEhUKDWVzdGltYXRlX29ubHkYAyABKAgSEgoKcGFnZV90b2tlbhgEIAEoCSJrCg5SZXNlbmRSZXNwb25zZRIuCgdyZXN1bHRzGAEgAygLMh0ud2FmZm8uYnJpZGdlLnYxLlJlc2VuZFJlc3VsdBIQCghlc3RpbWF0ZRgCIAEoBBIXCg9uZXh0X3BhZ2VfdG9rZW4YAyABKAkiKwoMUmVzZW5kUmVzdWx0EgoKAmlkGAEgASgJEg8KB3JlZnVzYWwYAiABKAkqhwEKDkRlbGl2ZXJ5U3RhdHVzEh8KG0RFTElWRVJZX1NUQVRVU19VTlNQRUNJRklFRBAAEhsKF0RFTElWRVJZX1NUQVRVU19QRU5ESU5HEAESGwoXREVMSVZFUllfU1RBVFVTX1NVQ0NFU1MQAhIaChZERUxJVkVSWV9TVEFUVVNfRkFJTEVEEAMy0QcKDEFkbWluU2VydmljZRJVCgpMaXN0RXZlbnRzEiIud2FmZm8uYnJpZGdlLnYxLkxpc3RFdmVudHNSZXF1ZXN0GiMud2FmZm8uYnJpZGdlLnYxLkxpc3RFdmVudHNSZXNwb25zZRJPCghHZXRFdmVudBIgLndhZmZvLmJyaWRnZS52MS5HZXRFdmVudFJlcXVlc3QaIS53YWZmby5icmlkZ2UudjEuR2V0RXZlbnRSZXNwb25zZRJSCglMaXN0RHJpZnQSIS53YWZmby5icmlkZ2UudjEuTGlzdERyaWZ0UmVxdWVzdBoiLndhZmZvLmJyaWRnZS52MS5MaXN0RHJpZnRSZXNwb25zZRJVCgpMaXN0R3JvdXBzEiIud2FmZm8uYnJpZGdlLnYxLkxpc3RHcm91cHNSZXF1ZXN0GiMud2FmZm8uYnJpZGdlLnYxLkxpc3RHcm91cHNSZXNwb25zZRJYCgtDcmVhdGVHcm91cBIjLndhZmZvLmJyaWRnZS52MS5DcmVhdGVHcm91cFJlcXVlc3QaJC53YWZmby5icmlkZ2UudjEuQ3JlYXRlR3JvdXBSZXNwb25zZRJYCgtVcGRhdGVHcm91cBIjLndhZmZvLmJyaWRnZS52MS5VcGRhdGVHcm91cFJlcXVlc3QaJC53YWZmby5icmlkZ2UudjEuVXBkYXRlR3JvdXBSZXNwb25zZRJYCgtSZXdpbmRHcm91cBIjLndhZmZvLmJyaWRnZS52MS5SZXdpbmRHcm91cFJlcXVlc3QaJC53YWZmby5icmlkZ2UudjEuUmV3aW5kR3JvdXBSZXNwb25zZRJYCgtEZWxldGVHcm91cBIjLndhZmZvLmJyaWRnZS52MS5EZWxldGVHcm91cFJlcXVlc3QaJC53YWZmby5icmlkZ2UudjEuRGVsZXRlR3JvdXBSZXNwb25zZRJhCg5MaXN0RGVsaXZlcmllcxImLndhZmZvLmJyaWRnZS52MS5MaXN0RGVsaXZlcmllc1JlcXVlc3QaJy53YWZmby5icmlkZ2UudjEuTGlzdERlbGl2ZXJpZXNSZXNwb25zZRJYCgtHZXREZWxpdmVyeRIjLndhZmZvLmJyaWRnZS52MS5HZXREZWxpdmVyeVJlcXVlc3QaJC53YWZmby5icmlkZ2UudjEuR2V0RGVsaXZlcnlSZXNwb25zZRJJCgZSZXNlbmQSHi53YWZmby5icmlkZ2UudjEuUmVzZW5kUmVxdWVzdBofLndhZmZvLmJyaWRnZS52MS5SZXNlbmRSZXNwb25zZUK2AQoZZGV2LndhZmZvYnJpZGdlLmJyaWRnZS52MUIRQWRtaW5TZXJ2aWNlUHJvdG9QAVpMZ2l0aHViLmNvbS93YWZmby1icmlkZ2Uvd2FmZm8tYnJpZGdlL2NsaWVudHMvZ28vZ2VuL3dhZmZvL2JyaWRnZS92MTticmlkZ2V2MaoCD1dhZmZvLkJyaWRnZS5WMcoCD1dhZmZvXEJyaWRnZVxWMeoCEVdhZmZvOjpCcmlkZ2U6OlYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_waffo_bridge_v1_event, file_waffo_bridge_v1_event_service]);
+  fileDesc("CiN3YWZmby9icmlkZ2UvdjEvYWRtaW5fc2VydmljZS5wcm90bxIPd2FmZm8uYnJpZGdlLnYxImkKCVRpbWVSYW5nZRIuCgpzdGFydF90aW1lGAEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAipQEKEUxpc3RFdmVudHNSZXF1ZXN0EhAKCGFjY291bnRzGAEgAygJEg0KBWtpbmRzGAIgAygJEg4KBnN0YXR1cxgDIAEoCRIKCgJpZBgEIAEoCRIsCghyZWNlaXZlZBgFIAEoCzIaLndhZmZvLmJyaWRnZS52MS5UaW1lUmFuZ2USEQoJcGFnZV9zaXplGAYgASgNEhIKCnBhZ2VfdG9rZW4YByABKAkiVQoSTGlzdEV2ZW50c1Jlc3BvbnNlEiYKBmV2ZW50cxgBIAMoCzIWLndhZmZvLmJyaWRnZS52MS5FdmVudBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiMgoPR2V0RXZlbnRSZXF1ZXN0EgoKAmlkGAEgASgJEhMKC2luY2x1ZGVfcmF3GAIgASgIIqEBChBHZXRFdmVudFJlc3BvbnNlEiUKBWV2ZW50GAEgASgLMhYud2FmZm8uYnJpZGdlLnYxLkV2ZW50EjEKDXJlY2VpcHRfdGltZXMYAiADKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjMKCmRlbGl2ZXJpZXMYAyADKAsyHy53YWZmby5icmlkZ2UudjEuRGVsaXZlcnlSZWNvcmQiOQoQTGlzdERyaWZ0UmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCSJTChFMaXN0RHJpZnRSZXNwb25zZRIlCgVkcmlmdBgBIAMoCzIWLndhZmZvLmJyaWRnZS52MS5EcmlmdBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiiQIKBURyaWZ0EgwKBGtpbmQYASABKAkSDwoHcG9pbnRlchgCIAEoCRItCgdmaW5kaW5nGAMgASgOMhwud2FmZm8uYnJpZGdlLnYxLkZpbmRpbmdLaW5kEg0KBXZhbHVlGAQgASgJEhEKCWpzb25fdHlwZRgFIAEoCRINCgVjb3VudBgGIAEoBBIzCg9maXJzdF9zZWVuX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjIKDmxhc3Rfc2Vlbl90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIYChBleGFtcGxlX2V2ZW50X2lkGAkgASgJIjkKDVJldHJ5U2NoZWR1bGUSKAoFd2FpdHMYASADKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24isAIKBUdyb3VwEgwKBG5hbWUYASABKAkSEAoIYWNjb3VudHMYAiADKAkSDQoFa2luZHMYAyADKAkSNgoOcmV0cnlfc2NoZWR1bGUYBCABKAsyHi53YWZmby5icmlkZ2UudjEuUmV0cnlTY2hlZHVsZRIvCgxhY2tfZGVhZGxpbmUYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDgoGcGF1c2VkGAYgASgIEg8KB21lbWJlcnMYByADKAkSCwoDbGFnGAggASgEEj4KGm9sZGVzdF91bmFja25vd2xlZGdlZF90aW1lGAkgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIOCgZmYWlsZWQYCiABKAQSEQoJZXhoYXVzdGVkGAsgASgEIjoKEUxpc3RHcm91cHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlUKEkxpc3RHcm91cHNSZXNwb25zZRImCgZncm91cHMYASADKAsyFi53YWZmby5icmlkZ2UudjEuR3JvdXASFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJItMBChJDcmVhdGVHcm91cFJlcXVlc3QSDAoEbmFtZRgBIAEoCRIlCgVzdGFydBgCIAEoCzIWLndhZmZvLmJyaWRnZS52MS5TdGFydBIQCghhY2NvdW50cxgDIAMoCRINCgVraW5kcxgEIAMoCRI2Cg5yZXRyeV9zY2hlZHVsZRgFIAEoCzIeLndhZmZvLmJyaWRnZS52MS5SZXRyeVNjaGVkdWxlEi8KDGFja19kZWFkbGluZRgGIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiI8ChNDcmVhdGVHcm91cFJlc3BvbnNlEiUKBWdyb3VwGAEgASgLMhYud2FmZm8uYnJpZGdlLnYxLkdyb3VwIqsBChJVcGRhdGVHcm91cFJlcXVlc3QSDAoEbmFtZRgBIAEoCRITCgZwYXVzZWQYAiABKAhIAIgBARI2Cg5yZXRyeV9zY2hlZHVsZRgDIAEoCzIeLndhZmZvLmJyaWRnZS52MS5SZXRyeVNjaGVkdWxlEi8KDGFja19kZWFkbGluZRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkIJCgdfcGF1c2VkIjwKE1VwZGF0ZUdyb3VwUmVzcG9uc2USJQoFZ3JvdXAYASABKAsyFi53YWZmby5icmlkZ2UudjEuR3JvdXAiRgoSUmV3aW5kR3JvdXBSZXF1ZXN0EgwKBG5hbWUYASABKAkSIgoCdG8YAiABKAsyFi53YWZmby5icmlkZ2UudjEuU3RhcnQiPAoTUmV3aW5kR3JvdXBSZXNwb25zZRIlCgVncm91cBgBIAEoCzIWLndhZmZvLmJyaWRnZS52MS5Hcm91cCIiChJEZWxldGVHcm91cFJlcXVlc3QSDAoEbmFtZRgBIAEoCSIVChNEZWxldGVHcm91cFJlc3BvbnNlIq8DCg5EZWxpdmVyeVJlY29yZBIKCgJpZBgBIAEoCRINCgVncm91cBgCIAEoCRIQCghldmVudF9pZBgDIAEoCRIMCgRraW5kGAQgASgJEhAKCG9yZGVyX2lkGAUgASgJEi8KBnN0YXR1cxgGIAEoDjIfLndhZmZvLmJyaWRnZS52MS5EZWxpdmVyeVN0YXR1cxIRCglleGhhdXN0ZWQYByABKAgSEQoJaW5fZmxpZ2h0GAggASgIEg4KBm1lbWJlchgJIAEoCRIvCgtjcmVhdGVfdGltZRgKIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoLdXBkYXRlX3RpbWUYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhAKCGF0dGVtcHRzGAwgASgNEjMKD25leHRfcmV0cnlfdGltZRgNIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFgoOZmFpbHVyZV9yZWFzb24YDiABKAkSFgoOcmVzZW5kX3JlZnVzYWwYDyABKAkSEAoIcmVkYWN0ZWQYECABKAgitwEKDkRlbGl2ZXJ5RmlsdGVyEg0KBWdyb3VwGAEgASgJEg0KBWtpbmRzGAIgAygJEi8KBnN0YXR1cxgDIAEoDjIfLndhZmZvLmJyaWRnZS52MS5EZWxpdmVyeVN0YXR1cxIQCghvcmRlcl9pZBgEIAEoCRIrCgdjcmVhdGVkGAUgASgLMhoud2FmZm8uYnJpZGdlLnYxLlRpbWVSYW5nZRIXCg9pbmNsdWRlX3BlbmRpbmcYBiABKAgibwoVTGlzdERlbGl2ZXJpZXNSZXF1ZXN0Ei8KBmZpbHRlchgBIAEoCzIfLndhZmZvLmJyaWRnZS52MS5EZWxpdmVyeUZpbHRlchIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCSJmChZMaXN0RGVsaXZlcmllc1Jlc3BvbnNlEjMKCmRlbGl2ZXJpZXMYASADKAsyHy53YWZmby5icmlkZ2UudjEuRGVsaXZlcnlSZWNvcmQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiAKEkdldERlbGl2ZXJ5UmVxdWVzdBIKCgJpZBgBIAEoCSJvChNHZXREZWxpdmVyeVJlc3BvbnNlEjEKCGRlbGl2ZXJ5GAEgASgLMh8ud2FmZm8uYnJpZGdlLnYxLkRlbGl2ZXJ5UmVjb3JkEiUKBWV2ZW50GAIgASgLMhYud2FmZm8uYnJpZGdlLnYxLkV2ZW50InoKDVJlc2VuZFJlcXVlc3QSCwoDaWRzGAEgAygJEjEKCGZhaWx1cmVzGAIgASgLMh8ud2FmZm8uYnJpZGdlLnYxLkRlbGl2ZXJ5RmlsdGVyEhUKDWVzdGltYXRlX29ubHkYAyABKAgSEgoKcGFnZV90b2tlbhgEIAEoCSJrCg5SZXNlbmRSZXNwb25zZRIuCgdyZXN1bHRzGAEgAygLMh0ud2FmZm8uYnJpZGdlLnYxLlJlc2VuZFJlc3VsdBIQCghlc3RpbWF0ZRgCIAEoBBIXCg9uZXh0X3BhZ2VfdG9rZW4YAyABKAkiKwoMUmVzZW5kUmVzdWx0EgoKAmlkGAEgASgJEg8KB3JlZnVzYWwYAiABKAki1wEKB1JlZnVzYWwSDwoHYWNjb3VudBgBIAEoCRINCgVjYXVzZRgCIAEoCRITCgtleHBsYW5hdGlvbhgDIAEoCRIMCgRwZWVyGAQgASgJEhEKCWJvZHlfc2l6ZRgFIAEoBBINCgVjb3VudBgGIAEoBBIzCg9maXJzdF9zZWVuX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjIKDmxhc3Rfc2Vlbl90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCI8ChNMaXN0UmVmdXNhbHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlsKFExpc3RSZWZ1c2Fsc1Jlc3BvbnNlEioKCHJlZnVzYWxzGAEgAygLMhgud2FmZm8uYnJpZGdlLnYxLlJlZnVzYWwSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiQKDlJlYWRtaXRSZXF1ZXN0EhIKCnBhZ2VfdG9rZW4YASABKAkiZAoPUmVhZG1pdFJlc3BvbnNlEhAKCGFkbWl0dGVkGAEgASgEEg8KB3JlcGVhdHMYAiABKAQSFQoNc3RpbGxfcmVmdXNlZBgDIAEoBBIXCg9uZXh0X3BhZ2VfdG9rZW4YBCABKAkiYAoMRXJhc2VSZXF1ZXN0EhAKBmVudGl0eRgBIAEoCUgAEhEKB3VzZXJfaWQYAiABKAlIABIQCghhY2NvdW50cxgDIAMoCRIPCgdkcnlfcnVuGAQgASgIQggKBnRhcmdldCJYCg1FcmFzZVJlc3BvbnNlEhMKC2VudGl0eV9rZXlzGAEgAygJEhAKCGVudGl0aWVzGAIgASgEEg4KBmV2ZW50cxgDIAEoBBIQCghyZWZ1c2FscxgEIAEoBCK4AQoFVG9rZW4SDAoEbmFtZRgBIAEoCRIOCgZzY29wZXMYAiADKAkSEAoIYWNjb3VudHMYAyADKAkSDQoFa2luZHMYBCADKAkSDgoGZ3JvdXBzGAUgAygJEi8KC2NyZWF0ZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgtyZXZva2VfdGltZRgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiOwoSQ3JlYXRlVG9rZW5SZXF1ZXN0EiUKBXRva2VuGAEgASgLMhYud2FmZm8uYnJpZGdlLnYxLlRva2VuIiUKE0NyZWF0ZVRva2VuUmVzcG9uc2USDgoGc2VjcmV0GAEgASgJIjoKEUxpc3RUb2tlbnNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlUKEkxpc3RUb2tlbnNSZXNwb25zZRImCgZ0b2tlbnMYASADKAsyFi53YWZmby5icmlkZ2UudjEuVG9rZW4SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiIKElJldm9rZVRva2VuUmVxdWVzdBIMCgRuYW1lGAEgASgJIhUKE1Jldm9rZVRva2VuUmVzcG9uc2UiZgoLQXVkaXRSZWNvcmQSKAoEdGltZRgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFYWN0b3IYAiABKAkSDgoGYWN0aW9uGAMgASgJEg4KBmRldGFpbBgEIAEoCSI5ChBMaXN0QXVkaXRSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlsKEUxpc3RBdWRpdFJlc3BvbnNlEi0KB3JlY29yZHMYASADKAsyHC53YWZmby5icmlkZ2UudjEuQXVkaXRSZWNvcmQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJKocBCg5EZWxpdmVyeVN0YXR1cxIfChtERUxJVkVSWV9TVEFUVVNfVU5TUEVDSUZJRUQQABIbChdERUxJVkVSWV9TVEFUVVNfUEVORElORxABEhsKF0RFTElWRVJZX1NUQVRVU19TVUNDRVNTEAISGgoWREVMSVZFUllfU1RBVFVTX0ZBSUxFRBADMqMMCgxBZG1pblNlcnZpY2USVQoKTGlzdEV2ZW50cxIiLndhZmZvLmJyaWRnZS52MS5MaXN0RXZlbnRzUmVxdWVzdBojLndhZmZvLmJyaWRnZS52MS5MaXN0RXZlbnRzUmVzcG9uc2USTwoIR2V0RXZlbnQSIC53YWZmby5icmlkZ2UudjEuR2V0RXZlbnRSZXF1ZXN0GiEud2FmZm8uYnJpZGdlLnYxLkdldEV2ZW50UmVzcG9uc2USUgoJTGlzdERyaWZ0EiEud2FmZm8uYnJpZGdlLnYxLkxpc3REcmlmdFJlcXVlc3QaIi53YWZmby5icmlkZ2UudjEuTGlzdERyaWZ0UmVzcG9uc2USVQoKTGlzdEdyb3VwcxIiLndhZmZvLmJyaWRnZS52MS5MaXN0R3JvdXBzUmVxdWVzdBojLndhZmZvLmJyaWRnZS52MS5MaXN0R3JvdXBzUmVzcG9uc2USWAoLQ3JlYXRlR3JvdXASIy53YWZmby5icmlkZ2UudjEuQ3JlYXRlR3JvdXBSZXF1ZXN0GiQud2FmZm8uYnJpZGdlLnYxLkNyZWF0ZUdyb3VwUmVzcG9uc2USWAoLVXBkYXRlR3JvdXASIy53YWZmby5icmlkZ2UudjEuVXBkYXRlR3JvdXBSZXF1ZXN0GiQud2FmZm8uYnJpZGdlLnYxLlVwZGF0ZUdyb3VwUmVzcG9uc2USWAoLUmV3aW5kR3JvdXASIy53YWZmby5icmlkZ2UudjEuUmV3aW5kR3JvdXBSZXF1ZXN0GiQud2FmZm8uYnJpZGdlLnYxLlJld2luZEdyb3VwUmVzcG9uc2USWAoLRGVsZXRlR3JvdXASIy53YWZmby5icmlkZ2UudjEuRGVsZXRlR3JvdXBSZXF1ZXN0GiQud2FmZm8uYnJpZGdlLnYxLkRlbGV0ZUdyb3VwUmVzcG9uc2USYQoOTGlzdERlbGl2ZXJpZXMSJi53YWZmby5icmlkZ2UudjEuTGlzdERlbGl2ZXJpZXNSZXF1ZXN0Gicud2FmZm8uYnJpZGdlLnYxLkxpc3REZWxpdmVyaWVzUmVzcG9uc2USWAoLR2V0RGVsaXZlcnkSIy53YWZmby5icmlkZ2UudjEuR2V0RGVsaXZlcnlSZXF1ZXN0GiQud2FmZm8uYnJpZGdlLnYxLkdldERlbGl2ZXJ5UmVzcG9uc2USSQoGUmVzZW5kEh4ud2FmZm8uYnJpZGdlLnYxLlJlc2VuZFJlcXVlc3QaHy53YWZmby5icmlkZ2UudjEuUmVzZW5kUmVzcG9uc2USWwoMTGlzdFJlZnVzYWxzEiQud2FmZm8uYnJpZGdlLnYxLkxpc3RSZWZ1c2Fsc1JlcXVlc3QaJS53YWZmby5icmlkZ2UudjEuTGlzdFJlZnVzYWxzUmVzcG9uc2USTAoHUmVhZG1pdBIfLndhZmZvLmJyaWRnZS52MS5SZWFkbWl0UmVxdWVzdBogLndhZmZvLmJyaWRnZS52MS5SZWFkbWl0UmVzcG9uc2USRgoFRXJhc2USHS53YWZmby5icmlkZ2UudjEuRXJhc2VSZXF1ZXN0Gh4ud2FmZm8uYnJpZGdlLnYxLkVyYXNlUmVzcG9uc2USWAoLQ3JlYXRlVG9rZW4SIy53YWZmby5icmlkZ2UudjEuQ3JlYXRlVG9rZW5SZXF1ZXN0GiQud2FmZm8uYnJpZGdlLnYxLkNyZWF0ZVRva2VuUmVzcG9uc2USVQoKTGlzdFRva2VucxIiLndhZmZvLmJyaWRnZS52MS5MaXN0VG9rZW5zUmVxdWVzdBojLndhZmZvLmJyaWRnZS52MS5MaXN0VG9rZW5zUmVzcG9uc2USWAoLUmV2b2tlVG9rZW4SIy53YWZmby5icmlkZ2UudjEuUmV2b2tlVG9rZW5SZXF1ZXN0GiQud2FmZm8uYnJpZGdlLnYxLlJldm9rZVRva2VuUmVzcG9uc2USUgoJTGlzdEF1ZGl0EiEud2FmZm8uYnJpZGdlLnYxLkxpc3RBdWRpdFJlcXVlc3QaIi53YWZmby5icmlkZ2UudjEuTGlzdEF1ZGl0UmVzcG9uc2VCtgEKGWRldi53YWZmb2JyaWRnZS5icmlkZ2UudjFCEUFkbWluU2VydmljZVByb3RvUAFaTGdpdGh1Yi5jb20vd2FmZm8tYnJpZGdlL3dhZmZvLWJyaWRnZS9jbGllbnRzL2dvL2dlbi93YWZmby9icmlkZ2UvdjE7YnJpZGdldjGqAg9XYWZmby5CcmlkZ2UuVjHKAg9XYWZmb1xCcmlkZ2VcVjHqAhFXYWZmbzo6QnJpZGdlOjpWMWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_waffo_bridge_v1_event, file_waffo_bridge_v1_event_service]);
 
 /**
  * A span of time. Either end may be left open.
@@ -838,6 +838,13 @@ export type DeliveryRecord = Message<"waffo.bridge.v1.DeliveryRecord"> & {
    * @generated from field: string resend_refusal = 15;
    */
   resendRefusal: string;
+
+  /**
+   * A consumer's reason was withheld, because it takes the scope `personal`.
+   *
+   * @generated from field: bool redacted = 16;
+   */
+  redacted: boolean;
 };
 
 /**
@@ -1123,6 +1130,584 @@ export const ResendResultSchema: GenMessage<ResendResult> = /*@__PURE__*/
   messageDesc(file_waffo_bridge_v1_admin_service, 28);
 
 /**
+ * A request that intake turned away. Its retries are the same row.
+ *
+ * @generated from message waffo.bridge.v1.Refusal
+ */
+export type Refusal = Message<"waffo.bridge.v1.Refusal"> & {
+  /**
+   * The account whose path it was sent to.
+   *
+   * @generated from field: string account = 1;
+   */
+  account: string;
+
+  /**
+   * "no_signature", "bad_signature", "other_account_key", "foreign_merchant" or "pancake".
+   *
+   * @generated from field: string cause = 2;
+   */
+  cause: string;
+
+  /**
+   * What that most likely means.
+   *
+   * @generated from field: string explanation = 3;
+   */
+  explanation: string;
+
+  /**
+   * The address that it first came from, which behind a proxy is the proxy's.
+   *
+   * @generated from field: string peer = 4;
+   */
+  peer: string;
+
+  /**
+   * In bytes.
+   *
+   * @generated from field: uint64 body_size = 5;
+   */
+  bodySize: bigint;
+
+  /**
+   * How many times it came.
+   *
+   * @generated from field: uint64 count = 6;
+   */
+  count: bigint;
+
+  /**
+   * When it first came.
+   *
+   * @generated from field: google.protobuf.Timestamp first_seen_time = 7;
+   */
+  firstSeenTime?: Timestamp | undefined;
+
+  /**
+   * When it last came.
+   *
+   * @generated from field: google.protobuf.Timestamp last_seen_time = 8;
+   */
+  lastSeenTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.Refusal.
+ * Use `create(RefusalSchema)` to create a new message.
+ */
+export const RefusalSchema: GenMessage<Refusal> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 29);
+
+/**
+ * Asks for the refusal log.
+ *
+ * @generated from message waffo.bridge.v1.ListRefusalsRequest
+ */
+export type ListRefusalsRequest = Message<"waffo.bridge.v1.ListRefusalsRequest"> & {
+  /**
+   * The most rows to return.
+   *
+   * @generated from field: uint32 page_size = 1;
+   */
+  pageSize: number;
+
+  /**
+   * From the previous response.
+   *
+   * @generated from field: string page_token = 2;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.ListRefusalsRequest.
+ * Use `create(ListRefusalsRequestSchema)` to create a new message.
+ */
+export const ListRefusalsRequestSchema: GenMessage<ListRefusalsRequest> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 30);
+
+/**
+ * One page of the refusal log.
+ *
+ * @generated from message waffo.bridge.v1.ListRefusalsResponse
+ */
+export type ListRefusalsResponse = Message<"waffo.bridge.v1.ListRefusalsResponse"> & {
+  /**
+   * The rows.
+   *
+   * @generated from field: repeated waffo.bridge.v1.Refusal refusals = 1;
+   */
+  refusals: Refusal[];
+
+  /**
+   * Empty on the last page.
+   *
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.ListRefusalsResponse.
+ * Use `create(ListRefusalsResponseSchema)` to create a new message.
+ */
+export const ListRefusalsResponseSchema: GenMessage<ListRefusalsResponse> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 31);
+
+/**
+ * Asks for refused requests to be verified again.
+ *
+ * @generated from message waffo.bridge.v1.ReadmitRequest
+ */
+export type ReadmitRequest = Message<"waffo.bridge.v1.ReadmitRequest"> & {
+  /**
+   * From the previous response.
+   *
+   * @generated from field: string page_token = 1;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.ReadmitRequest.
+ * Use `create(ReadmitRequestSchema)` to create a new message.
+ */
+export const ReadmitRequestSchema: GenMessage<ReadmitRequest> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 32);
+
+/**
+ * What became of one page of the refusal log.
+ *
+ * @generated from message waffo.bridge.v1.ReadmitResponse
+ */
+export type ReadmitResponse = Message<"waffo.bridge.v1.ReadmitResponse"> & {
+  /**
+   * Now new events.
+   *
+   * @generated from field: uint64 admitted = 1;
+   */
+  admitted: bigint;
+
+  /**
+   * Authentic, and in the log already.
+   *
+   * @generated from field: uint64 repeats = 2;
+   */
+  repeats: bigint;
+
+  /**
+   * Left in the refusal log.
+   *
+   * @generated from field: uint64 still_refused = 3;
+   */
+  stillRefused: bigint;
+
+  /**
+   * Empty on the last page.
+   *
+   * @generated from field: string next_page_token = 4;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.ReadmitResponse.
+ * Use `create(ReadmitResponseSchema)` to create a new message.
+ */
+export const ReadmitResponseSchema: GenMessage<ReadmitResponse> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 33);
+
+/**
+ * Says whose values to erase. Ids, amounts and statuses remain.
+ *
+ * @generated from message waffo.bridge.v1.EraseRequest
+ */
+export type EraseRequest = Message<"waffo.bridge.v1.EraseRequest"> & {
+  /**
+   * Required.
+   *
+   * @generated from oneof waffo.bridge.v1.EraseRequest.target
+   */
+  target: {
+    /**
+     * An entity key, or Waffo's id for the entity.
+     *
+     * @generated from field: string entity = 1;
+     */
+    value: string;
+    case: "entity";
+  } | {
+    /**
+     * The merchant's id for a user. It covers the entities that name them, and those linked to these
+     * that name no other user.
+     *
+     * @generated from field: string user_id = 2;
+     */
+    value: string;
+    case: "userId";
+  } | { case: undefined; value?: undefined };
+
+  /**
+   * With `user_id`, may be empty only where the bridge has one account.
+   *
+   * @generated from field: repeated string accounts = 3;
+   */
+  accounts: string[];
+
+  /**
+   * Change nothing; say what would be erased.
+   *
+   * @generated from field: bool dry_run = 4;
+   */
+  dryRun: boolean;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.EraseRequest.
+ * Use `create(EraseRequestSchema)` to create a new message.
+ */
+export const EraseRequestSchema: GenMessage<EraseRequest> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 34);
+
+/**
+ * What was erased, or would be.
+ *
+ * @generated from message waffo.bridge.v1.EraseResponse
+ */
+export type EraseResponse = Message<"waffo.bridge.v1.EraseResponse"> & {
+  /**
+   * The keys of the first 1,000 entities.
+   *
+   * @generated from field: repeated string entity_keys = 1;
+   */
+  entityKeys: string[];
+
+  /**
+   * How many entities.
+   *
+   * @generated from field: uint64 entities = 2;
+   */
+  entities: bigint;
+
+  /**
+   * How many events they have.
+   *
+   * @generated from field: uint64 events = 3;
+   */
+  events: bigint;
+
+  /**
+   * How many requests in the refusal log, which are removed whole.
+   *
+   * @generated from field: uint64 refusals = 4;
+   */
+  refusals: bigint;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.EraseResponse.
+ * Use `create(EraseResponseSchema)` to create a new message.
+ */
+export const EraseResponseSchema: GenMessage<EraseResponse> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 35);
+
+/**
+ * What a bearer token allows.
+ *
+ * @generated from message waffo.bridge.v1.Token
+ */
+export type Token = Message<"waffo.bridge.v1.Token"> & {
+  /**
+   * Up to 64 letters, digits, dots, hyphens and underscores. Unique among tokens not revoked.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * Of "read", "personal", "secrets", "resend" and "admin". None implies another.
+   *
+   * @generated from field: repeated string scopes = 2;
+   */
+  scopes: string[];
+
+  /**
+   * If any, only these accounts. An admin token has no limits.
+   *
+   * @generated from field: repeated string accounts = 3;
+   */
+  accounts: string[];
+
+  /**
+   * If any, only these kinds.
+   *
+   * @generated from field: repeated string kinds = 4;
+   */
+  kinds: string[];
+
+  /**
+   * If any, only these groups, and no reading of the log outside them.
+   *
+   * @generated from field: repeated string groups = 5;
+   */
+  groups: string[];
+
+  /**
+   * Set by the bridge.
+   *
+   * @generated from field: google.protobuf.Timestamp create_time = 6;
+   */
+  createTime?: Timestamp | undefined;
+
+  /**
+   * Set by the bridge.
+   *
+   * @generated from field: google.protobuf.Timestamp revoke_time = 7;
+   */
+  revokeTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.Token.
+ * Use `create(TokenSchema)` to create a new message.
+ */
+export const TokenSchema: GenMessage<Token> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 36);
+
+/**
+ * Describes a new token.
+ *
+ * @generated from message waffo.bridge.v1.CreateTokenRequest
+ */
+export type CreateTokenRequest = Message<"waffo.bridge.v1.CreateTokenRequest"> & {
+  /**
+   * Required.
+   *
+   * @generated from field: waffo.bridge.v1.Token token = 1;
+   */
+  token?: Token | undefined;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.CreateTokenRequest.
+ * Use `create(CreateTokenRequestSchema)` to create a new message.
+ */
+export const CreateTokenRequestSchema: GenMessage<CreateTokenRequest> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 37);
+
+/**
+ * The new token.
+ *
+ * @generated from message waffo.bridge.v1.CreateTokenResponse
+ */
+export type CreateTokenResponse = Message<"waffo.bridge.v1.CreateTokenResponse"> & {
+  /**
+   * Send it as "authorization: Bearer SECRET". The bridge keeps only its digest.
+   *
+   * @generated from field: string secret = 1;
+   */
+  secret: string;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.CreateTokenResponse.
+ * Use `create(CreateTokenResponseSchema)` to create a new message.
+ */
+export const CreateTokenResponseSchema: GenMessage<CreateTokenResponse> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 38);
+
+/**
+ * Asks for the tokens.
+ *
+ * @generated from message waffo.bridge.v1.ListTokensRequest
+ */
+export type ListTokensRequest = Message<"waffo.bridge.v1.ListTokensRequest"> & {
+  /**
+   * The most rows to return.
+   *
+   * @generated from field: uint32 page_size = 1;
+   */
+  pageSize: number;
+
+  /**
+   * From the previous response.
+   *
+   * @generated from field: string page_token = 2;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.ListTokensRequest.
+ * Use `create(ListTokensRequestSchema)` to create a new message.
+ */
+export const ListTokensRequestSchema: GenMessage<ListTokensRequest> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 39);
+
+/**
+ * One page of the tokens.
+ *
+ * @generated from message waffo.bridge.v1.ListTokensResponse
+ */
+export type ListTokensResponse = Message<"waffo.bridge.v1.ListTokensResponse"> & {
+  /**
+   * The rows.
+   *
+   * @generated from field: repeated waffo.bridge.v1.Token tokens = 1;
+   */
+  tokens: Token[];
+
+  /**
+   * Empty on the last page.
+   *
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.ListTokensResponse.
+ * Use `create(ListTokensResponseSchema)` to create a new message.
+ */
+export const ListTokensResponseSchema: GenMessage<ListTokensResponse> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 40);
+
+/**
+ * Names the token to revoke.
+ *
+ * @generated from message waffo.bridge.v1.RevokeTokenRequest
+ */
+export type RevokeTokenRequest = Message<"waffo.bridge.v1.RevokeTokenRequest"> & {
+  /**
+   * `Token.name`.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.RevokeTokenRequest.
+ * Use `create(RevokeTokenRequestSchema)` to create a new message.
+ */
+export const RevokeTokenRequestSchema: GenMessage<RevokeTokenRequest> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 41);
+
+/**
+ * The token is revoked.
+ *
+ * @generated from message waffo.bridge.v1.RevokeTokenResponse
+ */
+export type RevokeTokenResponse = Message<"waffo.bridge.v1.RevokeTokenResponse"> & {
+};
+
+/**
+ * Describes the message waffo.bridge.v1.RevokeTokenResponse.
+ * Use `create(RevokeTokenResponseSchema)` to create a new message.
+ */
+export const RevokeTokenResponseSchema: GenMessage<RevokeTokenResponse> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 42);
+
+/**
+ * One change that an operator made.
+ *
+ * @generated from message waffo.bridge.v1.AuditRecord
+ */
+export type AuditRecord = Message<"waffo.bridge.v1.AuditRecord"> & {
+  /**
+   * When.
+   *
+   * @generated from field: google.protobuf.Timestamp time = 1;
+   */
+  time?: Timestamp | undefined;
+
+  /**
+   * The name of the token used.
+   *
+   * @generated from field: string actor = 2;
+   */
+  actor: string;
+
+  /**
+   * Such as "resend" or "erase".
+   *
+   * @generated from field: string action = 3;
+   */
+  action: string;
+
+  /**
+   * What it applied to. It holds no personal value.
+   *
+   * @generated from field: string detail = 4;
+   */
+  detail: string;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.AuditRecord.
+ * Use `create(AuditRecordSchema)` to create a new message.
+ */
+export const AuditRecordSchema: GenMessage<AuditRecord> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 43);
+
+/**
+ * Asks for the audit log.
+ *
+ * @generated from message waffo.bridge.v1.ListAuditRequest
+ */
+export type ListAuditRequest = Message<"waffo.bridge.v1.ListAuditRequest"> & {
+  /**
+   * The most rows to return.
+   *
+   * @generated from field: uint32 page_size = 1;
+   */
+  pageSize: number;
+
+  /**
+   * From the previous response.
+   *
+   * @generated from field: string page_token = 2;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.ListAuditRequest.
+ * Use `create(ListAuditRequestSchema)` to create a new message.
+ */
+export const ListAuditRequestSchema: GenMessage<ListAuditRequest> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 44);
+
+/**
+ * One page of the audit log.
+ *
+ * @generated from message waffo.bridge.v1.ListAuditResponse
+ */
+export type ListAuditResponse = Message<"waffo.bridge.v1.ListAuditResponse"> & {
+  /**
+   * The rows.
+   *
+   * @generated from field: repeated waffo.bridge.v1.AuditRecord records = 1;
+   */
+  records: AuditRecord[];
+
+  /**
+   * Empty on the last page.
+   *
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.ListAuditResponse.
+ * Use `create(ListAuditResponseSchema)` to create a new message.
+ */
+export const ListAuditResponseSchema: GenMessage<ListAuditResponse> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 45);
+
+/**
  * How a delivery's last finished attempt went.
  *
  * @generated from enum waffo.bridge.v1.DeliveryStatus
@@ -1168,7 +1753,10 @@ export const DeliveryStatusSchema: GenEnum<DeliveryStatus> = /*@__PURE__*/
  *
  * Lists are paged: a `page_size` of 0 means 50, one above 1,000 is refused, and a page may be short.
  * Pass `next_page_token` back, with the same filters, until it is empty. An empty list of accounts
- * means all of them.
+ * means all that the token allows.
+ *
+ * Looking at events, drift, groups and deliveries takes the scope `read`, and `Resend` takes `resend`.
+ * Every other call takes `admin`.
  *
  * @generated from service waffo.bridge.v1.AdminService
  */
@@ -1282,6 +1870,76 @@ export const AdminService: GenService<{
     methodKind: "unary";
     input: typeof ResendRequestSchema;
     output: typeof ResendResponseSchema;
+  },
+  /**
+   * Lists the refusal log, newest first. Bodies are never shown.
+   *
+   * @generated from rpc waffo.bridge.v1.AdminService.ListRefusals
+   */
+  listRefusals: {
+    methodKind: "unary";
+    input: typeof ListRefusalsRequestSchema;
+    output: typeof ListRefusalsResponseSchema;
+  },
+  /**
+   * Verifies a page of the refusal log again, oldest first, and admits the requests that now pass.
+   *
+   * @generated from rpc waffo.bridge.v1.AdminService.Readmit
+   */
+  readmit: {
+    methodKind: "unary";
+    input: typeof ReadmitRequestSchema;
+    output: typeof ReadmitResponseSchema;
+  },
+  /**
+   * Removes personal and secret values for good. After an error, calling it again finishes the job.
+   *
+   * @generated from rpc waffo.bridge.v1.AdminService.Erase
+   */
+  erase: {
+    methodKind: "unary";
+    input: typeof EraseRequestSchema;
+    output: typeof EraseResponseSchema;
+  },
+  /**
+   * Makes a token. From the first one on, every call needs a token.
+   *
+   * @generated from rpc waffo.bridge.v1.AdminService.CreateToken
+   */
+  createToken: {
+    methodKind: "unary";
+    input: typeof CreateTokenRequestSchema;
+    output: typeof CreateTokenResponseSchema;
+  },
+  /**
+   * Lists tokens, oldest first, revoked ones included.
+   *
+   * @generated from rpc waffo.bridge.v1.AdminService.ListTokens
+   */
+  listTokens: {
+    methodKind: "unary";
+    input: typeof ListTokensRequestSchema;
+    output: typeof ListTokensResponseSchema;
+  },
+  /**
+   * Revokes a token, and ends its streams on every replica.
+   *
+   * @generated from rpc waffo.bridge.v1.AdminService.RevokeToken
+   */
+  revokeToken: {
+    methodKind: "unary";
+    input: typeof RevokeTokenRequestSchema;
+    output: typeof RevokeTokenResponseSchema;
+  },
+  /**
+   * Lists what operators changed, newest first.
+   *
+   * @generated from rpc waffo.bridge.v1.AdminService.ListAudit
+   */
+  listAudit: {
+    methodKind: "unary";
+    input: typeof ListAuditRequestSchema;
+    output: typeof ListAuditResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_waffo_bridge_v1_admin_service, 0);
