@@ -1,6 +1,7 @@
 //! The `Consume` conversation: a join, and then reports one way and deliveries the other.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
 use tokio::sync::{mpsc, oneshot};
@@ -18,6 +19,8 @@ use crate::rules::names;
 use crate::store::groups::Group;
 use crate::store::groups::exchange::{Departure, Member, Report, Verdict};
 
+/// A stream that has not joined already counts against the limit on streams.
+const JOIN_TIME: Duration = Duration::from_secs(30);
 const DEFAULT_IN_FLIGHT: u32 = 100;
 const MOST_IN_FLIGHT: u32 = 10_000;
 const LONGEST_REASON: usize = 4096;
@@ -35,7 +38,9 @@ impl Call {
     async fn join(&self, request: Request<Streaming<ConsumeRequest>>) -> Result<Responses, Status> {
         let peer = request.extensions().get::<SocketAddr>().map(|addr| addr.to_string()).unwrap_or_default();
         let mut requests = request.into_inner();
-        let Some(Action::Join(join)) = requests.message().await?.and_then(|request| request.action) else {
+        let first = tokio::time::timeout(JOIN_TIME, requests.message()).await;
+        let first = first.map_err(|_| status(Code::Unavailable, "NO_JOIN", "no join came in time"))??;
+        let Some(Action::Join(join)) = first.and_then(|request| request.action) else {
             return Err(invalid("the first message must be a join"));
         };
         let capacity = match join.max_in_flight {

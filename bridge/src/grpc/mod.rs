@@ -10,9 +10,15 @@ mod status;
 
 use std::sync::Arc;
 
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::middleware::{self, Next};
+use axum::response::Response;
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
+use tonic::metadata::MetadataMap;
 use tonic::service::Routes;
+use tonic_health::pb::health_server::{Health, HealthServer};
 use waffo_proto::bridge::v1::admin_service_server::AdminServiceServer;
 use waffo_proto::bridge::v1::event_service_server::EventServiceServer;
 
@@ -24,6 +30,8 @@ use crate::store::tokens::Revocations;
 
 /// Each open stream can hold a few MiB.
 const MOST_STREAMS: usize = 512;
+/// Health and reflection need no token, and are asked only for names.
+const LARGEST_ANONYMOUS_MESSAGE: usize = 1 << 10;
 
 /// The services. All that they do goes through a [`Call`].
 pub struct Api {
@@ -58,15 +66,30 @@ impl Api {
     }
 }
 
-/// The bridge's services, with both versions of reflection.
-pub fn routes(api: &Arc<Api>) -> anyhow::Result<Routes> {
+/// The bridge's services, with health and both versions of reflection.
+pub fn routes(api: &Arc<Api>, health: HealthServer<impl Health>) -> anyhow::Result<Router> {
     let reflection = || {
         tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(waffo_proto::FILE_DESCRIPTOR_SET)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    Ok(Routes::new(EventServiceServer::from_arc(api.clone()))
+    let ours = Routes::new(EventServiceServer::from_arc(api.clone()))
         .add_service(AdminServiceServer::from_arc(api.clone()))
-        .add_service(reflection().build_v1()?)
-        .add_service(reflection().build_v1alpha()?))
+        .into_axum_router()
+        .route_layer(middleware::from_fn_with_state(api.clone(), turn_away_strangers));
+    Ok(Routes::from(ours)
+        .add_service(health.max_decoding_message_size(LARGEST_ANONYMOUS_MESSAGE))
+        .add_service(reflection().build_v1()?.max_decoding_message_size(LARGEST_ANONYMOUS_MESSAGE))
+        .add_service(reflection().build_v1alpha()?.max_decoding_message_size(LARGEST_ANONYMOUS_MESSAGE))
+        .prepare()
+        .into_axum_router())
+}
+
+/// A handler checks its caller only once the message is in memory, and a stranger's must not get that far.
+async fn turn_away_strangers(State(api): State<Arc<Api>>, request: Request, next: Next) -> Response {
+    let metadata = MetadataMap::from_headers(request.headers().clone());
+    match api.authenticate(&metadata).await {
+        Ok(_) => next.run(request).await,
+        Err(status) => status.into_http(),
+    }
 }

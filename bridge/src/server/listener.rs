@@ -23,7 +23,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
-/// Also how long an idle HTTP/1 connection is kept.
+/// Also how long an idle HTTP/1 connection is kept, and how long any may take to make its first request.
 const HEADER_TIME: Duration = Duration::from_secs(30);
 const HEADER_BYTES: usize = 16 << 10;
 const KEEPALIVE: Duration = Duration::from_secs(20);
@@ -66,7 +66,7 @@ pub struct Listener {
 /// What decides which connection gives way when the port is full.
 struct Standing {
     order: u64,
-    /// It has made a POST that succeeded, which on the public port takes Waffo's signature.
+    /// It has made a POST that succeeded, which takes Waffo's signature or a token.
     proven: Arc<AtomicBool>,
     task: AbortHandle,
 }
@@ -144,16 +144,21 @@ impl Connection {
 
     async fn converse(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
         let (router, peer, proven) = (TowerToHyperService::new(self.router), self.peer, self.proven);
+        let spoken = CancellationToken::new();
+        let first_request = tokio::time::timeout(HEADER_TIME, spoken.clone().cancelled_owned());
         let service = service_fn(move |mut request: Request<Incoming>| {
+            spoken.cancel();
             request.extensions_mut().insert(peer);
-            let (is_post, proven) = (request.method() == Method::POST, proven.clone());
+            // Anybody may call gRPC's own services, health and reflection.
+            let is_proof = request.method() == Method::POST && !request.uri().path().starts_with("/grpc.");
+            let proven = proven.clone();
             let response = router.call(request);
             async move {
                 response.await.inspect(|response| {
                     // A gRPC call that is refused has its status among the headers.
                     let succeeded =
                         response.status().is_success() && !response.headers().contains_key("grpc-status");
-                    proven.fetch_or(is_post && succeeded, Relaxed);
+                    proven.fetch_or(is_proof && succeeded, Relaxed);
                 })
             }
         });
@@ -163,9 +168,14 @@ impl Connection {
         let builder = if self.port == Port::Grpc { builder.http2_only() } else { builder.http1_only() };
 
         let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
-        if self.shutdown.run_until_cancelled(connection.as_mut()).await.is_none() {
-            connection.as_mut().graceful_shutdown();
-            let _ = connection.await;
+        tokio::select! {
+            _ = connection.as_mut() => {}
+            // HTTP/2 would wait for its preface for ever.
+            Err(_) = first_request => {}
+            () = self.shutdown.cancelled() => {
+                connection.as_mut().graceful_shutdown();
+                let _ = connection.await;
+            }
         }
     }
 }

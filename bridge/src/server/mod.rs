@@ -77,7 +77,7 @@ impl Server {
         let mut listeners = JoinSet::new();
         for (listener, routes) in [
             (webhook, health::routes(&store).fallback_service(any(intake::handle).with_state(intake))),
-            (grpc, grpc::routes(&api)?.add_service(health_service).prepare().into_axum_router()),
+            (grpc, grpc::routes(&api, health_service)?),
             (admin, health::routes(&store).merge(metrics_route(metrics.clone()))),
         ] {
             listeners.spawn(listener.serve(routes, shutdown.clone()));
