@@ -41,6 +41,7 @@ pub struct Connection {
     tls_cert: Option<PathBuf>,
     /// Its private key
     #[arg(long, global = true, env = "WAFFO_BRIDGE_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    #[arg(hide_env_values = true)]
     tls_key: Option<PathBuf>,
     #[arg(skip)]
     tokenless: bool,

@@ -53,18 +53,21 @@ struct TlsFlags {
     webhook_tls_cert: Option<PathBuf>,
     /// Its private key
     #[arg(long, env = "WAFFO_BRIDGE_WEBHOOK_TLS_KEY", value_name = "FILE", requires = "webhook_tls_cert")]
+    #[arg(hide_env_values = true)]
     webhook_tls_key: Option<PathBuf>,
     /// The admin listener's certificate and chain
     #[arg(long, env = "WAFFO_BRIDGE_ADMIN_TLS_CERT", value_name = "FILE", requires = "admin_tls_key")]
     admin_tls_cert: Option<PathBuf>,
     /// Its private key
     #[arg(long, env = "WAFFO_BRIDGE_ADMIN_TLS_KEY", value_name = "FILE", requires = "admin_tls_cert")]
+    #[arg(hide_env_values = true)]
     admin_tls_key: Option<PathBuf>,
     /// The gRPC listener's certificate and chain
     #[arg(long, env = "WAFFO_BRIDGE_GRPC_TLS_CERT", value_name = "FILE", requires = "grpc_tls_key")]
     grpc_tls_cert: Option<PathBuf>,
     /// Its private key
     #[arg(long, env = "WAFFO_BRIDGE_GRPC_TLS_KEY", value_name = "FILE", requires = "grpc_tls_cert")]
+    #[arg(hide_env_values = true)]
     grpc_tls_key: Option<PathBuf>,
     /// Have gRPC clients present a certificate from one of these roots
     #[arg(long, env = "WAFFO_BRIDGE_GRPC_TLS_CLIENT_ROOTS", value_name = "FILE", requires = "grpc_tls_cert")]
