@@ -23,6 +23,11 @@ impl Key {
         Self(KeyPair::generate(KeySize::Rsa2048).expect("a new key"))
     }
 
+    /// Reads what [`Self::private_base64`] wrote.
+    pub fn from_private_base64(text: &str) -> Option<Self> {
+        KeyPair::from_pkcs8(&BASE64_STANDARD.decode(text).ok()?).ok().map(Self)
+    }
+
     /// The value of `X-SIGNATURE` for `body`.
     pub fn sign(&self, body: &[u8]) -> String {
         let mut signature = vec![0; self.0.public_modulus_len()];

@@ -1,4 +1,6 @@
-//! What a scenario measures, and how it is printed.
+//! What a scenario measures.
+
+use std::time::Duration;
 
 /// One measurement from one run.
 pub struct Figure {
@@ -7,13 +9,16 @@ pub struct Figure {
     pub unit: &'static str,
 }
 
-/// Prints each figure's median and range. Every run lists the same figures in the same order.
-pub fn print_medians(runs: &[Vec<Figure>]) {
-    for (index, Figure { name, unit, .. }) in runs[0].iter().enumerate() {
-        let mut values: Vec<_> = runs.iter().map(|run| run[index].value).collect();
-        values.sort_by(f64::total_cmp);
-        let last = values.len() - 1;
-        let median = f64::midpoint(values[last / 2], values[last.div_ceil(2)]);
-        println!("  {name:<20} {median:>10.1} {unit:<10} ({:.1} to {:.1})", values[0], values[last]);
+impl Figure {
+    pub fn rate(name: &'static str, events: usize, elapsed: Duration) -> Self {
+        Self { name, value: events as f64 / elapsed.as_secs_f64(), unit: "events/s" }
+    }
+
+    pub fn time(name: &'static str, elapsed: Duration) -> Self {
+        Self { name, value: elapsed.as_secs_f64() * 1e3, unit: "ms" }
+    }
+
+    pub fn megabytes(name: &'static str, value: f64) -> Self {
+        Self { name, value, unit: "MB" }
     }
 }

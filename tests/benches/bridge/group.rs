@@ -1,11 +1,10 @@
-//! One group that starts the whole corpus behind and catches up, and then searches of the logs that it leaves.
+//! One group that starts the whole log behind and catches up, and then searches of the logs that it leaves.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use waffo_proto::bridge::v1::event_service_client::EventServiceClient;
 use waffo_proto::bridge::v1::*;
-use waffo_tests::load::{self, Corpus};
 use waffo_tests::{Bridge, joining, order_id};
 
 use crate::figure::Figure;
@@ -17,27 +16,21 @@ const FAILS_EVERY: usize = 1_000;
 /// A search is timed around this many events, spread over the log.
 const SAMPLES: usize = 21;
 
-pub async fn run(corpus: &Corpus, connections: usize) -> Result<Vec<Figure>> {
-    let mut bridge = corpus.setup().start().await;
-    load::send(corpus, 0..corpus.count(), bridge.webhook_addr, connections).await?;
-    // The drift report waits for the index. A new process then holds none of the memory that intake took.
-    bridge.admin().await.list_drift(ListDriftRequest::default()).await?;
-    bridge.process.terminate().await.success();
-    let bridge = bridge.setup.start().await;
-
+/// Takes a newly started bridge that holds `count` events. Returns a sample of them too.
+pub async fn run(bridge: &Bridge, count: usize) -> Result<(Vec<Figure>, Vec<Event>)> {
     let idle = bridge.process.memory();
     bridge.create_group(GROUP, &[], Duration::from_secs(60)).await;
-    let (elapsed, samples) = catch_up(&bridge, corpus.count()).await?;
+    let (elapsed, samples) = catch_up(bridge, count).await?;
     let peak_mb = bridge.process.memory().peak_mb;
-    let acks = corpus.count() - corpus.count().div_ceil(FAILS_EVERY);
+    let acks = count - count.div_ceil(FAILS_EVERY);
     let mut figures = vec![
         Figure { name: "stored acks", value: acks as f64 / elapsed.as_secs_f64(), unit: "acks/s" },
         Figure { name: "peak memory", value: peak_mb, unit: "MB" },
         Figure { name: "of which the group", value: peak_mb - idle.resident_mb, unit: "MB" },
     ];
-    figures.extend(event_searches(&bridge, &samples).await?);
-    figures.extend(delivery_searches(&bridge, &samples).await?);
-    Ok(figures)
+    figures.extend(event_searches(bridge, &samples).await?);
+    figures.extend(delivery_searches(bridge, &samples).await?);
+    Ok((figures, samples))
 }
 
 /// Returns how long one member takes until its last ack is stored, and a sample of the events.

@@ -1,29 +1,48 @@
 //! Benchmarks of the real binary on loopback: `cargo bench -p waffo-tests -- --help`.
 //!
-//! A scenario is a module with a `run` that measures once. It is listed in [`Scenario`].
+//! A scenario is a module with a `run` that measures once. It is listed in [`Scenario`]. Only `large`
+//! decides for itself what to repeat.
 
+mod ceiling;
+mod codec;
+mod console;
 mod figure;
 mod group;
 mod intake;
+mod large;
+mod latency;
 mod periods;
+mod postgres;
+mod report;
+mod sides;
+mod subscribers;
 
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 use waffo_tests::load::{BODY_BYTES, Corpus};
 
-use crate::figure::Figure;
+use crate::report::{Report, Section};
 
-/// Measures waffo-bridge, and prints the median of several runs.
+/// Measures waffo-bridge, and prints the median of several runs and then the ratios between them.
 #[derive(Parser)]
 struct Options {
     /// What to measure [default: everything]
     scenarios: Vec<Scenario>,
-    /// Distinct events in each run. They are signed once, and kept in target/tmp
-    #[arg(long, default_value = "100000")]
+    /// Distinct events in each run
+    #[arg(long, default_value = "30000")]
     events: NonZeroUsize,
+    /// Events that `large` fills its store with. Each takes 2 KB of memory here, and 5 KB of disk in all
+    #[arg(long, default_value = "1000000")]
+    stored: NonZeroUsize,
+    /// Events that `postgres` fills the store with, by sending the same ones to several accounts [default: --events]
+    #[arg(long)]
+    stored_in_postgres: Option<NonZeroUsize>,
+    /// Where the signed bodies are kept, so that each is signed only once
+    #[arg(long, value_name = "DIR", default_value = env!("CARGO_TARGET_TMPDIR"))]
+    cache: PathBuf,
     /// Keep-alive connections, each with one request in flight
     #[arg(long, default_value = "64")]
     connections: NonZeroUsize,
@@ -33,48 +52,90 @@ struct Options {
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
+    /// How `ceiling` starts its server
+    #[arg(long, hide = true)]
+    serve_ceiling: Option<u16>,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
 enum Scenario {
-    /// Durable events a second into an empty store, and the memory that takes
+    /// Durable events a second into an empty store, the memory that takes, and replay to one subscriber
     Intake,
-    /// One group's acks a second and memory while it catches up, and then the time of each kind of search
-    Group,
+    /// The official Python SDK behind two uvicorn workers, with and without a synced insert. Needs python3
+    Python,
+    /// Go's standard library behind net/http, with and without a synced insert. Needs go and a C compiler
+    Go,
+    /// axum that only verifies
+    Ceiling,
+    /// Intake with ten live subscribers
+    Subscribers,
+    /// One store of --stored events: memory, intake, start-up, disk, a group, searches, replay and the console
+    Large,
+    /// The cost of decode, facts and canonical, for a payment and for 50, 500 and 5,000 periods
+    Codec,
     /// The work for a subscription event with 500 periods, and with 5,000
     Periods,
+    /// Time from Waffo to a reader, at 1,000 events a second on SQLite
+    Latency,
+    /// Durable events a second into PostgreSQL, empty and then filled
+    Postgres,
+    /// Time from Waffo to a reader on another replica, at 500 events a second on PostgreSQL
+    Replicas,
 }
 
 impl Scenario {
-    async fn run(self, corpus: &Corpus, options: &Options) -> Result<Vec<Figure>> {
-        match self {
-            Self::Intake => intake::run(corpus, options.connections.get()).await,
-            Self::Group => group::run(corpus, options.connections.get()).await,
-            Self::Periods => periods::run().await,
+    async fn run(self, corpus: &Corpus, options: &Options, report: &mut Report) -> Result<()> {
+        let connections = options.connections.get();
+        let mut results = Vec::new();
+        for _ in 0..options.runs.get() {
+            results.push(match self {
+                Self::Intake => intake::run(corpus, connections).await?,
+                Self::Python => sides::python(corpus, connections).await?,
+                Self::Go => sides::go(corpus, connections).await?,
+                Self::Ceiling => sides::ceiling(corpus, connections).await?,
+                Self::Subscribers => subscribers::run(corpus, connections).await?,
+                Self::Large => return large::run(options, report).await,
+                Self::Codec => codec::run()?,
+                Self::Periods => periods::run().await?,
+                Self::Latency => latency::on_one_bridge(corpus, connections).await?,
+                Self::Postgres => {
+                    let stored = options.stored_in_postgres.unwrap_or(options.events);
+                    postgres::run(corpus, connections, stored.get()).await?
+                }
+                Self::Replicas => latency::across_replicas(corpus, connections).await?,
+            });
         }
+        report.add(Section::Of(self), &results);
+        Ok(())
     }
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    options.serve_ceiling.map_or_else(|| measure(&options), ceiling::serve)
 }
 
 // One thread, to leave the rest of the machine to the bridge.
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<()> {
-    let options = Options::parse();
+async fn measure(options: &Options) -> Result<()> {
     let Options { events, connections, runs, .. } = options;
     println!("{events} events of {BODY_BYTES} bytes, {connections} connections, median of {runs}");
     if cfg!(debug_assertions) {
         println!("This is a debug build: its figures say nothing about a release.");
     }
-    let corpus = Corpus::load(Path::new(env!("CARGO_TARGET_TMPDIR")), events.get())?;
+    let corpus = Corpus::load(&options.cache, events.get())?;
 
     let scenarios =
         if options.scenarios.is_empty() { Scenario::value_variants() } else { &options.scenarios };
+    // One scenario's error, such as a missing tool, does not cost the others their figures.
+    let (mut report, mut failed) = (Report::default(), Vec::new());
     for scenario in scenarios {
-        println!("\n{scenario:?}");
-        let mut results = Vec::new();
-        for _ in 0..runs.get() {
-            results.push(scenario.run(&corpus, &options).await?);
+        if let Err(error) = scenario.run(&corpus, options, &mut report).await {
+            eprintln!("\nerror: {scenario:?}: {error:#}");
+            failed.push(scenario);
         }
-        figure::print_medians(&results);
     }
+    report.print_ratios();
+    ensure!(failed.is_empty(), "failed: {failed:?}");
     Ok(())
 }

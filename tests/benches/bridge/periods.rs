@@ -48,7 +48,7 @@ async fn renewals(periods: usize) -> Result<PerEvent> {
     Ok(PerEvent { milliseconds: started.elapsed().as_secs_f64() * 1e3 / RENEWALS as f64, bytes })
 }
 
-fn with_periods(count: usize) -> Body {
+pub fn with_periods(count: usize) -> Body {
     let period = |number: usize| {
         json!({"period": number.to_string(), "acquiringOrderId": format!("A20260301{number:012}"),
             "orderStatus": "PAY_SUCCESS", "orderCurrency": "USD", "orderAmount": "9.00",

@@ -1,14 +1,14 @@
 //! Many distinct signed payments. Signing costs far more than receiving, so they are kept between runs.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::io::{BufRead, BufReader, Seek, Write};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 
 use anyhow::{Context, Result};
 use aws_lc_rs::digest::{SHA256, digest};
-use tempfile::NamedTempFile;
 
 use crate::body::Body;
 use crate::key::Key;
@@ -17,6 +17,10 @@ use crate::waffo::WEBHOOK_PATH;
 
 /// The length of every body.
 pub const BODY_BYTES: usize = 1500;
+/// An RSA-2048 signature in base64, a space, a body and a line feed.
+const LINE_BYTES: usize = 344 + 1 + BODY_BYTES + 1;
+const BATCH: usize = 2_000;
+const ORDER_ID_PREFIX: &str = "A20260301";
 
 /// Whole HTTP requests, ready to write to a socket.
 pub struct Corpus {
@@ -25,21 +29,18 @@ pub struct Corpus {
 }
 
 impl Corpus {
-    /// Reads `count` payments from `cache`, signing them first if they are not there.
+    /// Reads the first `count` payments from `cache`, signing any that are not there yet.
     pub fn load(cache: &Path, count: usize) -> Result<Self> {
         // Named for a sample, so that a change to the bodies is never measured with the old ones.
         let sample = digest(&SHA256, payment(&Body::example("payment"), 0).as_bytes());
-        let path = cache.join(format!("payments-{count}-{}.txt", hex::encode(&sample.as_ref()[..4])));
-        if !path.exists() {
-            fs::create_dir_all(cache)?;
-            let mut file = NamedTempFile::new_in(cache)?;
-            write_signed(BufWriter::new(&mut file), count)?;
-            file.persist(&path)?;
-        }
-        let mut lines = BufReader::new(File::open(&path)?).lines();
-        let public_key = lines.next().context("an empty corpus")??;
+        let path = cache.join(format!("payments-{}.txt", hex::encode(&sample.as_ref()[..4])));
+        fs::create_dir_all(cache)?;
+        let file = File::options().read(true).append(true).create(true).open(path)?;
+        let key = sign_missing(&file, count)?;
+        (&file).rewind()?;
+        let lines = BufReader::new(file).lines().skip(1).take(count);
         let requests = lines.map(|line| request(&line?)).collect::<Result<_>>()?;
-        Ok(Self { public_key, requests })
+        Ok(Self { public_key: key.public_base64(), requests })
     }
 
     /// A bridge with default settings that trusts these signatures too.
@@ -54,6 +55,11 @@ impl Corpus {
         self.requests.len()
     }
 
+    /// The place in the corpus of the payment with this order id.
+    pub fn index_of(order_id: &str) -> Option<usize> {
+        order_id.strip_prefix(ORDER_ID_PREFIX)?.parse().ok()
+    }
+
     pub(super) fn requests(&self) -> Arc<[Vec<u8>]> {
         Arc::clone(&self.requests)
     }
@@ -64,7 +70,7 @@ fn payment(example: &Body, index: usize) -> String {
     let mut random = fastrand::Rng::with_seed(index as u64);
     example
         .clone()
-        .set("/result/acquiringOrderId", format!("A20260301{index:012}"))
+        .set("/result/acquiringOrderId", format!("{ORDER_ID_PREFIX}{index:012}"))
         .set("/result/paymentRequestId", format!("{:032x}", random.u128(..)))
         .set("/result/merchantOrderId", format!("{:032x}", random.u128(..)))
         .set("/result/userInfo/userId", format!("user-{}", random.u32(..1_000_000)))
@@ -73,24 +79,46 @@ fn payment(example: &Body, index: usize) -> String {
         .to_string()
 }
 
-/// Writes the public key, and then a line of `SIGNATURE BODY` for each payment.
-fn write_signed(mut file: impl Write, count: usize) -> Result<()> {
-    let (key, example) = (Key::generate(), Body::example("payment"));
+/// The file holds a throwaway private key, and then a line of `SIGNATURE BODY` for each payment.
+///
+/// It grows a batch at a time, under its lock, so that runs can share it and an interrupted one loses little.
+fn sign_missing(mut file: &File, count: usize) -> Result<Key> {
+    let example = Body::example("payment");
+    loop {
+        file.lock()?;
+        if file.metadata()?.len() == 0 {
+            file.write_all(format!("{}\n", Key::generate().private_base64()).as_bytes())?;
+        }
+        file.rewind()?;
+        let mut first_line = String::new();
+        BufReader::new(file).read_line(&mut first_line)?;
+        let key = Key::from_private_base64(first_line.trim_end()).context("a damaged corpus")?;
+        let signed = (usize::try_from(file.metadata()?.len())? - first_line.len()) / LINE_BYTES;
+        if signed >= count {
+            file.unlock()?;
+            return Ok(key);
+        }
+        // Drops the part of a line that an interrupted run may have left.
+        file.set_len((first_line.len() + signed * LINE_BYTES) as u64)?;
+        write_signed(file, &key, &example, signed..count.min(signed + BATCH))?;
+        file.unlock()?;
+    }
+}
+
+fn write_signed(mut file: &File, key: &Key, example: &Body, indexes: Range<usize>) -> Result<()> {
     let line = |&index: &usize| {
-        let body = payment(&example, index);
+        let body = payment(example, index);
         format!("{} {body}\n", key.sign(body.as_bytes()))
     };
-    let indexes: Vec<_> = (0..count).collect();
-    let share = count.div_ceil(thread::available_parallelism()?.get()).max(1);
-    writeln!(file, "{}", key.public_base64())?;
-    thread::scope(|scope| {
+    let indexes: Vec<_> = indexes.collect();
+    let share = indexes.len().div_ceil(thread::available_parallelism()?.get());
+    Ok(thread::scope(|scope| {
         let signers: Vec<_> = indexes
             .chunks(share)
             .map(|part| scope.spawn(|| part.iter().map(line).collect::<String>()))
             .collect();
         signers.into_iter().try_for_each(|signer| file.write_all(signer.join().expect("a signer").as_bytes()))
-    })?;
-    Ok(file.flush()?)
+    })?)
 }
 
 fn request(line: &str) -> Result<Vec<u8>> {

@@ -1,0 +1,91 @@
+//! Prints each figure as it comes, and at the end the ratios between them.
+
+use std::collections::HashMap;
+
+use crate::figure::Figure;
+use crate::{Scenario, intake, large, sides, subscribers};
+
+/// A heading in the output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Section {
+    Of(Scenario),
+    FillingTenth,
+    FillingRest,
+    LargeIntake,
+    LargeStartUp,
+    LargeDisk,
+    LargeGroup,
+    LargeReplay,
+    LargeConsole,
+}
+
+/// The medians so far.
+#[derive(Default)]
+pub struct Report(HashMap<(Section, &'static str), f64>);
+
+impl Report {
+    /// Prints each figure's median and range. Every run lists the same figures in the same order.
+    pub fn add(&mut self, section: Section, runs: &[Vec<Figure>]) {
+        match section {
+            Section::Of(scenario) => println!("\n{scenario:?}"),
+            _ => println!("\n{section:?}"),
+        }
+        for (index, Figure { name, unit, .. }) in runs[0].iter().enumerate() {
+            let mut values: Vec<_> = runs.iter().map(|run| run[index].value).collect();
+            values.sort_by(f64::total_cmp);
+            let last = values.len() - 1;
+            let median = f64::midpoint(values[last / 2], values[last.div_ceil(2)]);
+            let range = if last == 0 {
+                "(one run)".into()
+            } else {
+                format!("({:.2} to {:.2})", values[0], values[last])
+            };
+            println!("  {name:<26} {median:>12.2} {unit:<10} {range}");
+            self.0.insert((section, name), median);
+        }
+    }
+
+    /// Leaves out the ratios whose scenarios did not run.
+    pub fn print_ratios(&self) {
+        use Scenario::{Ceiling, Go, Intake, Python, Subscribers};
+        use Section::{FillingRest, FillingTenth, LargeDisk, LargeIntake, Of};
+
+        let get = |section, name| self.0.get(&(section, name)).copied();
+        let ratio = |over: Option<f64>, under: Option<f64>| Some(over? / under?);
+        let (durable, indexed) = (get(Of(Intake), intake::DURABLE), get(Of(Intake), intake::WITH_INDEXING));
+
+        println!("\n{:<52} {:>8} {:>14}", "Ratios", "", "with indexing");
+        let row = |name: &str, value: Option<f64>, with_indexing: Option<f64>| {
+            let second = with_indexing.map(|value| format!(" {value:>14.2}")).unwrap_or_default();
+            if let Some(value) = value {
+                println!("  {name:<50} {value:>8.2}{second}");
+            }
+        };
+        for (name, scenario, figure) in [
+            ("intake / Python SDK, storing nothing", Python, sides::STORING_NOTHING),
+            ("intake / Python SDK, with a synced insert", Python, sides::WITH_INSERT),
+            ("intake / plain Go, storing nothing", Go, sides::STORING_NOTHING),
+            ("intake / plain Go, with a synced insert", Go, sides::WITH_INSERT),
+            ("intake / the ceiling", Ceiling, sides::STORING_NOTHING),
+        ] {
+            let theirs = get(Of(scenario), figure);
+            row(name, ratio(durable, theirs), ratio(indexed, theirs));
+        }
+        row(
+            "intake into the large store / an empty one",
+            ratio(get(LargeIntake, intake::DURABLE), durable),
+            ratio(get(LargeIntake, intake::WITH_INDEXING), indexed),
+        );
+        for (name, value) in [
+            ("intake with ten subscribers / none", ratio(get(Of(Subscribers), subscribers::INTAKE), durable)),
+            ("replay to one subscriber / intake", ratio(get(Of(Intake), subscribers::REPLAY), durable)),
+            ("disk for an event / its body", get(LargeDisk, large::DISK)),
+            (
+                "peak memory with the large store / a tenth of it",
+                ratio(get(FillingRest, large::MEMORY), get(FillingTenth, large::MEMORY)),
+            ),
+        ] {
+            row(name, value, None);
+        }
+    }
+}
