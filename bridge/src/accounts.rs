@@ -34,15 +34,11 @@ pub enum Refusal {
 }
 
 impl Refusal {
+    pub const ALL: [Self; 5] =
+        [Self::NoSignature, Self::BadSignature, Self::OtherAccountKey, Self::ForeignMerchant, Self::Pancake];
+
     pub fn named(name: &str) -> Option<Self> {
-        let all = [
-            Self::NoSignature,
-            Self::BadSignature,
-            Self::OtherAccountKey,
-            Self::ForeignMerchant,
-            Self::Pancake,
-        ];
-        all.into_iter().find(|refusal| refusal.name() == name)
+        Self::ALL.into_iter().find(|refusal| refusal.name() == name)
     }
 
     /// A stored format.
@@ -118,6 +114,29 @@ impl Account {
     /// False if the body names somebody else's merchant id. Naming none is fine.
     pub fn owns(&self, facts: &Facts) -> bool {
         facts.merchant_ids.iter().all(|id| self.merchant_ids.contains(id))
+    }
+
+    /// Checks Waffo's signature over its answer to an inquiry, and only then has `entities` take it apart.
+    /// The parts have no signatures of their own.
+    pub fn verify_answer(
+        &self,
+        answer: &[u8],
+        signature: &str,
+        entities: impl FnOnce(&str) -> Vec<String>,
+    ) -> Result<Vec<Verified>, Refusal> {
+        self.key_for(answer, &STANDARD.decode(signature).unwrap_or_default()).ok_or(Refusal::BadSignature)?;
+        let verified = |body: String| {
+            let facts = Some(waffo_schemas::facts(body.as_bytes()))
+                .filter(|facts| self.owns(facts))
+                .ok_or(Refusal::ForeignMerchant)?;
+            Ok(Verified(Signed {
+                account: self.name.clone(),
+                body: body.into(),
+                signature: Vec::new(),
+                facts,
+            }))
+        };
+        entities(&encoding_rs::UTF_8.decode(answer).0).into_iter().map(verified).collect()
     }
 
     fn key_for(&self, body: &[u8], signature: &[u8]) -> Option<&PublicKey> {

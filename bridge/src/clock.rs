@@ -1,6 +1,6 @@
 //! Time as the store keeps it, and its protobuf forms.
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, SecondsFormat, Utc};
 use prost_types::{Duration, Timestamp};
 
 /// Microseconds: since the Unix epoch for an instant, or the length of a span.
@@ -22,6 +22,21 @@ pub fn to_timestamp(time: Micros) -> Timestamp {
 /// Rounds up, so that "at or after" and "before" both stay exact.
 pub fn from_timestamp(time: Timestamp) -> Micros {
     micros(time.seconds, time.nanos.saturating_add(999))
+}
+
+pub fn parse_rfc3339(text: &str) -> Option<Micros> {
+    DateTime::parse_from_rfc3339(text).ok().map(|time| time.timestamp_micros())
+}
+
+/// As Waffo writes a time.
+pub fn to_rfc3339(time: Micros) -> String {
+    DateTime::from_timestamp_micros(time).unwrap_or_default().to_rfc3339_opts(SecondsFormat::Millis, true)
+}
+
+/// To the second, for a person. Empty if there is none.
+pub fn show(time: Option<Timestamp>) -> String {
+    let time = time.and_then(|time| DateTime::from_timestamp(time.seconds, 0));
+    time.map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true)).unwrap_or_default()
 }
 
 pub fn to_duration(span: Micros) -> Duration {

@@ -27,6 +27,9 @@ pub struct Config {
     pub grpc_addr: Option<String>,
     /// Where metrics and the console are served. The default is `127.0.0.1:8081`.
     pub admin_addr: Option<String>,
+    /// Host names that the console answers to, besides `localhost` and IP addresses.
+    #[serde(default)]
+    pub console_hosts: Vec<String>,
     /// TLS for each listener. One that has none speaks plain HTTP.
     #[serde(default)]
     pub tls: TlsConfigs,

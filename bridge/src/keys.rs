@@ -90,6 +90,18 @@ impl PrivateKey {
         PublicKey::new(self.0.public_key())
     }
 
+    /// The private key and the public key.
+    pub fn to_pem_pair(&self) -> anyhow::Result<[String; 2]> {
+        let armour = |label: &str, der: &[u8]| {
+            let lines: Vec<String> = der.chunks(48).map(|line| STANDARD.encode(line)).collect();
+            format!("-----BEGIN {label} KEY-----\n{}\n-----END {label} KEY-----\n", lines.join("\n"))
+        };
+        Ok([
+            armour("PRIVATE", self.0.as_der()?.as_ref()),
+            armour("PUBLIC", self.0.public_key().as_der()?.as_ref()),
+        ])
+    }
+
     /// The value of `X-SIGNATURE` for `message`.
     pub fn sign(&self, message: &[u8]) -> anyhow::Result<String> {
         let mut signature = vec![0; self.0.public_modulus_len()];

@@ -1,13 +1,16 @@
 //! Creates files that only their owner can read.
 
 use std::fs::{File, OpenOptions};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
+use anyhow::Context;
+
 /// Fails if the file exists.
-pub fn create(path: &Path) -> io::Result<File> {
-    options().create_new(true).open(path)
+pub fn write(path: &Path, text: &str) -> anyhow::Result<()> {
+    let written = options().create_new(true).open(path).and_then(|mut file| file.write_all(text.as_bytes()));
+    written.with_context(|| format!("cannot create {}", path.display()))
 }
 
 /// Leaves an existing file's content and permissions alone.

@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::keys::{PrivateKey, PublicKey};
 use crate::text_file;
 
+/// Carries every signature, Waffo's and the merchant's.
+pub const SIGNATURE_HEADER: &str = "x-signature";
 /// Waffo counts a delivery only if it gets 200 with exactly these bytes.
 pub const SUCCESS: &str = r#"{"message":"success"}"#;
 pub const FAILED: &str = r#"{"message":"failed"}"#;

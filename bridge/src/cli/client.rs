@@ -1,6 +1,5 @@
 //! Connects a command to a running bridge, with its token and over TLS if asked.
 
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -13,7 +12,7 @@ use waffo_proto::bridge::v1::admin_service_client::AdminServiceClient;
 use waffo_proto::bridge::v1::event_service_client::EventServiceClient;
 
 use crate::config::DEFAULT_GRPC_ADDR;
-use crate::{text_file, tls};
+use crate::{http_client, text_file, tls};
 
 /// What `init` calls the operator's token.
 pub const ADMIN_TOKEN_FILE: &str = "admin.token";
@@ -84,8 +83,7 @@ impl Connection {
             endpoint = endpoint.tls_config(self.tls()?)?;
         }
 
-        let host = endpoint.uri().host().unwrap_or_default().trim_matches(['[', ']']);
-        let local = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
+        let local = endpoint.uri().host().is_some_and(http_client::is_loopback);
         let bearer = self.bearer(local)?;
         ensure!(
             bearer.0.is_none() || secure || local || scheme == "http",

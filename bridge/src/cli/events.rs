@@ -92,8 +92,12 @@ impl Timeline {
     pub async fn run(self) -> anyhow::Result<()> {
         let (mut client, mut admin) = (self.connection.events().await?, self.connection.admin().await?);
         let ids = output::collect_pages(usize::MAX, async |_, page_token| {
-            let request =
-                GetTimelineRequest { id: self.id.clone(), page_token, accounts: self.accounts.clone() };
+            let request = GetTimelineRequest {
+                id: self.id.clone(),
+                page_token,
+                accounts: self.accounts.clone(),
+                page_size: 0,
+            };
             let page = client.get_timeline(request).await?.into_inner();
             Ok((page.events.into_iter().map(|event| event.id).collect(), page.next_page_token))
         });

@@ -1,7 +1,6 @@
 //! `init`: writes a config to start from, and makes the store with its first tokens.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 
@@ -44,9 +43,9 @@ impl Init {
         [&admin, &consumer]
             .into_iter()
             .zip(secrets)
-            .try_for_each(|(file, secret)| write(file, &(secret + "\n")))?;
+            .try_for_each(|(file, secret)| private_file::write(file, &(secret + "\n")))?;
         let path = format!("{DEFAULT_PATH}/{}", random::secret());
-        write(
+        private_file::write(
             &config,
             &TEMPLATE
                 .replace("SECRET_PATH", &path)
@@ -66,9 +65,4 @@ impl Init {
         say!("  4. Give Waffo this notify URL, and keep it secret: https://YOUR-HOST{path}")?;
         Ok(())
     }
-}
-
-fn write(file: &Path, text: &str) -> anyhow::Result<()> {
-    let written = private_file::create(file).and_then(|mut created| created.write_all(text.as_bytes()));
-    written.with_context(|| format!("cannot create {}", file.display()))
 }

@@ -12,17 +12,19 @@ mod events;
 mod groups;
 mod init;
 mod output;
+mod reconcile;
 mod refused;
 mod resend;
 mod serve;
 mod sign_replies;
+mod simulate;
 mod tail;
 mod token;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Verifies and stores Waffo's webhooks, and streams them to your services as typed protobuf.
 #[derive(Parser)]
@@ -44,6 +46,8 @@ enum Command {
     Decode(decode::Decode),
     /// Print events as they arrive
     Tail(tail::Tail),
+    /// Send signed, realistic Waffo traffic to a bridge or to your own endpoint
+    Simulate(simulate::Simulate),
     /// List stored events, or show one
     Events(events::Events),
     /// Show everything linked to an id, with each receipt and delivery
@@ -56,6 +60,8 @@ enum Command {
     Resend(resend::Resend),
     /// Report what traffic holds that the schemas do not
     Drift(drift::DriftReport),
+    /// Recover what webhooks missed, through Waffo's inquiry API
+    Reconcile(reconcile::Reconcile),
     /// List the requests that intake refused, or admit them after fixing the config
     Refused(refused::Refused),
     /// Create, list and revoke bearer tokens
@@ -68,6 +74,8 @@ enum Command {
     Audit(token::Audit),
     /// Copy a SQLite store to a file, or into PostgreSQL
     Backup(backup::Backup),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Command {
@@ -90,6 +98,14 @@ impl Command {
             Self::Deliveries(command) => command.run().await?,
             Self::Resend(command) => command.run().await?,
             Self::Backup(command) => command.run().await?,
+            Self::Simulate(command) => command.run().await?,
+            Self::Reconcile(command) => command.run().await?,
+            Self::Completions { shell } => {
+                // The generator panics on a closed pipe, so it writes to memory.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "waffo-bridge", &mut script);
+                std::io::stdout().write_all(&script)?;
+            }
             Self::Drift(command) => return command.run().await,
         }
         Ok(ExitCode::SUCCESS)

@@ -1,13 +1,10 @@
 //! Prints for people and for programs. Text from a body or a consumer never reaches a terminal raw.
 
-use std::sync::LazyLock;
-
-use anyhow::Context;
-use chrono::{DateTime, SecondsFormat};
-use prost_reflect::{DescriptorPool, DynamicMessage, Kind, MessageDescriptor};
-use prost_types::Timestamp;
-use serde_json::Value;
 use waffo_proto::bridge::v1::Event;
+
+pub use crate::clock::show as time;
+use crate::delivery::present;
+use crate::protobuf_json;
 
 /// Like `println!`, but a closed pipe is an error to return and not a panic.
 macro_rules! say {
@@ -32,68 +29,13 @@ fn escape(text: &str, keep: impl Fn(char) -> bool) -> String {
     safe
 }
 
-/// The protobuf JSON form of a `waffo.bridge.v1` message.
-pub fn to_json<M: prost::Message>(message: &M) -> anyhow::Result<Value> {
-    static POOL: LazyLock<Option<DescriptorPool>> =
-        LazyLock::new(|| DescriptorPool::decode(waffo_proto::FILE_DESCRIPTOR_SET).ok());
-    let name = std::any::type_name::<M>().rsplit("::").next().unwrap_or_default();
-    let descriptor =
-        POOL.as_ref().and_then(|pool| pool.get_message_by_name(&format!("waffo.bridge.v1.{name}")));
-    let descriptor = descriptor.with_context(|| format!("no descriptor for {name}"))?;
-    let mut json =
-        serde_json::to_value(DynamicMessage::decode(descriptor.clone(), &message.encode_to_vec()[..])?)?;
-    sort_maps(&mut json, &descriptor);
-    Ok(json)
-}
-
-/// Fields keep the order of the `.proto` file, but a map's entries would differ from run to run.
-fn sort_maps(json: &mut Value, message: &MessageDescriptor) {
-    match json {
-        Value::Array(items) => items.iter_mut().for_each(|item| sort_maps(item, message)),
-        Value::Object(entries) if message.is_map_entry() => entries.sort_keys(),
-        Value::Object(fields) => {
-            for (name, value) in fields {
-                if let Some(Kind::Message(inner)) =
-                    message.get_field_by_json_name(name).map(|field| field.kind())
-                {
-                    sort_maps(value, &inner);
-                }
-            }
-        }
-        _ => {}
-    }
-}
-
 /// JSON escapes only some control characters; the same escape is valid for the rest.
 pub fn print_json(message: &impl prost::Message) -> anyhow::Result<()> {
-    Ok(say!("{}", escape(&serde_json::to_string_pretty(&to_json(message)?)?, |c| c == '\n'))?)
+    Ok(say!("{}", escape(&serde_json::to_string_pretty(&protobuf_json::of(message)?)?, |c| c == '\n'))?)
 }
 
 pub fn print_json_line(message: &impl prost::Message) -> anyhow::Result<()> {
-    Ok(say!("{}", printable(&to_json(message)?.to_string()))?)
-}
-
-pub fn time(time: Option<Timestamp>) -> String {
-    let time = time.and_then(|time| DateTime::from_timestamp(time.seconds, 0));
-    time.map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true)).unwrap_or_default()
-}
-
-/// What is unusual about an event, in a few words.
-pub fn remarks(event: &Event) -> String {
-    let count = |n: usize, noun: &str| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
-    let remarks = [
-        (event.stale, format!("stale (now {})", event.current_status)),
-        (event.erased, "erased".to_owned()),
-        (event.conflict, "conflict".to_owned()),
-        (event.maybe_repeat, "maybe a repeat".to_owned()),
-        (!event.changed_periods.is_empty(), count(event.changed_periods.len(), "changed period")),
-        (!event.findings.is_empty(), count(event.findings.len(), "finding")),
-    ];
-    remarks
-        .into_iter()
-        .filter_map(|(applies, remark)| applies.then_some(remark))
-        .collect::<Vec<_>>()
-        .join(", ")
+    Ok(say!("{}", printable(&protobuf_json::of(message)?.to_string()))?)
 }
 
 pub fn event_cells(event: &Event) -> [String; 5] {
@@ -102,7 +44,7 @@ pub fn event_cells(event: &Event) -> [String; 5] {
         event.id.clone(),
         event.entity_key.clone(),
         event.status.clone(),
-        remarks(event),
+        present::remarks(event).join(", "),
     ]
 }
 

@@ -36,6 +36,9 @@ pub struct Serve {
     /// Where metrics and the console are served [default: 127.0.0.1:8081]
     #[arg(long, env = "WAFFO_BRIDGE_ADMIN_ADDR", value_name = "HOST:PORT")]
     admin_addr: Option<String>,
+    /// A host name that the console answers to, besides localhost and IP addresses (repeatable)
+    #[arg(long, env = "WAFFO_BRIDGE_CONSOLE_HOST", value_name = "NAME", value_delimiter = ',')]
+    console_host: Vec<String>,
     /// error, warn, info, debug or trace
     #[arg(long, env = "WAFFO_BRIDGE_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
     log_level: LevelFilter,
@@ -160,6 +163,7 @@ impl Serve {
         };
         Ok(Settings {
             accounts: Accounts::load(&config)?,
+            console_hosts: [&self.console_host[..], &config.console_hosts].concat(),
             store: arguments::store(self.store.as_deref(), &config)?,
             webhook: endpoint(
                 [self.webhook_addr.as_ref(), config.webhook_addr.as_ref()],

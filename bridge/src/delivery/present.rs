@@ -38,7 +38,7 @@ pub fn stored(event: StoredEvent, view: View) -> Event {
         cursor: event.cursor.to_string(),
         account: event.account,
         kind: event.kind,
-        source: Source::Webhook.into(),
+        source: if event.by_inquiry { Source::Inquiry } else { Source::Webhook }.into(),
         receive_time: Some(clock::to_timestamp(event.received_at)),
         entity_key: event.entity_key,
         redacted,
@@ -97,4 +97,18 @@ fn superseded(decoded: Decoded, body: Option<&[u8]>, lifecycle: Annotations) -> 
         redacted: body.is_none(),
         ..typed(Decoded { payload: None, ..decoded }, lifecycle)
     }
+}
+
+/// What is unusual about an event, in a few words.
+pub fn remarks(event: &Event) -> Vec<String> {
+    let count = |n: usize, noun: &str| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
+    let remarks = [
+        (event.stale, format!("stale (now {})", event.current_status)),
+        (event.erased, "erased".to_owned()),
+        (event.conflict, "conflict".to_owned()),
+        (event.maybe_repeat, "maybe a repeat".to_owned()),
+        (!event.changed_periods.is_empty(), count(event.changed_periods.len(), "changed period")),
+        (!event.findings.is_empty(), count(event.findings.len(), "finding")),
+    ];
+    remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark)).collect()
 }

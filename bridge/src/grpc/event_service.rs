@@ -54,10 +54,12 @@ impl EventService for Api {
         let id = requests::text(&request.id).ok_or_else(|| invalid("an id is required"))?;
         let (filter, after) =
             (call.search_filter(request.accounts, Vec::new())?, paging::token(&request.page_token)?);
+        let limit = if request.page_size == 0 { usize::MAX } else { paging::size(request.page_size)? };
         let view = call.view(false);
         call.store.catch_up().await?;
-        let read =
-            call.store.read(move |sql| Ok(paging::events(search::timeline(sql, &id, &filter, after)?, view)));
+        let read = call
+            .store
+            .read(move |sql| Ok(paging::events(search::timeline(sql, &id, &filter, after, limit)?, view)));
         let (events, next_page_token) = read.await?;
         Ok(Response::new(GetTimelineResponse { events, next_page_token }))
     }

@@ -32,6 +32,8 @@ use crate::store::tokens::Revocations;
 const MOST_STREAMS: usize = 512;
 /// Health and reflection need no token, and are asked only for names.
 const LARGEST_ANONYMOUS_MESSAGE: usize = 1 << 10;
+/// An answer to an inquiry can be as large as a webhook.
+const LARGEST_ADMIN_REQUEST: usize = 9 << 20;
 
 /// The services. All that they do goes through a [`Call`].
 pub struct Api {
@@ -74,7 +76,9 @@ pub fn routes(api: &Arc<Api>, health: HealthServer<impl Health>) -> anyhow::Resu
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
     let ours = Routes::new(EventServiceServer::from_arc(api.clone()))
-        .add_service(AdminServiceServer::from_arc(api.clone()))
+        .add_service(
+            AdminServiceServer::from_arc(api.clone()).max_decoding_message_size(LARGEST_ADMIN_REQUEST),
+        )
         .into_axum_router()
         .route_layer(middleware::from_fn_with_state(api.clone(), turn_away_strangers));
     Ok(Routes::from(ours)

@@ -21,11 +21,10 @@ use self::keeper::Keeper;
 use self::throttle::Throttle;
 use crate::accounts::{Account, Accounts, Refusal};
 use crate::metrics::Metrics;
-use crate::reply;
+use crate::reply::{self, SIGNATURE_HEADER};
 use crate::store::refusals::{self, Refused};
 use crate::store::{Arrival, Store};
 
-pub const SIGNATURE_HEADER: &str = "x-signature";
 const PANCAKE_HEADER: &str = "x-waffo-signature";
 /// A larger body is verified on a thread of its own, so that it holds up no other request.
 const LARGEST_INLINE: usize = 64 << 10;
@@ -80,6 +79,13 @@ impl Outcome {
             Self::Stored | Self::Repeat | Self::Unavailable => None,
         }
     }
+}
+
+/// The names under which requests are counted.
+pub fn outcomes() -> Vec<&'static str> {
+    let others =
+        [Outcome::Stored, Outcome::Repeat, Outcome::TooLarge, Outcome::Incomplete, Outcome::Unavailable];
+    others.into_iter().chain(Refusal::ALL.map(Outcome::Refused)).map(Outcome::name).collect()
 }
 
 pub async fn handle(State(intake): State<Arc<Intake>>, request: Request) -> Response {
@@ -149,7 +155,7 @@ impl Intake {
     }
 
     fn report(&self, account: &str, cause: &'static str, fault: Option<&str>) {
-        self.metrics.count_request(account, cause);
+        self.metrics.count_requests(account, cause, 1);
         if let Some(why) = fault.filter(|_| self.refusal_lines.allows()) {
             tracing::warn!(account, cause, why, "refused a request");
         }

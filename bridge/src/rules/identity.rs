@@ -61,6 +61,11 @@ pub fn promotion(content: Digest, kind: &str) -> Digest {
     Digest::of(&[b"promotion", &content.0, kind.as_bytes()])
 }
 
+/// The id of an inquiry's answer. The same answer can be news again after the entity has moved on.
+pub fn answer(content: Digest, revision: u32) -> Digest {
+    Digest::of(&[b"answer", &content.0, &revision.to_be_bytes()])
+}
+
 pub fn entity_key(account: &str, facts: &Facts, content: Digest) -> String {
     match &facts.entity_id {
         Some(id) => key(account, facts.kind_name(), &id.value, id.secret),
@@ -95,4 +100,10 @@ fn key(account: &str, kind: &str, id: &str, secret: bool) -> String {
 /// Waffo's id within an entity key; empty if the event had none.
 pub fn id_in_key(entity_key: &str) -> &str {
     entity_key.splitn(3, '/').nth(2).filter(|id| !id.starts_with(NO_ID)).unwrap_or_default()
+}
+
+/// Whether the key holds Waffo's id as it is.
+pub fn has_plain_id(entity_key: &str) -> bool {
+    let id = id_in_key(entity_key);
+    !id.is_empty() && !id.starts_with(DIGESTED)
 }

@@ -138,7 +138,17 @@ impl Entity {
         event
     }
 
-    fn is_open(&self, kind: &Kind) -> bool {
+    /// Whether counting these facts would move the status or a period.
+    pub fn is_moved_by(&self, facts: &Facts) -> bool {
+        let trial = self.clone().count(Digest([0; 16]), facts, None);
+        trial.status_changed || !trial.changed_periods.is_empty()
+    }
+
+    pub fn status(&self) -> Option<&str> {
+        self.state.as_ref().map(|held| held.status.as_str())
+    }
+
+    pub fn is_open(&self, kind: &Kind) -> bool {
         self.state.as_ref().is_none_or(|held| held.rank(kind).tier == Tier::Open)
     }
 

@@ -3,5 +3,6 @@
 pub mod access;
 pub mod attempts;
 pub mod identity;
+pub mod inquiry;
 pub mod lifecycle;
 pub mod names;

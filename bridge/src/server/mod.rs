@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::listener::{Listener, Port};
 use crate::accounts::Accounts;
+use crate::console;
 use crate::grpc::{self, Api};
 use crate::intake::{self, Intake};
 use crate::metrics::Metrics;
@@ -32,6 +33,7 @@ pub struct Settings {
     pub webhook: Endpoint,
     pub grpc: Endpoint,
     pub admin: Endpoint,
+    pub console_hosts: Vec<String>,
 }
 
 pub struct Endpoint {
@@ -66,10 +68,11 @@ impl Server {
 
         let shutdown = CancellationToken::new();
         let metrics = Arc::new(Metrics::default());
-        metrics.declare_keys(&settings.accounts);
+        metrics.declare(&settings.accounts, &intake::outcomes());
         let accounts = watch::Sender::new(Arc::new(settings.accounts));
         let api = Arc::new(Api::new(store.clone(), accounts.subscribe(), shutdown.clone(), !has_tokens));
         let intake = Arc::new(Intake::new(accounts.subscribe(), store.clone(), metrics.clone()));
+        let console = console::routes(api.clone(), settings.console_hosts);
         let (reporter, health_service) = tonic_health::server::health_reporter();
 
         let (webhook_addr, grpc_addr, admin_addr) = (webhook.addr, grpc.addr, admin.addr);
@@ -78,7 +81,10 @@ impl Server {
         for (listener, routes) in [
             (webhook, health::routes(&store).fallback_service(any(intake::handle).with_state(intake))),
             (grpc, grpc::routes(&api, health_service)?),
-            (admin, health::routes(&store).merge(metrics_route(metrics.clone()))),
+            (
+                admin,
+                health::routes(&store).merge(metrics_route(metrics.clone(), store.clone())).merge(console),
+            ),
         ] {
             listeners.spawn(listener.serve(routes, shutdown.clone()));
         }
@@ -112,7 +118,7 @@ impl Server {
             self.tls.iter().zip(&fresh).all(|(held, fresh)| held.borrow().is_some() == fresh.is_some());
         ensure!(same_ports_have_tls, "turning TLS on or off takes a restart");
         self.tls.iter().zip(fresh).for_each(|(held, fresh)| _ = held.send_replace(fresh));
-        self.metrics.declare_keys(&settings.accounts);
+        self.metrics.declare(&settings.accounts, &intake::outcomes());
         self.accounts.send_replace(Arc::new(settings.accounts));
         Ok(())
     }
@@ -156,8 +162,9 @@ fn check_exposure(has_tokens: bool, listeners: [(&str, &Listener); 2]) -> anyhow
     Ok(())
 }
 
-fn metrics_route(metrics: Arc<Metrics>) -> Router {
+fn metrics_route(metrics: Arc<Metrics>, store: Store) -> Router {
     const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    let render = move || ([("content-type", CONTENT_TYPE)], metrics.render().unwrap_or_default());
-    Router::new().route("/metrics", get(move || std::future::ready(render())))
+    let render =
+        async move || ([("content-type", CONTENT_TYPE)], metrics.render(&store).await.unwrap_or_default());
+    Router::new().route("/metrics", get(render))
 }

@@ -35,6 +35,8 @@ pub(super) enum Origin {
     Webhook,
     /// From the refusal log. If the log has it, Waffo's retry got in first, so it is not news.
     Readmission,
+    /// Waffo's answer to an inquiry. It is an event only if it moves something.
+    Inquiry,
     /// The log has it as `unknown`, and the schemas now know its kind.
     Promotion,
 }
@@ -43,7 +45,7 @@ pub(super) enum Origin {
 pub struct Admission {
     pub id: Digest,
     pub seq: i64,
-    /// False for a repeat.
+    /// False for a repeat, and for an answer that moves nothing.
     pub is_new: bool,
 }
 
@@ -56,6 +58,10 @@ impl From<Verified> for Arrival {
 impl Arrival {
     pub fn readmitted(verified: Verified) -> Self {
         Self::verified(verified, Origin::Readmission)
+    }
+
+    pub fn answer(verified: Verified) -> Self {
+        Self::verified(verified, Origin::Inquiry)
     }
 
     fn verified(verified: Verified, origin: Origin) -> Self {
@@ -140,6 +146,13 @@ impl<'a> Batch<'a> {
         let Arrival { signed: Signed { account, facts, body, signature }, entity_key, content, .. } = arrival;
         let parent = arrival.parent_key.as_deref().and_then(|key| self.entities.get(key));
         let parent = parent.map(|parent| parent.entity.clone());
+        let by_inquiry = arrival.origin == Origin::Inquiry;
+        if by_inquiry {
+            let held = self.entities.get(entity_key.as_str()).map(|tracked| tracked.entity.clone());
+            if facts.entity_id.is_none() || !held.unwrap_or_default().is_moved_by(facts) {
+                return Admission { id: *content, seq: self.last.seq, is_new: false };
+            }
+        }
         let seq = self.last.seq + 1;
         let tracked = self.entities.entry(entity_key).or_insert_with(|| Tracked {
             first_seq: seq,
@@ -149,6 +162,7 @@ impl<'a> Batch<'a> {
 
         let earlier = self.seen.get(&(entity_key.as_str(), *content)).copied();
         let id = match (arrival.origin, earlier) {
+            (Origin::Inquiry, _) => identity::answer(*content, tracked.entity.revision),
             (Origin::Webhook | Origin::Readmission, None) => *content,
             (Origin::Webhook, Some(earlier)) => {
                 match tracked.entity.recurrence(facts, *content, earlier.id) {
@@ -164,10 +178,12 @@ impl<'a> Batch<'a> {
         };
 
         let mut lifecycle = tracked.entity.count(id, facts, parent.as_ref());
-        lifecycle.maybe_repeat = earlier.is_some();
+        lifecycle.maybe_repeat = earlier.is_some() && !by_inquiry;
         tracked.changed = true;
         self.last.seq = seq;
-        self.seen.insert((entity_key, *content), Admission { id, seq, is_new: false });
+        // A signed webhook must not be merged into an answer that reads the same.
+        let content = if by_inquiry { id } else { *content };
+        self.seen.insert((entity_key, content), Admission { id, seq, is_new: false });
         let erased = tracked.entity.erased;
         self.events.push(StoredEvent {
             cursor: self.last,
@@ -175,7 +191,8 @@ impl<'a> Batch<'a> {
             account: account.clone(),
             kind: facts.kind_name().to_owned(),
             id,
-            content: *content,
+            content,
+            by_inquiry,
             entity: tracked.first_seq,
             entity_key: entity_key.clone(),
             lifecycle,

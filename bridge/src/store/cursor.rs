@@ -79,18 +79,24 @@ pub fn head(sql: &mut Sql) -> Result<i64> {
     Ok(sql.one::<Option<i64>>("SELECT MAX(seq) FROM events", vec![])?.unwrap_or(0))
 }
 
-/// The seq of the last event received before `time`, or 0. Times never fall, so this needs no index.
 fn last_before(sql: &mut Sql, time: Micros) -> Result<i64> {
-    let (mut low, mut high) = (0, head(sql)?);
-    while low < high {
-        let middle = high - (high - low) / 2;
-        if sql.one::<Micros>("SELECT received_at FROM events WHERE seq = $1", params![middle])? < time {
-            low = middle;
-        } else {
-            high = middle - 1;
+    Ok(last_before_each(sql, &[time])?.pop().unwrap_or(0))
+}
+
+/// For each time, the seq of the last event received before it, or 0. Times never fall, so binary searches
+/// need no index, and they share their round trips.
+pub(super) fn last_before_each(sql: &mut Sql, times: &[Micros]) -> Result<Vec<i64>> {
+    let mut bounds = vec![(0, head(sql)?); times.len()];
+    let middle = |(low, high): (i64, i64)| high - (high - low) / 2;
+    while bounds.iter().any(|(low, high)| low < high) {
+        let probes = bounds.iter().map(|bounds| params![middle(*bounds)]);
+        let received = sql.all_for_each::<Micros>("SELECT received_at FROM events WHERE seq = $1", probes)?;
+        for ((bounds, time), received) in bounds.iter_mut().zip(times).zip(received) {
+            let is_before = bounds.0 == bounds.1 || received.first().is_some_and(|received| received < time);
+            *bounds = if is_before { (middle(*bounds), bounds.1) } else { (bounds.0, middle(*bounds) - 1) };
         }
     }
-    Ok(low)
+    Ok(bounds.into_iter().map(|(low, _)| low).collect())
 }
 
 /// The seqs of the events received in `times`.

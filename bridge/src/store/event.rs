@@ -21,6 +21,7 @@ pub struct StoredEvent {
     pub entity: i64,
     pub entity_key: String,
     pub lifecycle: Annotations,
+    pub by_inquiry: bool,
     /// If so, the body has only plain values, and the signature is empty.
     pub erased: bool,
     pub signature: Vec<u8>,
@@ -30,8 +31,9 @@ pub struct StoredEvent {
 /// Always set, since SQLite stores 0 and 1 in no bytes, and erasing must not change a row's length.
 const PRESENT: i64 = 1 << 6;
 pub(super) const ERASED: i64 = 1 << 4;
+const BY_INQUIRY: i64 = 1 << 5;
 const STATUS_CHANGED: i64 = 1;
-const STALE: i64 = 1 << 1;
+pub(super) const STALE: i64 = 1 << 1;
 const CONFLICT: i64 = 1 << 2;
 const MAYBE_REPEAT: i64 = 1 << 3;
 
@@ -54,6 +56,7 @@ impl StoredEvent {
         let flag = |set: bool, bit: i64| if set { bit } else { 0 };
         let flags = PRESENT
             | flag(self.erased, ERASED)
+            | flag(self.by_inquiry, BY_INQUIRY)
             | flag(lifecycle.status_changed, STATUS_CHANGED)
             | flag(lifecycle.stale, STALE)
             | flag(lifecycle.conflict, CONFLICT)
@@ -126,6 +129,7 @@ impl StoredEvent {
             entity,
             entity_key,
             lifecycle,
+            by_inquiry: flags & BY_INQUIRY != 0,
             erased,
             signature,
             body,

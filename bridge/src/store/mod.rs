@@ -17,6 +17,7 @@ mod index;
 pub mod log;
 mod lookups;
 mod migrations;
+pub mod overdue;
 mod postgres;
 pub mod refusals;
 pub mod search;
@@ -24,6 +25,7 @@ mod settings;
 mod signals;
 mod sql;
 mod sqlite;
+pub mod statistics;
 pub mod tokens;
 mod writer;
 

@@ -57,7 +57,7 @@ impl Search {
 }
 
 /// The events linked to `id` that come after `after`, in log order.
-pub fn timeline(sql: &mut Sql, id: &str, filter: &Filter, after: Option<i64>) -> Result<Found> {
+pub fn timeline(sql: &mut Sql, id: &str, filter: &Filter, after: Option<i64>, limit: usize) -> Result<Found> {
     let named = lookups::entities_naming(sql, id)?;
     let entities = lookups::with_linked(sql, named)?;
     let mut conditions = filter.conditions();
@@ -66,7 +66,7 @@ pub fn timeline(sql: &mut Sql, id: &str, filter: &Filter, after: Option<i64>) ->
         &format!("SELECT seq FROM events WHERE {} ORDER BY seq", conditions.clause()),
         conditions.params,
     )?;
-    page(sql, &seqs, usize::MAX)
+    page(sql, &seqs, limit)
 }
 
 /// The seq of the event with this id.

@@ -37,6 +37,8 @@ pub trait Driver: Send {
     /// Returns once the transaction is durable.
     fn commit(&mut self) -> Result<()>;
     fn roll_back(&mut self);
+    /// The bytes that the tables and indexes take.
+    fn size(&mut self) -> Result<i64>;
     /// Outside a transaction: clears the files of what was deleted from `table` or overwritten anywhere.
     fn purge(&mut self, table: &str) -> Result<()>;
 }

@@ -119,6 +119,11 @@ impl Driver for Sqlite {
         let _ = self.0.execute_batch("ROLLBACK");
     }
 
+    fn size(&mut self) -> Result<i64> {
+        (self as &mut Sql)
+            .one("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size", vec![])
+    }
+
     fn purge(&mut self, table: &str) -> Result<()> {
         // Deleting rows moves others and can leave copies in the slack of pages. Freed pages are zeroed.
         let rewrite = format!(

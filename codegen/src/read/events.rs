@@ -37,7 +37,7 @@ impl<'a> Reader<'a> {
     }
 
     fn event(&mut self, node: &Node<'a>) {
-        self.allow_only(node, "an event", &[&["$ref", "properties"]]);
+        self.allow_only(node, "an event", &[&["$ref", "properties", "x-inquiry"]]);
         let description = self.description(node);
         if self.target(node).is_none_or(|target| target.place.file != ENVELOPE_FILE) {
             self.mistakes.add(&node.place, format!("an event must have a `$ref` to {ENVELOPE_FILE}"));

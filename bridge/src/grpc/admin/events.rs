@@ -4,13 +4,13 @@ use tonic::Status;
 use waffo_proto::bridge::v1::*;
 
 use super::deliveries::describe;
-use crate::clock::to_timestamp;
+use crate::clock::{self, HOUR, to_timestamp};
 use crate::delivery::present;
 use crate::grpc::status::{denied, not_found};
 use crate::grpc::{Call, paging, requests};
 use crate::store::groups::delivery_log::{self, Place};
 use crate::store::search::{self, Search};
-use crate::store::{drift, log};
+use crate::store::{cursor, drift, log, statistics};
 
 pub async fn list_events(call: &Call, request: ListEventsRequest) -> Result<ListEventsResponse, Status> {
     call.outside_groups()?;
@@ -78,4 +78,21 @@ pub async fn list_drift(call: &Call, request: ListDriftRequest) -> Result<ListDr
         example_event_id: seen.example.to_string(),
     };
     Ok(ListDriftResponse { drift: rows.into_iter().map(describe).collect(), next_page_token })
+}
+
+pub async fn get_traffic(call: &Call, _: GetTrafficRequest) -> Result<GetTrafficResponse, Status> {
+    if call.grant.is_limited() {
+        return Err(denied("traffic covers the whole log, and the token is limited"));
+    }
+    let this_hour = clock::now() / HOUR;
+    let times: Vec<_> = (this_hour - 23..=this_hour + 1).map(|hour| hour * HOUR).collect();
+    let read = call.store.read(move |sql| {
+        let counts = statistics::traffic(sql, &times)?;
+        let hours = times
+            .iter()
+            .zip(counts)
+            .map(|(start, events)| TrafficHour { start_time: Some(to_timestamp(*start)), events });
+        Ok(GetTrafficResponse { hours: hours.collect(), total_events: cursor::head(sql)?.unsigned_abs() })
+    });
+    Ok(read.await?)
 }

@@ -4,6 +4,7 @@ mod deliveries;
 mod erase;
 mod events;
 mod groups;
+mod inquiries;
 mod refusals;
 mod tokens;
 
@@ -30,6 +31,7 @@ calls! {
     Read events::list_events(ListEventsRequest) -> ListEventsResponse;
     Read events::get_event(GetEventRequest) -> GetEventResponse;
     Read events::list_drift(ListDriftRequest) -> ListDriftResponse;
+    Read events::get_traffic(GetTrafficRequest) -> GetTrafficResponse;
 
     Read groups::list_groups(ListGroupsRequest) -> ListGroupsResponse;
     Admin groups::create_group(CreateGroupRequest) -> CreateGroupResponse;
@@ -44,6 +46,9 @@ calls! {
     Admin refusals::list_refusals(ListRefusalsRequest) -> ListRefusalsResponse;
     Admin refusals::readmit(ReadmitRequest) -> ReadmitResponse;
     Admin erase::erase(EraseRequest) -> EraseResponse;
+
+    Admin inquiries::list_questions(ListQuestionsRequest) -> ListQuestionsResponse;
+    Admin inquiries::admit_answer(AdmitAnswerRequest) -> AdmitAnswerResponse;
 
     Admin tokens::create_token(CreateTokenRequest) -> CreateTokenResponse;
     Admin tokens::list_tokens(ListTokensRequest) -> ListTokensResponse;

@@ -182,6 +182,12 @@ impl Driver for Postgres {
         Ok(())
     }
 
+    fn size(&mut self) -> Result<i64> {
+        let tables = "SELECT CAST(SUM(pg_total_relation_size(oid)) AS BIGINT) FROM pg_class
+            WHERE relnamespace = to_regnamespace('waffo_bridge') AND relkind = 'r'";
+        (self as &mut super::Sql).one(tables, vec![])
+    }
+
     /// Old row versions go at PostgreSQL's next vacuum, and from its WAL and backups as those expire.
     fn purge(&mut self, _: &str) -> Result<()> {
         Ok(())

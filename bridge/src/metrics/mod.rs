@@ -1,13 +1,21 @@
 //! What the bridge counts. Every label comes from the config or from a fixed list, never from a request.
 
+mod stored;
+
 use std::time::Duration;
 
+use prometheus_client::encoding::text;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use crate::accounts::Accounts;
+use crate::clock;
+use crate::store::{Store, statistics};
+
+const PREFIX: &str = "waffo_bridge";
+const STORE_PATIENCE: Duration = Duration::from_secs(3);
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
@@ -17,11 +25,12 @@ pub struct Metrics {
     verifications: Family<Labels<2>, Counter>,
     refusals_not_kept: Counter,
     latency: Histogram,
+    scraping: tokio::sync::Mutex<()>,
 }
 
 impl Default for Metrics {
     fn default() -> Self {
-        let mut registry = Registry::with_prefix("waffo_bridge");
+        let mut registry = Registry::with_prefix(PREFIX);
         let (requests, verifications, refusals_not_kept) =
             (Family::default(), Family::default(), Counter::default());
         let latency = Histogram::new(exponential_buckets(0.0005, 2.0, 14));
@@ -37,15 +46,15 @@ impl Default for Metrics {
             refusals_not_kept.clone(),
         );
         registry.register("intake_seconds", "From a whole body to its durable commit", latency.clone());
-        Self { registry, requests, verifications, refusals_not_kept, latency }
+        Self { registry, requests, verifications, refusals_not_kept, latency, scraping: Default::default() }
     }
 }
 
 impl Metrics {
-    pub fn count_request(&self, account: &str, outcome: &'static str) {
+    pub fn count_requests(&self, account: &str, outcome: &'static str, count: u64) {
         self.requests
             .get_or_create(&[("account", account.to_owned()), ("outcome", outcome.to_owned())])
-            .inc();
+            .inc_by(count);
     }
 
     pub fn count_verification(&self, account: &str, key: &str, count: u64) {
@@ -54,9 +63,10 @@ impl Metrics {
             .inc_by(count);
     }
 
-    /// Shows a key that has verified nothing yet as 0, which is what a rotation looks like at first.
-    pub fn declare_keys(&self, accounts: &Accounts) {
+    /// Shows what has not happened yet as 0. Prometheus misses the first rise of a series that starts at 1.
+    pub fn declare(&self, accounts: &Accounts, outcomes: &[&'static str]) {
         for account in &accounts.active {
+            outcomes.iter().for_each(|outcome| self.count_requests(&account.name, outcome, 0));
             account
                 .waffo_keys
                 .iter()
@@ -72,9 +82,17 @@ impl Metrics {
         self.latency.observe(latency.as_secs_f64());
     }
 
-    /// In the OpenMetrics text format.
-    pub fn render(&self) -> Result<String, std::fmt::Error> {
-        let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &self.registry).map(|()| text)
+    /// In the OpenMetrics text format. A store that is slow to answer costs its own metrics only.
+    pub async fn render(&self, store: &Store) -> Result<String, std::fmt::Error> {
+        let gather = async {
+            // Scrapes need no token, so together they get only one of the store's readers.
+            let _turn = self.scraping.lock().await;
+            store.read(|sql| statistics::gather(sql, clock::now())).await
+        };
+        let statistics = tokio::time::timeout(STORE_PATIENCE, gather).await.ok().and_then(Result::ok);
+        let stored = stored::registry(statistics.as_ref(), store.failure().borrow().is_none(), clock::now());
+        let mut page = String::new();
+        text::encode_registry(&mut page, &self.registry)?;
+        text::encode(&mut page, &stored).map(|()| page)
     }
 }

@@ -1,0 +1,154 @@
+//! `demo`: a throwaway bridge, the simulator as Waffo, and a live subscriber, over real HTTP and gRPC.
+
+mod stay;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+use tonic::Streaming;
+use waffo_proto::bridge::v1::{Event, Start, SubscribeRequest, SubscribeResponse, start::At};
+
+use super::client::Connection;
+use super::output::say;
+use crate::accounts::{Account, Accounts};
+use crate::config::DEFAULT_PATH;
+use crate::keys::PrivateKey;
+use crate::protobuf_json;
+use crate::reply::ReplySignatures;
+use crate::server::{Endpoint, Server, Settings};
+use crate::simulator::body::Override;
+use crate::simulator::sender::Sender;
+use crate::simulator::story::Library;
+use crate::store::Location;
+
+const MERCHANT_ID: &str = "1000000001";
+const FROM_THE_START: Option<Start> = Some(Start { at: Some(At::Earliest(true)) });
+
+#[derive(clap::Args)]
+pub struct Demo {
+    /// Afterwards, keep running with more traffic, and print the console's address
+    #[arg(long)]
+    stay: bool,
+}
+
+#[derive(Deserialize)]
+struct Script {
+    scenes: Vec<Scene>,
+}
+
+#[derive(Deserialize)]
+struct Scene {
+    title: String,
+    story: String,
+    seed: u64,
+    #[serde(default)]
+    set: Vec<Override>,
+    #[serde(default)]
+    forged: bool,
+    /// Pointers into the event's JSON, to print.
+    #[serde(default)]
+    show: Vec<String>,
+    /// What it means if no event follows.
+    #[serde(default)]
+    otherwise: String,
+}
+
+impl Demo {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let folder = tempfile::tempdir()?;
+        let (waffo_key, merchant_key) = (PrivateKey::generate()?, PrivateKey::generate()?);
+        let account = Account {
+            name: "demo".into(),
+            path: DEFAULT_PATH.into(),
+            waffo_keys: vec![waffo_key.public_key()?],
+            merchant_ids: vec![MERCHANT_ID.into()],
+            replies: ReplySignatures::sign(&merchant_key)?,
+        };
+        let any_port = || Endpoint { addr: "127.0.0.1:0".into(), tls: None };
+        let server = Server::start(Settings {
+            store: Location::Sqlite(folder.path().join("demo.db")),
+            accounts: Accounts { active: vec![Arc::new(account)], retired: Vec::new() },
+            webhook: any_port(),
+            grpc: any_port(),
+            admin: any_port(),
+            console_hosts: Vec::new(),
+        })
+        .await?;
+        let url: reqwest::Url = format!("http://{}{DEFAULT_PATH}", server.webhook_addr).parse()?;
+        say!(
+            "A bridge with throwaway keys takes webhooks at {url}\nand streams to a subscriber from {}.",
+            server.grpc_addr
+        )?;
+
+        let waffo = Sender::new(url.clone(), waffo_key, Some(merchant_key.public_key()?))?;
+        let (library, connection) = (Library::built_in()?, Connection::to(server.grpc_addr));
+        play(&library, &connection, &waffo, &Sender::new(url, merchant_key, None)?).await?;
+        say!("\nTry next:")?;
+        if self.stay {
+            stay::until_interrupted(&server, &library, &connection, &waffo).await?;
+        } else {
+            say!("   waffo-bridge demo --stay   the same, with more traffic and a console to look at")?;
+            say!("   waffo-bridge decode FILE   what the bridge makes of a body of yours")?;
+            say!("   waffo-bridge init          a config for your own Waffo account")?;
+        }
+        server.stop().await;
+        Ok(())
+    }
+}
+
+async fn play(
+    library: &Library,
+    connection: &Connection,
+    waffo: &Sender,
+    forger: &Sender,
+) -> anyhow::Result<()> {
+    let script: Script = toml::from_str(include_str!("scenes.toml"))?;
+    let request = SubscribeRequest { start: FROM_THE_START, ..Default::default() };
+    let mut stream = connection.events().await?.subscribe(request).await?.into_inner();
+    for (number, scene) in (1..).zip(&script.scenes) {
+        say!("\n{number}. {}", scene.title)?;
+        let mut bodies = library.tell(
+            library.story(&scene.story)?,
+            MERCHANT_ID,
+            &mut fastrand::Rng::with_seed(scene.seed),
+        )?;
+        let mut body = bodies.pop().context("the story is empty")?;
+        scene.set.iter().try_for_each(|change| change.apply(&mut body))?;
+        let attempt = if scene.forged { forger } else { waffo }.attempt(body.to_string().as_bytes()).await?;
+        say!("   sender hears     {}", attempt.heard)?;
+        narrate(scene, next_event(&mut stream, scene).await?)?;
+    }
+    Ok(())
+}
+
+/// Waits briefly where the scene expects nothing, and patiently where it expects an event.
+async fn next_event(
+    stream: &mut Streaming<SubscribeResponse>,
+    scene: &Scene,
+) -> anyhow::Result<Option<Event>> {
+    let patience = Duration::from_millis(if scene.show.is_empty() { 400 } else { 30_000 });
+    while let Ok(response) = tokio::time::timeout(patience, stream.message()).await {
+        if let Some(event) = response?.context("the stream ended")?.events.pop() {
+            return Ok(Some(event));
+        }
+    }
+    ensure!(scene.show.is_empty(), "the subscriber got no event");
+    Ok(None)
+}
+
+fn narrate(scene: &Scene, event: Option<Event>) -> anyhow::Result<()> {
+    let Some(event) = event else { return Ok(say!("   subscriber gets  nothing: {}", scene.otherwise)?) };
+    say!("   subscriber gets  {} {}", event.entity_key, event.status)?;
+    let json = protobuf_json::of(&event)?;
+    for pointer in &scene.show {
+        let value = json
+            .pointer(pointer)
+            .and_then(Value::as_str)
+            .with_context(|| format!("the event lacks {pointer}"))?;
+        say!("{:20}{} = {value}", "", pointer[1..].replace('/', "."))?;
+    }
+    Ok(())
+}

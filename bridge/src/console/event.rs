@@ -1,0 +1,82 @@
+//! One event: its lifecycle, its payload with embedded JSON opened, and its findings where they belong.
+
+use axum::extract::Path;
+use maud::{Markup, html};
+use serde_json::Value;
+use tonic::Status;
+use waffo_proto::bridge::v1::admin_service_server::AdminService;
+use waffo_proto::bridge::v1::*;
+
+use super::layout::{self, Page, timeline_link};
+use super::session::Visitor;
+use super::timeline;
+use crate::protobuf_json;
+
+pub async fn page(visitor: Visitor, Path(id): Path<String>) -> Page {
+    let history =
+        visitor.api.get_event(visitor.request(GetEventRequest { id, include_raw: true })).await?.into_inner();
+    let event = history.event.clone().unwrap_or_default();
+    let only_payload = Event { payload: event.payload.clone(), ..Event::default() };
+    let json = protobuf_json::of(&only_payload).map_err(|error| Status::internal(error.to_string()))?;
+    let payload = json.as_object().and_then(|fields| fields.values().next());
+    let row = |finding: &Finding| {
+        html! {
+            td { span.badge.warn { (finding_name(finding.kind())) } }
+            td.prose { code { (finding.pointer) } }
+            td.prose { code { (finding.value_json) } }
+        }
+    };
+    let content = html! {
+        p { (layout::badges(&event)) }
+        @if event.redacted { p.notice { "Your token does not show personal or secret values, so some are left out." } }
+        dl.tree.card {
+            dt { "Id" } dd.id { (event.id) }
+            dt { "Waffo's name" } dd { (event.event_type) }
+            dt { "Entity" } dd { (timeline_link(&event.entity_key, &event.entity_key)) ", revision " (event.revision) }
+            dt { "Ordering key" } dd.id { (event.ordering_key) }
+            dt { "Status after it" } dd { (event.current_status) @if event.status_changed { span.quiet { " (changed)" } } }
+        }
+        h2 { "History, UTC" }
+        div.card { (timeline::steps(&history)) }
+        @if !event.findings.is_empty() {
+            h2 { "Findings" }
+            (layout::table("Findings", &["Finding", "Pointer", "Value"], event.findings.iter().map(row), ""))
+        }
+        @if let Some(payload) = payload { h2 { "Payload" } div.card { (tree(payload, "/result", &event.findings)) } }
+        @if !event.raw_body.is_empty() {
+            details { summary { "The stored body" } pre.card { (encoding_rs::UTF_8.decode(&event.raw_body).0) } }
+        }
+    };
+    layout::page("Event", &visitor, content)
+}
+
+pub fn finding_name(kind: FindingKind) -> String {
+    kind.as_str_name().trim_start_matches("FINDING_KIND_").replace('_', " ").to_lowercase()
+}
+
+/// A payload's JSON names are Waffo's keys, so a finding's pointer leads to its place in it.
+fn tree(value: &Value, pointer: &str, findings: &[Finding]) -> Markup {
+    let children: Vec<(String, &Value)> = match value {
+        Value::Object(fields) => fields.iter().map(|(key, value)| (key.clone(), value)).collect(),
+        Value::Array(items) => {
+            items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect()
+        }
+        Value::String(text) => return html! { (text) },
+        other => return html! { (other) },
+    };
+    let own = findings
+        .iter()
+        .filter_map(|finding| Some((finding.pointer.strip_prefix(pointer)?.strip_prefix('/')?, finding)));
+    html! {
+        dl.tree {
+            @for (key, child) in &children {
+                dt { (key) }
+                dd.nested[child.is_object() || child.is_array()] { (tree(child, &format!("{pointer}/{key}"), findings)) }
+            }
+            @for (key, finding) in own.filter(|(key, _)| !key.contains('/')) {
+                dt { mark { (key) } }
+                dd { code { (finding.value_json) } " " span.badge.warn { (finding_name(finding.kind())) } }
+            }
+        }
+    }
+}

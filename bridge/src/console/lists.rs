@@ -1,0 +1,134 @@
+//! The pages that are one table each: events, groups, drift and refusals.
+
+use axum::extract::Query;
+use maud::{Markup, html};
+use serde::Deserialize;
+use waffo_proto::bridge::v1::admin_service_server::AdminService;
+use waffo_proto::bridge::v1::*;
+
+use super::layout::{self, Page, event_link, next_page, table, time, timeline_link};
+use super::session::Visitor;
+use crate::rules::identity;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Paged {
+    page: String,
+    kind: String,
+    status: String,
+}
+
+pub async fn events(visitor: Visitor, Query(Paged { page, kind, status }): Query<Paged>) -> Page {
+    let kinds = Vec::from_iter((!kind.is_empty()).then(|| kind.clone()));
+    let request = ListEventsRequest { kinds, status: status.clone(), page_token: page, ..Default::default() };
+    let found = visitor.api.list_events(visitor.request(request)).await?.into_inner();
+    let content = html! {
+        form.filters {
+            (layout::select("Kind", "kind", &kind, layout::kinds()))
+            label { "Status" input name="status" value=(status) placeholder="As Waffo spells it"; }
+            button { "Filter" }
+        }
+        (event_table(&found.events))
+        (next_page(&found.next_page_token, &[("kind", &kind), ("status", &status)]))
+    };
+    layout::page("Events", &visitor, content)
+}
+
+pub fn event_table(events: &[Event]) -> Markup {
+    let row = |event: &Event| {
+        html! {
+            td { (time(event.receive_time)) }
+            td { (event_link(&event.id)) }
+            td { (event.account) }
+            td { (event.kind) }
+            td { (timeline_link(&event.entity_key, Some(identity::id_in_key(&event.entity_key)).filter(|id| !id.is_empty()).unwrap_or("no id"))) }
+            td { (layout::badges(event)) }
+        }
+    };
+    table(
+        "Events",
+        &["Received, UTC", "Event", "Account", "Kind", "Order", "Status"],
+        events.iter().map(row),
+        "No events match.",
+    )
+}
+
+pub async fn groups(visitor: Visitor, Query(query): Query<Paged>) -> Page {
+    let found = visitor
+        .api
+        .list_groups(visitor.request(ListGroupsRequest { page_size: 0, page_token: query.page }))
+        .await?
+        .into_inner();
+    layout::page(
+        "Groups",
+        &visitor,
+        html! { (group_table(&found.groups)) (next_page(&found.next_page_token, &[])) },
+    )
+}
+
+pub fn group_table(groups: &[Group]) -> Markup {
+    let row = |group: &Group| {
+        html! {
+            td { a href={ "/deliveries?group=" (group.name) } { (group.name) } @if group.paused { " " span.badge.warn { "paused" } } }
+            td.prose { @if group.members.is_empty() { span.quiet { "none" } } @else { (group.members.join(", ")) } }
+            td { (group.lag) }
+            td { (time(group.oldest_unacknowledged_time)) }
+            td { a href={ "/deliveries?status=FAILED&group=" (group.name) } { (group.failed) } }
+            td { (group.exhausted) }
+            td { (group.accounts.join(", ")) ": " @if group.kinds.is_empty() { "all kinds" } @else { (group.kinds.join(", ")) } }
+        }
+    };
+    let headings = ["Group", "Members", "Lag", "Oldest waiting, UTC", "Failed", "Exhausted", "Reads"];
+    table("Groups", &headings, groups.iter().map(row), "No groups yet. A consumer creates one by joining it.")
+}
+
+pub async fn drift(visitor: Visitor, Query(query): Query<Paged>) -> Page {
+    let found = visitor
+        .api
+        .list_drift(visitor.request(ListDriftRequest { page_size: 0, page_token: query.page }))
+        .await?
+        .into_inner();
+    let row = |drift: &Drift| {
+        html! {
+            td { (drift.kind) }
+            td.prose { code { (drift.pointer) } }
+            td { span.badge.warn { (super::event::finding_name(drift.finding())) } }
+            td.prose { (drift.value) (drift.json_type) }
+            td { (drift.count) }
+            td { (time(drift.first_seen_time)) }
+            td { (time(drift.last_seen_time)) }
+            td { (event_link(&drift.example_event_id)) }
+        }
+    };
+    let headings =
+        ["Kind", "Pointer", "Finding", "Detail", "Events", "First seen, UTC", "Last seen, UTC", "Example"];
+    let content = html! {
+        p.quiet { "What traffic holds that the schemas do not. " code { "waffo-bridge drift --patch" } " proposes the edit." }
+        (table("Drift", &headings, found.drift.iter().map(row), "No drift: the schemas describe every stored event."))
+        (next_page(&found.next_page_token, &[]))
+    };
+    layout::page("Drift", &visitor, content)
+}
+
+pub async fn refusals(visitor: Visitor, Query(query): Query<Paged>) -> Page {
+    let request = ListRefusalsRequest { page_size: 0, page_token: query.page };
+    let found = visitor.api.list_refusals(visitor.request(request)).await?.into_inner();
+    let row = |refusal: &Refusal| {
+        html! {
+            td { (time(refusal.last_seen_time)) }
+            td { (refusal.count) }
+            td { (refusal.account) }
+            td { span.badge.bad { (refusal.cause) } }
+            td.prose { (refusal.explanation) }
+            td { (refusal.peer) }
+            td { (refusal.body_size) }
+        }
+    };
+    let headings = ["Last seen, UTC", "Times", "Account", "Cause", "Likely reason", "From", "Bytes"];
+    let content = html! {
+        p.quiet { "After fixing the config, " code { "waffo-bridge refused --readmit" } " admits those that now pass." }
+        (table("Refusals", &headings, found.refusals.iter().map(row), "Nothing has been refused."))
+        (next_page(&found.next_page_token, &[]))
+    };
+    layout::page("Refusals", &visitor, content)
+}

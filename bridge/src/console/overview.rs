@@ -1,0 +1,77 @@
+//! The front page: a day of traffic, the groups, and the latest events.
+
+use maud::{Markup, html};
+use waffo_proto::bridge::v1::admin_service_server::AdminService;
+use waffo_proto::bridge::v1::*;
+
+use super::layout::{self, Page};
+use super::lists;
+use super::session::Visitor;
+use crate::clock;
+use crate::rules::access::Scope;
+
+pub async fn page(visitor: Visitor) -> Page {
+    if !visitor.grant.has(Scope::Read) {
+        return layout::page(
+            "Overview",
+            &visitor,
+            html! { p.empty { "Events take a token with the scope read." } },
+        );
+    }
+    let (api, grant) = (&visitor.api, &visitor.grant);
+    let groups = api.list_groups(visitor.request(ListGroupsRequest::default())).await?.into_inner().groups;
+    let mut traffic = None;
+    if !grant.is_limited() {
+        traffic = Some(api.get_traffic(visitor.request(GetTrafficRequest {})).await?.into_inner());
+    }
+    let mut latest = None;
+    if grant.groups.is_empty() {
+        latest = Some(
+            api.list_events(visitor.request(ListEventsRequest { page_size: 8, ..Default::default() }))
+                .await?
+                .into_inner(),
+        );
+    }
+
+    let sum = |count: fn(&Group) -> u64| groups.iter().map(count).sum::<u64>();
+    let failed = sum(|group| group.failed);
+    let content = html! {
+        dl.figures {
+            @if let Some(traffic) = &traffic {
+                div { dt { "Events stored" } dd { (traffic.total_events) } }
+                div { dt { "In the last 24 hours" } dd { (traffic.hours.iter().map(|hour| hour.events).sum::<u64>()) } }
+            }
+            div { dt { "Waiting for groups" } dd { (sum(|group| group.lag)) } }
+            div.bad[failed > 0] { dt { "Failed deliveries" } dd { a href="/deliveries?status=FAILED" { (failed) } } }
+        }
+        @if let Some(traffic) = &traffic { h2 { "Events an hour, UTC" } (chart(&traffic.hours)) }
+        h2 { "Groups" }
+        (lists::group_table(&groups))
+        @if let Some(latest) = &latest { h2 { "Latest events" } (lists::event_table(&latest.events)) }
+    };
+    layout::page("Overview", &visitor, content)
+}
+
+/// Laid out in percentages, so that the labels keep their size at any width.
+fn chart(hours: &[TrafficHour]) -> Markup {
+    const TOP: f64 = 22.0;
+    const HEIGHT: f64 = 120.0;
+    let peak = hours.iter().map(|hour| hour.events).max().unwrap_or(0);
+    let slot = 100.0 / hours.len().max(1) as f64;
+    let percent = |slots: f64| format!("{:.2}%", slots * slot);
+    html! {
+        svg.chart height="166" role="img" aria-label={ "Events in each of the last 24 hours. The most is " (peak) "." } {
+            text x="0" y="14" { (peak) }
+            @for y in [TOP, TOP + HEIGHT] { line x1="0" x2="100%" y1=(y) y2=(y) {} }
+            @for (index, hour) in (0_u32..).zip(hours) {
+                @let height = (HEIGHT * hour.events as f64 / peak.max(1) as f64).ceil();
+                @let time = clock::show(hour.start_time);
+                @let time = time.get(11..16).unwrap_or_default();
+                rect x=(percent(f64::from(index) + 0.1)) width=(percent(0.8)) y=(TOP + HEIGHT - height) height=(height) rx="2" {
+                    title { (time) ": " (hour.events) }
+                }
+                @if index % 4 == 0 { text x=(percent(f64::from(index))) y="161" { (time) } }
+            }
+        }
+    }
+}

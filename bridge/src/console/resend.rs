@@ -1,0 +1,81 @@
+//! Resending in two steps: the estimate, and then the deed.
+
+use axum::Form;
+use maud::{Markup, html};
+use serde::Deserialize;
+use serde::de::value::{Error, MapDeserializer};
+use tonic::Status;
+use waffo_proto::bridge::v1::admin_service_server::AdminService;
+use waffo_proto::bridge::v1::{ResendRequest, ResendResult};
+
+use super::deliveries::Filters;
+use super::layout::{self, Page};
+use super::session::Visitor;
+
+/// Keeps the page's answer prompt. The command has no such limit.
+const MOST_REQUESTS: usize = 100;
+
+type Fields = Vec<(String, String)>;
+
+fn request(fields: &Fields) -> Result<ResendRequest, Status> {
+    let values = |name: &str| {
+        fields.iter().filter(|(key, _)| key == name).map(|(_, value)| value.clone()).collect::<Vec<_>>()
+    };
+    if values("what") == ["failures"] {
+        let pairs = MapDeserializer::<_, Error>::new(fields.iter().cloned());
+        let filters =
+            Filters::deserialize(pairs).map_err(|_| Status::invalid_argument("the form is unreadable"))?;
+        return Ok(ResendRequest { failures: Some(filters.to_filter()?), ..Default::default() });
+    }
+    let ids = [values("only"), values("id")].into_iter().find(|ids| !ids.is_empty());
+    Ok(ResendRequest {
+        ids: ids.ok_or_else(|| Status::invalid_argument("select a delivery first"))?,
+        ..Default::default()
+    })
+}
+
+pub async fn estimate(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
+    let request = ResendRequest { estimate_only: true, ..request(&fields)? };
+    let estimate = visitor.api.resend(visitor.request(request)).await?.into_inner();
+    let fields: Vec<(&str, &str)> =
+        fields.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+    let content = html! {
+        p.notice role="status" { (count(estimate.estimate)) " can be resent." }
+        (refusals(&estimate.results))
+        p.quiet { "A resend spends an attempt. If it fails with attempts left, automatic retries resume." }
+        form.actions method="post" action="/resend" {
+            (layout::hidden(&fields))
+            @if estimate.estimate > 0 { button.primary { "Resend " (count(estimate.estimate)) } }
+            a href="/deliveries" { "Cancel" }
+        }
+    };
+    layout::page("Resend", &visitor, content)
+}
+
+pub async fn carry_out(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
+    let (mut request, mut results) = (request(&fields)?, Vec::new());
+    for _ in 0..MOST_REQUESTS {
+        let page = visitor.api.resend(visitor.request(request.clone())).await?.into_inner();
+        results.extend(page.results);
+        request.page_token = page.next_page_token;
+        if request.page_token.is_empty() {
+            break;
+        }
+    }
+    let resent = results.iter().filter(|result| result.refusal.is_empty()).count();
+    let content = html! {
+        p.notice role="status" { "Resent " (count(resent as u64)) "." }
+        @if !request.page_token.is_empty() { p.problem { "More match. " code { "waffo-bridge resend --failed" } " takes any number." } }
+        (refusals(&results))
+        p { a href="/deliveries" { "Back to the delivery log" } }
+    };
+    layout::page("Resend", &visitor, content)
+}
+
+fn count(deliveries: u64) -> String {
+    format!("{deliveries} {}", if deliveries == 1 { "delivery" } else { "deliveries" })
+}
+
+fn refusals(results: &[ResendResult]) -> Markup {
+    html! { @for result in results.iter().filter(|result| !result.refusal.is_empty()) { p.problem { code { (result.id) } ": " (result.refusal) } } }
+}

@@ -1,0 +1,70 @@
+//! What happened to an order: every linked event, from Waffo's receipt to each group's ack.
+
+use axum::extract::Query;
+use futures_util::future::try_join_all;
+use maud::{Markup, html};
+use waffo_proto::bridge::v1::admin_service_server::AdminService;
+use waffo_proto::bridge::v1::event_service_server::EventService;
+use waffo_proto::bridge::v1::*;
+
+use super::deliveries::status_badge;
+use super::layout::{self, Page, time};
+use super::session::Visitor;
+use crate::rules::identity;
+
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+pub struct Search {
+    id: String,
+    page: String,
+}
+
+pub async fn page(visitor: Visitor, Query(Search { id, page }): Query<Search>) -> Page {
+    let request =
+        GetTimelineRequest { id: id.clone(), page_token: page, page_size: 25, accounts: Vec::new() };
+    let found = visitor.api.get_timeline(visitor.request(request)).await?.into_inner();
+    let detail = |event: Event| {
+        visitor.api.get_event(visitor.request(GetEventRequest { id: event.id, include_raw: false }))
+    };
+    let histories = try_join_all(found.events.into_iter().map(detail)).await?;
+    let content = html! {
+        p.quiet { "Everything linked to " code { (id) } ", oldest first. Times are UTC." }
+        @if histories.is_empty() {
+            p.empty { "No stored event has or names that id. If Waffo says that it sent one, look among the refusals." }
+        }
+        ol.timeline {
+            @for history in histories.iter().map(tonic::Response::get_ref) {
+                @if let Some(event) = &history.event {
+                    li {
+                        h2 { (event.kind) " " span.id { (identity::id_in_key(&event.entity_key)) } " " (layout::badges(event)) }
+                        p.quiet { (event.account) " · event " (layout::event_link(&event.id)) }
+                        (steps(history))
+                    }
+                }
+            }
+        }
+        (layout::next_page(&found.next_page_token, &[("id", &id)]))
+    };
+    layout::page("Timeline", &visitor, content)
+}
+
+pub fn steps(history: &GetEventResponse) -> Markup {
+    let by_inquiry = history.event.as_ref().is_some_and(|event| event.source() == Source::Inquiry);
+    html! {
+        ul.steps {
+            @for (index, received) in history.receipt_times.iter().enumerate() {
+                li { (time(Some(*received))) span {
+                    @if index > 0 { "Received again" } @else if by_inquiry { "Learnt by inquiry" } @else { "Received from Waffo" }
+                } }
+            }
+            @for delivery in &history.deliveries {
+                li { (time(delivery.update_time)) span {
+                    a href={ "/deliveries?group=" (delivery.group) "&order=" (layout::encode(&delivery.order_id)) } { (delivery.group) }
+                    " " (status_badge(delivery)) " "
+                    span.quiet { "attempt " (delivery.attempts) @if !delivery.member.is_empty() { " on " (delivery.member) } }
+                    @if delivery.status() == DeliveryStatus::Failed { " " (super::deliveries::reason(delivery)) }
+                } }
+            }
+        }
+    }
+}

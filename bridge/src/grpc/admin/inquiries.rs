@@ -1,0 +1,75 @@
+//! The bridge's side of reconciling: it says what to ask, and verifies each answer itself.
+
+use std::sync::Arc;
+
+use futures_util::future::try_join_all;
+use tonic::{Code, Status};
+use waffo_proto::bridge::v1::*;
+
+use crate::accounts::Account;
+use crate::clock::{self, HOUR};
+use crate::grpc::status::{invalid, status};
+use crate::grpc::{Call, requests};
+use crate::rules::inquiry::{Answer, INQUIRIES};
+use crate::store::Arrival;
+use crate::store::overdue::Survey;
+
+pub async fn list_questions(
+    call: &Call,
+    request: ListQuestionsRequest,
+) -> Result<ListQuestionsResponse, Status> {
+    let account = account(call, &request.account)?;
+    let patience = request.older_than.map_or(Ok(HOUR), |age| requests::wait("older_than", age))?;
+    let survey =
+        Survey { account: account.name.clone(), now: clock::now(), patience, all_open: request.all_open };
+    let (questions, last) = call.store.read(move |sql| survey.page(sql, &request.page_token)).await?;
+    let questions = questions.into_iter().map(|question| Question {
+        kind: question.kind.to_owned(),
+        id: question.id,
+        reason: question.reason.to_owned(),
+        known: question.known,
+    });
+    let merchant_ids = account.merchant_ids.clone();
+    Ok(ListQuestionsResponse {
+        questions: questions.collect(),
+        next_page_token: last.unwrap_or_default(),
+        merchant_ids,
+    })
+}
+
+pub async fn admit_answer(call: &Call, request: AdmitAnswerRequest) -> Result<AdmitAnswerResponse, Status> {
+    let account = account(call, &request.account)?;
+    let inquiry =
+        INQUIRIES.get(request.kind.as_str()).ok_or_else(|| invalid("Waffo has no inquiry for that kind"))?;
+    let verify = move || {
+        account.verify_answer(&request.body, &request.signature, |text| {
+            let answer = Answer::parse(text).filter(|answer| answer.code() == Answer::SUCCESS);
+            answer.map(|answer| inquiry.notifications(&answer)).unwrap_or_default()
+        })
+    };
+    let verified =
+        tokio::task::spawn_blocking(verify).await.map_err(|error| Status::internal(error.to_string()))?;
+    let verified = verified.map_err(|why| {
+        status(
+            Code::FailedPrecondition,
+            "ANSWER_REFUSED",
+            format!("the answer was refused: {}", why.explanation()),
+        )
+    })?;
+
+    let entities = verified.len() as u32;
+    let admissions =
+        try_join_all(verified.into_iter().map(|entity| call.store.append(Arrival::answer(entity)))).await?;
+    let event_ids =
+        admissions.iter().filter(|admission| admission.is_new).map(|admission| admission.id.to_string());
+    Ok(AdmitAnswerResponse { event_ids: event_ids.collect(), entities })
+}
+
+fn account(call: &Call, name: &str) -> Result<Arc<Account>, Status> {
+    let named = call.consumer_filter(Vec::from_iter(requests::text(name)), Vec::new())?.accounts;
+    named
+        .first()
+        .and_then(|name| call.accounts.named(name))
+        .cloned()
+        .ok_or_else(|| invalid("a retired account has no key to verify answers"))
+}

@@ -1,0 +1,53 @@
+//! Outgoing HTTP, for the simulator and for inquiries. The bridge itself calls nobody.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use anyhow::anyhow;
+use bytes::Bytes;
+use http_body_util::{BodyExt, Limited};
+use reqwest::{Client, RequestBuilder, Url, redirect};
+
+use crate::reply::SIGNATURE_HEADER;
+
+/// As large as a webhook may be.
+const LARGEST_ANSWER: usize = 8 << 20;
+
+pub struct Answer {
+    pub status: u16,
+    pub content_type: String,
+    pub signature: String,
+    pub body: Bytes,
+}
+
+pub fn is_loopback(host: &str) -> bool {
+    host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+}
+
+/// Follows no redirect, which would carry a signed request and its API key to another host.
+pub fn new(url: &Url, timeout: Duration) -> anyhow::Result<Client> {
+    let mut client = Client::builder().timeout(timeout).redirect(redirect::Policy::none());
+    if url.host_str().is_some_and(is_loopback) {
+        client = client.no_proxy();
+    }
+    if url.scheme() == "http" {
+        // Spares loading the system's roots, which a bare container lacks.
+        client = client.tls_certs_only([]);
+    }
+    Ok(client.build()?)
+}
+
+pub async fn send(request: RequestBuilder) -> anyhow::Result<Answer> {
+    // The URL may hold the secret path.
+    let response = request.send().await.map_err(reqwest::Error::without_url)?;
+    let header = |name| {
+        response.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().to_owned()
+    };
+    let (status, content_type, signature) =
+        (response.status().as_u16(), header("content-type"), header(SIGNATURE_HEADER));
+    let body = Limited::new(reqwest::Body::from(response), LARGEST_ANSWER)
+        .collect()
+        .await
+        .map_err(|error| anyhow!(error))?;
+    Ok(Answer { status, content_type, signature, body: body.to_bytes() })
+}

@@ -1,0 +1,62 @@
+//! The metrics that are read from the store at each scrape, and so are the same on every replica.
+
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+
+use crate::clock::{Micros, SECOND};
+use crate::store::groups::{Group, Standing};
+use crate::store::statistics::Statistics;
+
+type Sample = (Vec<(&'static str, String)>, i64);
+
+/// Built afresh each time, so that a deleted group's series go with it.
+pub fn registry(statistics: Option<&Statistics>, store_works: bool, now: Micros) -> Registry {
+    let mut registry = Registry::with_prefix(super::PREFIX);
+    let mut single = |name: &str, help: &str, value: i64| {
+        let gauge: Gauge = Gauge::default();
+        gauge.set(value);
+        registry.register(name, help, gauge);
+    };
+    single(
+        "store_up",
+        "Whether the store can be read and written",
+        (store_works && statistics.is_some()).into(),
+    );
+    let Some(statistics) = statistics else { return registry };
+    single("store_events", "Events in the log", statistics.events);
+    single("store_size_bytes", "The size of the store's tables and indexes", statistics.bytes);
+
+    let mut family = |name: &str, help: &str, samples: Vec<Sample>| {
+        let family: Family<_, Gauge> = Family::default();
+        samples.iter().for_each(|(labels, value)| _ = family.get_or_create(labels).set(*value));
+        registry.register(name, help, family);
+    };
+    let latest = statistics.latest.iter().map(|(account, kind, time)| {
+        (vec![("account", account.clone()), ("kind", kind.clone())], time / SECOND)
+    });
+    family("last_event_timestamp_seconds", "When the last event was received", latest.collect());
+    let findings = statistics
+        .findings
+        .iter()
+        .map(|(kind, finding, count)| (vec![("kind", kind.clone()), ("finding", finding.clone())], *count));
+    family("findings", "Findings in the log that the present schemas still give", findings.collect());
+
+    let mut by_group = |name: &str, help: &str, value: &dyn Fn(&Group, &Standing) -> i64| {
+        let sample = |(group, standing): &(Group, Standing)| {
+            (vec![("group", group.name.clone())], value(group, standing))
+        };
+        family(name, help, statistics.groups.iter().map(sample).collect());
+    };
+    by_group("group_lag", "Events neither acknowledged nor exhausted", &|_, standing| standing.lag as i64);
+    by_group("group_oldest_unacknowledged_seconds", "The age of the oldest of those", &|_, standing| {
+        standing.oldest_unacknowledged.map_or(0, |time| (now - time) / SECOND)
+    });
+    by_group("group_failed", "Deliveries whose last attempt failed", &|_, standing| standing.failed as i64);
+    by_group("group_exhausted", "Failed deliveries with no attempts left", &|_, standing| {
+        standing.exhausted as i64
+    });
+    by_group("group_members", "Connected members", &|_, standing| standing.members.len() as i64);
+    by_group("group_paused", "Whether the group is paused", &|group, _| group.paused.into());
+    registry
+}

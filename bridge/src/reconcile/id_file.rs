@@ -1,0 +1,110 @@
+//! Reads ids from a plain list or from one column of a spreadsheet's CSV.
+
+use anyhow::{Context, bail, ensure};
+
+struct Line {
+    number: u64,
+    cells: Vec<String>,
+}
+
+/// `column` is a heading that the user named. `usual` is the one to look for otherwise.
+pub fn parse(text: &str, column: Option<&str>, usual: &str) -> anyhow::Result<Vec<String>> {
+    let lines = lines(text)?;
+    let wanted = fold(column.unwrap_or(usual));
+    let heading = lines
+        .iter()
+        .enumerate()
+        .find_map(|(row, line)| Some((row, line.cells.iter().position(|cell| fold(cell) == wanted)?)));
+    let cells: Vec<(u64, &String)> = match heading {
+        Some((row, index)) => {
+            // Pasting pages together repeats the heading.
+            let below =
+                lines[row + 1..].iter().filter_map(|line| Some((line.number, line.cells.get(index)?)));
+            below.filter(|(_, cell)| !cell.is_empty() && fold(cell) != wanted).collect()
+        }
+        None if column.is_none() => without_heading(&lines)?,
+        None => bail!(
+            "no column is headed {:?}; the widest row has {:?}",
+            column.unwrap_or_default(),
+            widest(&lines)
+        ),
+    };
+
+    let mut seen = std::collections::HashSet::new();
+    let mut ids = Vec::new();
+    for (number, cell) in cells {
+        check(cell)
+            .with_context(|| format!("line {number}: {:?}", cell.chars().take(80).collect::<String>()))?;
+        ids.extend(seen.insert(cell).then(|| cell.clone()));
+    }
+    ensure!(!ids.is_empty(), "it holds no ids");
+    Ok(ids)
+}
+
+fn lines(text: &str) -> anyhow::Result<Vec<Line>> {
+    let rows_with = |delimiter: &u8| text.lines().filter(|line| line.as_bytes().contains(delimiter)).count();
+    // On a tie the later wins, since a comma is the likeliest to be part of a value.
+    let delimiter = b",|;\t".iter().copied().max_by_key(rows_with).unwrap_or(b',');
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(delimiter)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes());
+    let mut lines = Vec::new();
+    for record in reader.records() {
+        let record = record?;
+        let cells: Vec<String> = record.iter().map(unquote).collect();
+        let is_note = cells.first().is_some_and(|cell| cell.starts_with("# ") || cell == "sep=");
+        if !is_note && cells.iter().any(|cell| !cell.is_empty()) {
+            lines.push(Line { number: record.position().map_or(0, csv::Position::line), cells });
+        }
+    }
+    Ok(lines)
+}
+
+/// Spreadsheets write `'123` and `="123"` to keep a long id from becoming a number.
+fn unquote(cell: &str) -> String {
+    cell.trim().trim_start_matches('=').trim_matches(['"', '\'', '\u{feff}', '\u{200b}']).trim().to_owned()
+}
+
+/// "Acquiring Order ID" and `acquiringOrderId` are the same heading.
+fn fold(heading: &str) -> String {
+    heading.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// A list: one id to a line, or all on one line. Lines above the first id are its title.
+fn without_heading(lines: &[Line]) -> anyhow::Result<Vec<(u64, &String)>> {
+    let filled = |line: &Line| line.cells.iter().filter(|cell| !cell.is_empty()).count();
+    ensure!(
+        lines.len() == 1 || lines.iter().all(|line| filled(line) == 1),
+        "it has several columns; name one with --column. The widest row has {:?}",
+        widest(lines)
+    );
+    let mut cells: Vec<(u64, &String)> = lines
+        .iter()
+        .flat_map(|line| line.cells.iter().map(|cell| (line.number, cell)))
+        .filter(|(_, cell)| !cell.is_empty())
+        .collect();
+    let is_title = |cell: &str| {
+        cell.contains(char::is_whitespace) || fold(cell).ends_with("id") && !cell.contains(char::is_numeric)
+    };
+    let titles = cells.iter().take_while(|(_, cell)| is_title(cell)).count();
+    for (number, title) in cells.drain(..titles) {
+        eprintln!("Taking line {number}, {title:?}, for a heading.");
+    }
+    Ok(cells)
+}
+
+fn widest(lines: &[Line]) -> &[String] {
+    lines.iter().rev().max_by_key(|line| line.cells.len()).map_or(&[], |line| &line.cells)
+}
+
+fn check(id: &str) -> anyhow::Result<()> {
+    let rounded = id.to_uppercase().contains("E+") && id.replace(',', ".").parse::<f64>().is_ok();
+    ensure!(!rounded, "a spreadsheet has rounded this id; export the column as text");
+    ensure!(
+        id.len() <= 256 && !id.contains(|c: char| c.is_whitespace() || c.is_control()),
+        "this is not an id"
+    );
+    Ok(())
+}

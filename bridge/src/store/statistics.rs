@@ -1,0 +1,50 @@
+//! Figures about the whole store, for metrics and the console. None reads a body.
+
+use super::cursor;
+use super::error::Result;
+use super::groups::{Group, Standing};
+use super::log::{self, Filter};
+use super::sql::{Sql, params};
+use crate::clock::Micros;
+
+pub struct Statistics {
+    pub events: i64,
+    pub bytes: i64,
+    /// Account, kind, and when the last such event was received.
+    pub latest: Vec<(String, String, Micros)>,
+    /// Kind, finding, and how often it was found.
+    pub findings: Vec<(String, String, i64)>,
+    pub groups: Vec<(Group, Standing)>,
+}
+
+pub fn gather(sql: &mut Sql, now: Micros) -> Result<Statistics> {
+    let mut latest = Vec::new();
+    let kinds = Filter::default().with_kinds_named(sql)?.kinds;
+    for account in log::accounts(sql)? {
+        for kind in &kinds {
+            let time = sql.first(
+                "SELECT received_at FROM events WHERE seq = (SELECT seq FROM events WHERE kind = $1 AND account = $2 ORDER BY seq DESC LIMIT 1)",
+                params![kind, &account],
+            )?;
+            latest.extend(time.map(|time| (account.clone(), kind.clone(), time)));
+        }
+    }
+    let groups =
+        Group::all(sql)?.into_iter().map(|group| group.standing(sql, now).map(|standing| (group, standing)));
+    Ok(Statistics {
+        groups: groups.collect::<Result<_>>()?,
+        events: cursor::head(sql)?,
+        bytes: sql.size()?,
+        latest,
+        findings: sql.all(
+            "SELECT kind, finding, CAST(SUM(events) AS BIGINT) FROM drift GROUP BY kind, finding",
+            vec![],
+        )?,
+    })
+}
+
+/// How many events were received between each of `times` and the next. The log has no gaps, so this
+/// is a matter of subtraction.
+pub fn traffic(sql: &mut Sql, times: &[Micros]) -> Result<Vec<u64>> {
+    Ok(cursor::last_before_each(sql, times)?.windows(2).map(|pair| pair[1].abs_diff(pair[0])).collect())
+}

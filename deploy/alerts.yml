@@ -1,0 +1,76 @@
+# Prometheus alert rules for waffo-bridge. docs/runbook.md says what to do about each.
+groups:
+  - name: waffo-bridge
+    rules:
+      - alert: WaffoBridgeAbsent
+        expr: absent(waffo_bridge_store_up)
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: No bridge is being scraped. Waffo gives up on an event after about 20 hours.
+
+      - alert: WaffoBridgeStoreFailing
+        expr: waffo_bridge_store_up == 0
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.instance }} cannot use its store, and answers Waffo with 503."
+
+      - alert: WaffoBridgeWebhooksUnavailable
+        expr: sum by (account) (increase(waffo_bridge_requests_total{outcome="unavailable"}[5m])) > 0
+        for: 10m
+        labels: { severity: page }
+        annotations:
+          summary: "Webhooks for {{ $labels.account }} keep getting 503."
+
+      - alert: WaffoBridgeWrongKey
+        expr: >
+          sum by (account) (increase(waffo_bridge_requests_total{outcome="bad_signature"}[30m])) > 0
+          unless sum by (account) (increase(waffo_bridge_requests_total{outcome=~"stored|repeat"}[30m])) > 0
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: "Signatures for {{ $labels.account }} fail, and none passes."
+
+      - alert: WaffoBridgeAuthenticWebhookRefused
+        expr: >
+          sum by (account, outcome)
+          (increase(waffo_bridge_requests_total{outcome=~"foreign_merchant|other_account_key"}[15m])) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: "Waffo signed a request that {{ $labels.account }} refused: {{ $labels.outcome }}."
+
+      - alert: WaffoBridgeSlowIntake
+        expr: histogram_quantile(0.99, sum by (le) (rate(waffo_bridge_intake_seconds_bucket[5m]))) > 1
+        for: 10m
+        labels: { severity: ticket }
+        annotations:
+          summary: Commits take over a second.
+
+      # Set the threshold to the longest quiet spell that your traffic has.
+      - alert: WaffoBridgeSilent
+        expr: time() - max by (account) (waffo_bridge_last_event_timestamp_seconds) > 6 * 3600
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $labels.account }} has had no event for six hours."
+
+      - alert: WaffoBridgeGroupStalled
+        expr: >
+          max by (group) (waffo_bridge_group_oldest_unacknowledged_seconds) > 900
+          unless max by (group) (waffo_bridge_group_paused) == 1
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: "Group {{ $labels.group }} has an event that is unacknowledged after 15 minutes."
+
+      - alert: WaffoBridgeDeliveriesExhausted
+        expr: max by (group) (waffo_bridge_group_exhausted) > 0
+        labels: { severity: page }
+        annotations:
+          summary: "Group {{ $labels.group }} has given up on events, and only a resend delivers them."
+
+      - alert: WaffoBridgeDrift
+        expr: max by (kind, finding) (waffo_bridge_findings) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $labels.kind }} events depart from the schemas ({{ $labels.finding }}); run `waffo-bridge drift`."
