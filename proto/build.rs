@@ -28,6 +28,16 @@ fn main() -> anyhow::Result<()> {
         }
     }
     std::fs::write(out.join("descriptors.binpb"), compiler.encode_file_descriptor_set())?;
+
+    // The servers again, to send events that are already encoded.
+    std::fs::create_dir_all(out.join("serving"))?;
+    tonic_prost_build::configure()
+        .out_dir(out.join("serving"))
+        .build_client(false)
+        .extern_path(".waffo", "crate")
+        .extern_path(".waffo.bridge.v1.SubscribeResponse", "crate::serving::EncodedSubscribeResponse")
+        .emit_rerun_if_changed(false)
+        .compile_fds(compiler.file_descriptor_set())?;
     tonic_prost_build::configure()
         .bytes(".")
         .btree_map(".")

@@ -2,6 +2,10 @@
 
 use std::process::ExitCode;
 
+// Decoding makes many small allocations, and intake frees them on another thread.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     waffo_bridge::cli::main()
 }

@@ -20,5 +20,21 @@ pub mod bridge {
     }
 }
 
+/// What the bridge serves with. A client has no use for it.
+#[doc(hidden)]
+#[allow(clippy::all, deprecated)]
+pub mod serving {
+    include!(concat!(env!("OUT_DIR"), "/serving/waffo.bridge.v1.rs"));
+
+    /// The same on the wire as `SubscribeResponse`, so that many subscribers can share an event's encoding.
+    #[derive(Clone, prost::Message)]
+    pub struct EncodedSubscribeResponse {
+        #[prost(bytes = "bytes", repeated, tag = "1")]
+        pub events: Vec<prost::bytes::Bytes>,
+        #[prost(string, tag = "2")]
+        pub cursor: String,
+    }
+}
+
 /// Every `.proto` file with its imports and comments, as an encoded `FileDescriptorSet`.
 pub const FILE_DESCRIPTOR_SET: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.binpb"));

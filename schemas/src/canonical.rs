@@ -2,6 +2,7 @@
 //!
 //! Event ids are digests of this output, so it is a stored format: any change makes old events look new.
 
+use crate::document::Document;
 use crate::raw::{Raw, Type};
 
 /// Deeper values are copied as they were sent, which bounds both the stack and the work.
@@ -13,10 +14,10 @@ const MAX_DEPTH: usize = 32;
 /// JSON gives JSON. Anything else, invalid UTF-8 included, is returned as it is.
 pub fn canonical(body: &[u8]) -> Vec<u8> {
     let (text, _, damaged) = encoding_rs::UTF_8.decode(body);
-    match Raw::parse(&text) {
-        Some(value) if !damaged => {
+    match Document::parse(&text) {
+        Some(document) if !damaged => {
             let mut out = Vec::with_capacity(body.len());
-            write(value, 0, &mut out);
+            write(Raw::root(&document), 0, &mut out);
             out
         }
         _ => body.to_vec(),
@@ -47,7 +48,7 @@ fn write(value: Raw<'_>, depth: usize, out: &mut Vec<u8>) {
                     // The space tells this from the same JSON sent bare. Quoting it again would double the
                     // backslashes at every level.
                     out.push(b' ');
-                    write(inner, depth + 1, out);
+                    write(Raw::root(&inner), depth + 1, out);
                 }
                 None => write_string(&content, out),
             }
@@ -57,9 +58,9 @@ fn write(value: Raw<'_>, depth: usize, out: &mut Vec<u8>) {
 }
 
 /// The object or array that a string holds.
-fn embedded(content: &[u8]) -> Option<Raw<'_>> {
+fn embedded(content: &[u8]) -> Option<Document<'_>> {
     content.trim_ascii_start().first().filter(|first| b"{[".contains(first))?;
-    Raw::parse(std::str::from_utf8(content).ok()?)
+    Document::parse(std::str::from_utf8(content).ok()?)
 }
 
 fn write_list<T>(
@@ -82,6 +83,9 @@ fn write_list<T>(
 fn write_string(mut wtf8: &[u8], out: &mut Vec<u8>) {
     let escape = |unit: u16, out: &mut Vec<u8>| out.extend_from_slice(format!("\\u{unit:04x}").as_bytes());
     out.push(b'"');
+    if !wtf8.iter().fold(false, |special, byte| special | matches!(byte, b'"' | b'\\' | ..0x20 | 0xED)) {
+        out.extend_from_slice(std::mem::take(&mut wtf8));
+    }
     while let [first, rest @ ..] = wtf8 {
         wtf8 = rest;
         match (*first, rest) {

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::document::Document;
 use crate::envelope::{EVENT_TYPE, Envelope, RESULT};
 use crate::normalise::{normalise, undescribed};
 use crate::raw::Raw;
@@ -28,9 +29,24 @@ pub fn decode(body: &[u8]) -> Decoded {
 /// Like [`decode`], with what `clearance` does not cover left out of the payload and the findings.
 /// The facts are not redacted.
 pub fn decode_for(body: &[u8], clearance: Clearance) -> Decoded {
+    let mut decoded = read(body, Some(clearance));
+    if clearance != Clearance::FULL {
+        decoded.redacted |= clearance.withhold_findings(&mut decoded.findings, decoded.facts.kind);
+    }
+    decoded
+}
+
+/// The facts and findings that [`decode`] gives, without the cost of typing the payload.
+pub fn inspect(body: &[u8]) -> (Facts, Vec<Finding>) {
+    let Decoded { facts, findings, .. } = read(body, None);
+    (facts, findings)
+}
+
+/// With no clearance at all, no payload is made.
+fn read(body: &[u8], clearance: Option<Clearance>) -> Decoded {
     let (text, _, damaged) = encoding_rs::UTF_8.decode(body);
-    let mut decoded = match Envelope::open(&text) {
-        Some(envelope) => decode_json(&envelope, clearance),
+    let mut decoded = match Document::parse(&text) {
+        Some(document) => decode_json(&Envelope::open(&document), clearance),
         None => Decoded {
             facts: Facts::default(),
             payload: None,
@@ -44,13 +60,10 @@ pub fn decode_for(body: &[u8], clearance: Clearance) -> Decoded {
     if decoded.findings.len() > MAX_FINDINGS {
         decoded.findings = vec![Finding::new(FindingKind::TooMany, "", text.trim())];
     }
-    if clearance != Clearance::FULL {
-        decoded.redacted |= clearance.withhold_findings(&mut decoded.findings, decoded.facts.kind);
-    }
     decoded
 }
 
-fn decode_json(envelope: &Envelope<'_>, clearance: Clearance) -> Decoded {
+fn decode_json(envelope: &Envelope<'_>, clearance: Option<Clearance>) -> Decoded {
     let facts = Facts::of(envelope);
     let Some(event_type) = envelope.event_type else {
         let findings = vec![Finding::new(FindingKind::NotANotification, "", envelope.body.json())];
@@ -67,12 +80,13 @@ fn decode_json(envelope: &Envelope<'_>, clearance: Clearance) -> Decoded {
     Decoded { facts, payload, findings, redacted }
 }
 
-fn typed(kind: &Kind, body: Raw<'_>, clearance: Clearance) -> (Option<Payload>, Vec<Finding>, bool) {
+fn typed(kind: &Kind, body: Raw<'_>, clearance: Option<Clearance>) -> (Option<Payload>, Vec<Finding>, bool) {
     let (mut value, mut findings) = normalise(body, kind.body, &Faults::new());
     let faults = validate::faults(kind, &value);
     if !faults.is_empty() {
         (value, findings) = normalise(body, kind.body, &faults);
     }
+    let Some(clearance) = clearance else { return (None, findings, false) };
     let redacted = clearance != Clearance::FULL && clearance.withhold(&mut value, kind.body);
     let payload = Payload::from_valid(kind.name, flatten(value));
     if payload.is_none() {

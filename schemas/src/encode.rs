@@ -3,8 +3,8 @@
 use chrono::{SecondsFormat, Timelike};
 use serde_json::{Value, json};
 
+use crate::document::Document;
 use crate::envelope::{EVENT_TYPE, RESULT};
-use crate::raw::Raw;
 use crate::shape::{Kind, Shape};
 use crate::{Payload, scalar};
 
@@ -34,7 +34,9 @@ fn wire(value: &Value, shape: Shape) -> String {
         (Shape::Embedded(inner), _) => json!(wire(value, *inner)).to_string(),
         (Shape::Integer { quoted: true }, _) => format!("\"{value}\""),
         // An amount with a leading zero is no JSON number, so it stays a string.
-        (Shape::Amount { quoted: false }, Value::String(text)) if Raw::parse(text).is_some() => text.clone(),
+        (Shape::Amount { quoted: false }, Value::String(text)) if Document::parse(text).is_some() => {
+            text.clone()
+        }
         (Shape::Time, Value::String(text)) => match scalar::time(text) {
             Some(time) if time.nanosecond() % 1_000_000 == 0 => {
                 json!(time.to_rfc3339_opts(SecondsFormat::Millis, true)).to_string()

@@ -1,6 +1,7 @@
 //! The outside of a notification: its name, and from that its kind.
 
 use crate::KINDS;
+use crate::document::Document;
 use crate::raw::{Raw, Type, lookup};
 use crate::shape::Kind;
 
@@ -17,14 +18,14 @@ pub(crate) struct Envelope<'a> {
 }
 
 impl<'a> Envelope<'a> {
-    pub fn open(text: &'a str) -> Option<Self> {
-        let body = Raw::parse(text)?;
+    pub fn open(document: &'a Document<'a>) -> Self {
+        let body = Raw::root(document);
         let pairs = body.pairs();
         let event_type = lookup(&pairs, EVENT_TYPE).filter(|name| name.json_type() == Type::String);
         let kind = event_type
             .and_then(Raw::text)
             .and_then(|name| Kind::of_event_type(&name.text).or_else(|| recognise(lookup(&pairs, RESULT)?)));
-        Some(Self { body, pairs, event_type, kind })
+        Self { body, pairs, event_type, kind }
     }
 }
 

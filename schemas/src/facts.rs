@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 
+use crate::document::Document;
 use crate::envelope::Envelope;
 use crate::raw::{Raw, Type, lookup};
 use crate::shape::{Field, IdType, Kind, Role, Shape};
@@ -56,7 +57,7 @@ pub struct Period {
 /// The same facts as [`decode`](crate::decode) gives, without the cost of validating and typing.
 pub fn facts(body: &[u8]) -> Facts {
     let (text, _, _) = encoding_rs::UTF_8.decode(body);
-    Envelope::open(&text).map(|envelope| Facts::of(&envelope)).unwrap_or_default()
+    Document::parse(&text).map(|document| Facts::of(&Envelope::open(&document))).unwrap_or_default()
 }
 
 impl Facts {
@@ -108,8 +109,8 @@ impl Facts {
             Shape::Object(_) => self.read_pairs(&value.pairs(), shape, within),
             Shape::Embedded(inner) => {
                 let string = value.text();
-                let opened = string.as_ref().and_then(|string| Raw::parse(&string.text));
-                self.read(opened.unwrap_or(value), field, *inner, within);
+                let opened = string.as_ref().and_then(|string| Document::parse(&string.text));
+                self.read(opened.as_ref().map_or(value, Raw::root), field, *inner, within);
             }
             Shape::Array(item) if field.roles.contains(&Role::Periods) => {
                 // Items of another type are findings, and take no place in the typed list.

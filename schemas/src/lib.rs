@@ -26,6 +26,7 @@
 
 mod canonical;
 mod decode;
+mod document;
 mod encode;
 mod envelope;
 mod facts;
@@ -39,7 +40,7 @@ pub mod shape;
 mod validate;
 
 pub use canonical::canonical;
-pub use decode::{Decoded, decode, decode_for};
+pub use decode::{Decoded, decode, decode_for, inspect};
 pub use encode::encode;
 pub use facts::{Facts, Id, Period, facts};
 pub use finding::{Finding, FindingKind, MAX_FINDINGS};

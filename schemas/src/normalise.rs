@@ -3,10 +3,9 @@
 //! Embedded JSON is opened, `null` and `""` are dropped, and numbers become their text. A first walk, with no
 //! faults, gives the validator its input. Only if that finds any does a second walk lift them into findings.
 
-use std::fmt::Write as _;
-
 use serde_json::{Map, Value};
 
+use crate::document::Document;
 use crate::raw::{Raw, Text, Type};
 use crate::shape::{Object, Shape};
 use crate::validate::Faults;
@@ -59,8 +58,9 @@ impl Walk<'_> {
 
     /// `object` is `None` for a map.
     fn object(&mut self, raw: Raw<'_>, object: Option<&Object>) -> Value {
-        let mut values = Map::new();
-        for member in raw.members() {
+        let members = raw.members();
+        let mut values = Map::with_capacity(members.len());
+        for member in members {
             let key = member.key.text;
             let value = self.at_key(&key, |walk| {
                 if member.key.damaged {
@@ -91,16 +91,16 @@ impl Walk<'_> {
     }
 
     fn array(&mut self, raw: Raw<'_>, item: Shape) -> Value {
-        let items = raw
-            .items()
-            .enumerate()
-            .filter_map(|(index, each)| self.within(index, "*", |walk| walk.value(each, Some(item))));
+        let items = raw.items().enumerate().filter_map(|(index, each)| {
+            self.within(&index.to_string(), "*", |walk| walk.value(each, Some(item)))
+        });
         Value::Array(items.collect())
     }
 
     fn embedded(&mut self, raw: Raw<'_>, inner: Shape) -> Option<Value> {
         let string = self.text(raw)?;
-        match Raw::parse(&string.text) {
+        let document = Document::parse(&string.text);
+        match document.as_ref().map(Raw::root) {
             Some(content) if content.json_type() == Type::Object => self.value(content, Some(inner)),
             Some(content) if content.json_type() == Type::Null => None,
             _ => {
@@ -123,21 +123,16 @@ impl Walk<'_> {
     }
 
     fn at_key<T>(&mut self, key: &str, visit: impl FnOnce(&mut Self) -> T) -> T {
-        if key.contains(['~', '/']) {
+        if key.bytes().any(|byte| byte == b'~' || byte == b'/') {
             let escaped = key.replace('~', "~0").replace('/', "~1");
             return self.within(&escaped, &escaped, visit);
         }
         self.within(key, key, visit)
     }
 
-    fn within<T>(
-        &mut self,
-        step: impl std::fmt::Display,
-        folded: &str,
-        visit: impl FnOnce(&mut Self) -> T,
-    ) -> T {
+    fn within<T>(&mut self, step: &str, folded: &str, visit: impl FnOnce(&mut Self) -> T) -> T {
         let lengths = (self.pointer.len(), self.folded.len());
-        write!(self.pointer, "/{step}").expect("a string takes any text");
+        self.pointer.extend(["/", step]);
         self.folded.extend(["/", folded]);
         let outcome = visit(self);
         self.pointer.truncate(lengths.0);

@@ -1,19 +1,23 @@
-//! JSON that is opened one level at a time.
-//!
-//! serde_json checks a `RawValue` without recursion and without converting numbers or strings. So any valid
-//! text is read however deep it is, a number keeps its spelling, and half a surrogate pair is no error.
+//! JSON values as they were sent, converted only when asked.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt;
 
-use serde::de::{Deserializer as _, MapAccess, Visitor};
+use serde::de::{Deserializer as _, Visitor};
 use serde_json::Deserializer;
-use serde_json::value::RawValue;
 
-/// The text of one valid JSON value, with no white space around it.
+use crate::document::{Document, Span};
+
+/// Up to this many keys, comparing each with the rest is quicker than hashing them.
+const FEW_KEYS: usize = 32;
+
+/// One value of a [`Document`].
 #[derive(Clone, Copy)]
-pub(crate) struct Raw<'a>(&'a str);
+pub(crate) struct Raw<'a> {
+    document: &'a Document<'a>,
+    index: usize,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Type {
@@ -40,16 +44,17 @@ pub(crate) struct Member<'a> {
 }
 
 impl<'a> Raw<'a> {
-    pub fn parse(text: &'a str) -> Option<Self> {
-        serde_json::from_str::<&RawValue>(text).ok().map(Self::from)
+    pub fn root(document: &'a Document<'a>) -> Self {
+        Self { document, index: 0 }
     }
 
+    /// Its text, with no white space around it.
     pub fn json(self) -> &'a str {
-        self.0
+        &self.document.text[self.span().start as usize..self.span().end as usize]
     }
 
     pub fn json_type(self) -> Type {
-        match self.0.as_bytes().first() {
+        match self.json().as_bytes().first() {
             Some(b'{') => Type::Object,
             Some(b'[') => Type::Array,
             Some(b'"') => Type::String,
@@ -61,14 +66,14 @@ impl<'a> Raw<'a> {
 
     /// Waffo says "no value" in both of these ways.
     pub fn is_absent(self) -> bool {
-        self.0 == "null" || self.0 == "\"\""
+        self.json() == "null" || self.json() == "\"\""
     }
 
     /// The content of a string as WTF-8, which is UTF-8 that can also hold half a surrogate pair.
     pub fn wtf8(self) -> Option<Cow<'a, [u8]>> {
         match self.unescaped() {
             Some(text) => Some(Cow::Borrowed(text.as_bytes())),
-            None => Deserializer::from_str(self.0).deserialize_bytes(Wtf8).ok().map(Cow::Owned),
+            None => Deserializer::from_str(self.json()).deserialize_bytes(Wtf8).ok().map(Cow::Owned),
         }
     }
 
@@ -76,7 +81,7 @@ impl<'a> Raw<'a> {
     pub fn text(self) -> Option<Text<'a>> {
         let whole = |text| Text { text, damaged: false };
         match (self.json_type(), self.unescaped()) {
-            (Type::Number, _) => Some(whole(Cow::Borrowed(self.0))),
+            (Type::Number, _) => Some(whole(Cow::Borrowed(self.json()))),
             (Type::String, Some(text)) => Some(whole(Cow::Borrowed(text))),
             (Type::String, None) => Some(match String::from_utf8(self.wtf8()?.into_owned()) {
                 Ok(text) => whole(Cow::Owned(text)),
@@ -88,41 +93,60 @@ impl<'a> Raw<'a> {
 
     /// Empty unless this is an array.
     pub fn items(self) -> impl Iterator<Item = Raw<'a>> {
-        serde_json::from_str::<Vec<&RawValue>>(self.0).unwrap_or_default().into_iter().map(Self::from)
+        self.children(Type::Array)
     }
 
     /// Keys and values as they were sent. Empty unless this is an object.
     pub fn pairs(self) -> Vec<(Raw<'a>, Raw<'a>)> {
-        Deserializer::from_str(self.0).deserialize_map(Pairs).unwrap_or_default()
+        let (mut children, mut pairs) = (self.children(Type::Object), Vec::with_capacity(FEW_KEYS));
+        pairs.extend(std::iter::from_fn(|| children.next().zip(children.next())));
+        pairs
     }
 
     pub fn members(self) -> Vec<Member<'a>> {
         let member = |(raw_key, value): (Raw<'a>, _)| {
             Some(Member { key: raw_key.text()?, raw_key, value, shadowed: false })
         };
-        let mut members: Vec<_> = self.pairs().into_iter().filter_map(member).collect();
-        let mut later = HashSet::with_capacity(members.len());
-        for member in members.iter_mut().rev() {
-            member.shadowed = !later.insert(member.key.text.clone());
+        let pairs = self.pairs();
+        let mut members = Vec::with_capacity(pairs.len());
+        members.extend(pairs.into_iter().filter_map(member));
+        let is_repeated =
+            |index: usize| members[..index].iter().any(|earlier| earlier.key.text == members[index].key.text);
+        if members.len() > FEW_KEYS || (0..members.len()).any(is_repeated) {
+            let mut later = HashSet::with_capacity(members.len());
+            for member in members.iter_mut().rev() {
+                member.shadowed = !later.insert(member.key.text.clone());
+            }
         }
         members
     }
 
     /// The content of a string that has no escapes.
     fn unescaped(self) -> Option<&'a str> {
-        self.0.strip_prefix('"')?.strip_suffix('"').filter(|text| !text.contains('\\'))
+        self.json().strip_prefix('"')?.strip_suffix('"').filter(|_| !self.span().escaped)
     }
-}
 
-impl<'a> From<&'a RawValue> for Raw<'a> {
-    fn from(value: &'a RawValue) -> Self {
-        Self(value.get())
+    fn span(self) -> Span {
+        self.document.spans[self.index]
+    }
+
+    /// Empty unless this is a `container`. An object's keys and values alternate.
+    fn children(self, container: Type) -> impl Iterator<Item = Raw<'a>> {
+        let last = self.index + if self.json_type() == container { self.span().inner as usize } else { 0 };
+        let child = move |index| (index <= last).then_some(Self { index, ..self });
+        std::iter::successors(child(self.index + 1), move |previous| {
+            child(previous.index + 1 + previous.span().inner as usize)
+        })
     }
 }
 
 /// The value that counts for `key` among an object's pairs.
 pub(crate) fn lookup<'a>(pairs: &[(Raw<'a>, Raw<'a>)], key: &str) -> Option<Raw<'a>> {
-    let last = pairs.iter().rfind(|(raw_key, _)| raw_key.text().is_some_and(|found| found.text == key));
+    let is_key = |raw: Raw<'_>| {
+        raw.unescaped()
+            .map_or_else(|| raw.text().is_some_and(|found| found.text == key), |found| found == key)
+    };
+    let last = pairs.iter().rfind(|(raw_key, _)| is_key(*raw_key));
     last.map(|(_, value)| *value).filter(|value| !value.is_absent())
 }
 
@@ -145,23 +169,5 @@ impl Visitor<'_> for Wtf8 {
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Vec<u8>, E> {
         Ok(bytes.to_vec())
-    }
-}
-
-struct Pairs;
-
-impl<'a> Visitor<'a> for Pairs {
-    type Value = Vec<(Raw<'a>, Raw<'a>)>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut pairs = Vec::new();
-        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            pairs.push((key.into(), value.into()));
-        }
-        Ok(pairs)
     }
 }

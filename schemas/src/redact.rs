@@ -4,6 +4,7 @@
 
 use serde_json::Value;
 
+use crate::document::Document;
 use crate::envelope::{EVENT_TYPE, Envelope};
 use crate::raw::{Raw, Type};
 use crate::shape::{Field, Kind, Shape};
@@ -73,7 +74,8 @@ fn opened(shape: Shape) -> Shape {
 /// These keep their spelling, and embedded JSON is left open, so the result is not longer than a UTF-8 body.
 pub fn erase(body: &[u8]) -> String {
     let text = encoding_rs::UTF_8.decode(body).0;
-    match Envelope::open(&text) {
+    let document = Document::parse(&text);
+    match document.as_ref().map(Envelope::open) {
         Some(Envelope { kind: Some(kind), body, .. }) => plain(body, kind.body).unwrap_or_default(),
         Some(Envelope { event_type: Some(name), .. }) => format!("{{\"{EVENT_TYPE}\":{}}}", name.json()),
         _ => String::new(),
@@ -83,7 +85,9 @@ pub fn erase(body: &[u8]) -> String {
 fn plain(raw: Raw<'_>, shape: Shape) -> Option<String> {
     let well_formed = |check: fn(&str) -> bool| raw.text().is_some_and(|scalar| check(&scalar.text));
     let keep = match (shape, raw.json_type()) {
-        (Shape::Embedded(inner), Type::String) => return plain(Raw::parse(&raw.text()?.text)?, *inner),
+        (Shape::Embedded(inner), Type::String) => {
+            return plain(Raw::root(&Document::parse(&raw.text()?.text)?), *inner);
+        }
         (Shape::Embedded(inner), _) => return plain(raw, *inner),
         (Shape::Array(item), Type::Array) => {
             let items: Vec<String> = raw.items().filter_map(|each| plain(each, *item)).collect();

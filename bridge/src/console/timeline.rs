@@ -4,8 +4,8 @@ use axum::extract::Query;
 use futures_util::future::try_join_all;
 use maud::{Markup, html};
 use waffo_proto::bridge::v1::admin_service_server::AdminService;
-use waffo_proto::bridge::v1::event_service_server::EventService;
 use waffo_proto::bridge::v1::*;
+use waffo_proto::serving::event_service_server::EventService;
 
 use super::deliveries::status_badge;
 use super::layout::{self, Page, time};

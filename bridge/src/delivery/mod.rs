@@ -2,6 +2,7 @@
 
 pub mod dispatcher;
 pub mod membership;
+pub mod pages;
 pub mod present;
 pub mod subscription;
 

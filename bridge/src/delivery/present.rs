@@ -11,7 +11,7 @@ use crate::rules::lifecycle::{self, Annotations, Entity};
 use crate::store::StoredEvent;
 
 /// What a reader is shown of each event.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct View {
     pub include_raw: bool,
     pub clearance: Clearance,

@@ -5,70 +5,63 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
-use waffo_proto::bridge::v1::{Event, SubscribeResponse};
+use waffo_proto::serving::EncodedSubscribeResponse;
 
-use super::present::{self, View};
+use super::pages::{PageKey, Pages};
+use super::present::View;
 use super::{HEARTBEAT, fitting_a_message};
 use crate::store::cursor::{Cursor, Start};
-use crate::store::log::{self, Filter};
+use crate::store::log::Filter;
 use crate::store::{Result, Store};
 
 pub struct Subscription {
-    store: Store,
-    growth: watch::Receiver<()>,
-    filter: Arc<Filter>,
-    view: View,
-    /// How far the log has been read. `unsent` holds what is left of the last page.
-    read_through: Cursor,
-    unsent: Vec<Event>,
-    reached_head: bool,
+    pages: Pages,
+    growth: watch::Receiver<u64>,
+    next_page: PageKey,
+    /// What is left of the last page.
+    unsent: Vec<(Cursor, Bytes)>,
+    /// While the store's count of growth is this, there is nothing more to read.
+    complete_at: Option<u64>,
     heartbeat_due: Instant,
 }
 
 impl Subscription {
-    pub async fn open(store: Store, start: Start, filter: Filter, view: View) -> Result<Self> {
+    pub async fn open(store: &Store, pages: Pages, start: Start, filter: Filter, view: View) -> Result<Self> {
+        let after = store.read(move |sql| start.resolve(sql)).await?;
         Ok(Self {
-            read_through: store.read(move |sql| start.resolve(sql)).await?,
+            pages,
             growth: store.growth(),
-            store,
-            filter: Arc::new(filter),
-            view,
+            next_page: PageKey { after, filter: Arc::new(filter), view },
             unsent: Vec::new(),
-            reached_head: false,
+            complete_at: None,
             // At once, so that a reader who starts at the latest event has a cursor to resume from.
             heartbeat_due: Instant::now(),
         })
     }
 
-    pub async fn next(&mut self) -> Result<SubscribeResponse> {
+    pub async fn next(&mut self) -> Result<EncodedSubscribeResponse> {
         while self.unsent.is_empty() && Instant::now() < self.heartbeat_due {
-            if self.reached_head {
-                // Reading after a timeout too makes the heartbeat a check of the store and the cursor.
-                let _ = timeout_at(self.heartbeat_due, self.growth.changed()).await;
-            }
-            self.read_page().await?;
+            // Reading after a timeout too makes the heartbeat a check of the store and the cursor.
+            let complete_at = self.complete_at;
+            let _ =
+                timeout_at(self.heartbeat_due, self.growth.wait_for(|now| Some(*now) != complete_at)).await;
+            let page = self.pages.get(&self.next_page).await?;
+            (self.unsent, self.next_page.after, self.complete_at) =
+                (page.events.clone(), page.through, page.complete_at);
         }
         self.heartbeat_due = Instant::now() + HEARTBEAT;
-        let rest = self.unsent.split_off(fitting_a_message(&self.unsent, prost::Message::encoded_len));
+        let rest = self.unsent.split_off(fitting_a_message(&self.unsent, |(_, event)| event.len()));
         let events = std::mem::replace(&mut self.unsent, rest);
-        let cursor = match events.last() {
-            Some(last) if !self.unsent.is_empty() => last.cursor.clone(),
-            _ => self.read_through.to_string(),
-        };
-        Ok(SubscribeResponse { events, cursor })
-    }
-
-    async fn read_page(&mut self) -> Result<()> {
-        self.growth.mark_unchanged();
-        let (after, filter, view) = (self.read_through, self.filter.clone(), self.view);
-        let read = self.store.read(move |sql| {
-            let page = log::read_after(sql, after, &filter)?;
-            let events = page.events.into_iter().map(|event| present::stored(event, view)).collect();
-            Ok((events, page.through, page.reached_head))
-        });
-        (self.unsent, self.read_through, self.reached_head) = read.await?;
-        Ok(())
+        let cursor = events
+            .last()
+            .filter(|_| !self.unsent.is_empty())
+            .map_or(self.next_page.after, |(cursor, _)| *cursor);
+        Ok(EncodedSubscribeResponse {
+            events: events.into_iter().map(|(_, event)| event).collect(),
+            cursor: cursor.to_string(),
+        })
     }
 }

@@ -2,8 +2,9 @@
 
 use futures_util::stream::{self, BoxStream};
 use tonic::{Request, Response, Status, Streaming};
-use waffo_proto::bridge::v1::event_service_server::EventService;
 use waffo_proto::bridge::v1::*;
+use waffo_proto::serving::EncodedSubscribeResponse;
+use waffo_proto::serving::event_service_server::EventService;
 
 use super::status::invalid;
 use super::{Api, consume, paging, requests};
@@ -13,7 +14,7 @@ use crate::store::{Error, search};
 
 #[tonic::async_trait]
 impl EventService for Api {
-    type SubscribeStream = BoxStream<'static, Result<SubscribeResponse, Status>>;
+    type SubscribeStream = BoxStream<'static, Result<EncodedSubscribeResponse, Status>>;
     type ConsumeStream = consume::Responses;
 
     async fn subscribe(
@@ -26,7 +27,7 @@ impl EventService for Api {
         let start = requests::start(request.start)?;
         let filter = call.consumer_filter(request.accounts, request.kinds)?;
         let view = call.view(request.include_raw);
-        let subscription = Subscription::open(call.store.clone(), start, filter, view).await?;
+        let subscription = Subscription::open(&call.store, self.pages.clone(), start, filter, view).await?;
         let responses =
             stream::try_unfold((subscription, self.shutdown.clone()), |(mut subscription, shutdown)| async {
                 let response =

@@ -20,11 +20,12 @@ use tonic::metadata::MetadataMap;
 use tonic::service::Routes;
 use tonic_health::pb::health_server::{Health, HealthServer};
 use waffo_proto::bridge::v1::admin_service_server::AdminServiceServer;
-use waffo_proto::bridge::v1::event_service_server::EventServiceServer;
+use waffo_proto::serving::event_service_server::EventServiceServer;
 
 pub use self::access::Call;
 use crate::accounts::Accounts;
 use crate::delivery::dispatcher::Dispatcher;
+use crate::delivery::pages::Pages;
 use crate::store::Store;
 use crate::store::tokens::Revocations;
 
@@ -39,6 +40,7 @@ const LARGEST_ADMIN_REQUEST: usize = 9 << 20;
 pub struct Api {
     pub dispatcher: Dispatcher,
     store: Store,
+    pages: Pages,
     accounts: watch::Receiver<Arc<Accounts>>,
     shutdown: CancellationToken,
     /// Only if the store had no tokens at start-up, and so the listeners are on loopback.
@@ -57,6 +59,7 @@ impl Api {
         let (dispatcher, streams) =
             (Dispatcher::new(store.clone(), shutdown.clone()), Semaphore::new(MOST_STREAMS).into());
         Self {
+            pages: Pages::new(store.clone()),
             dispatcher,
             store,
             accounts,

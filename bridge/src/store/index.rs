@@ -4,7 +4,7 @@
 //! So they are written later in sorted batches, and whoever needs them calls [`Store::catch_up`] first.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::append::{Arrival, Origin};
 use super::cursor::{self, Cursor, Start};
@@ -20,6 +20,8 @@ use crate::rules::identity::Digest;
 
 /// Bounds the memory of one batch, and how long it keeps the writer from intake.
 const LOOKUPS_PER_BATCH: usize = 8_000;
+/// Further behind than this, indexing no longer gives way to intake, so that a look-up's wait is bounded.
+const MOST_BEHIND: i64 = 100_000;
 const PAUSE: Duration = Duration::from_secs(1);
 /// Stands in `Setting::IndexedWith` when no one set of schemas describes the index.
 const MIXED: i64 = 0;
@@ -39,21 +41,39 @@ impl Store {
     /// Returns once the look-ups and the drift report cover every event stored before the call.
     pub async fn catch_up(&self) -> Result<()> {
         let target = self.read(cursor::head).await?;
-        loop {
-            let _turn = self.indexing.lock().await;
-            let Some(batch) = self.read(move |sql| Batch::derive(sql, target)).await? else { return Ok(()) };
-            self.write(move |sql| batch.record(sql)).await?;
-        }
+        while self.index_a_batch(target).await?.is_some() {}
+        Ok(())
+    }
+
+    /// Returns how far the index now reaches, or `None` if it had reached `target` already.
+    async fn index_a_batch(&self, target: i64) -> Result<Option<i64>> {
+        let _turn = self.indexing.lock().await;
+        let Some(batch) = self.read(move |sql| Batch::derive(sql, target)).await? else { return Ok(None) };
+        let through = batch.through.seq;
+        self.write(move |sql| batch.record(sql)).await.map(|()| Some(through))
     }
 
     /// Keeps catching up, so that a look-up rarely has much to wait for.
     pub async fn keep_indexed(self) {
         loop {
-            if let Err(error) = self.catch_up().await {
-                tracing::debug!(%error, "cannot index the log yet");
-            }
-            tokio::time::sleep(PAUSE).await;
+            let rest = self.index_in_background().await;
+            tokio::time::sleep(
+                rest.inspect_err(|error| tracing::debug!(%error, "cannot index the log yet"))
+                    .unwrap_or(PAUSE),
+            )
+            .await;
         }
+    }
+
+    /// Indexes a batch, and returns how long to rest. A burst of webhooks gets the processor first.
+    async fn index_in_background(&self) -> Result<Duration> {
+        let (started, target) = (Instant::now(), self.read(cursor::head).await?);
+        let Some(through) = self.index_a_batch(target).await?.filter(|through| *through < target) else {
+            return Ok(PAUSE);
+        };
+        let head = self.read(cursor::head).await?;
+        let gives_way = head > target && head - through < MOST_BEHIND;
+        Ok(if gives_way { PAUSE.min(started.elapsed() * 9) } else { Duration::ZERO })
     }
 
     /// If the schemas have changed, appends the `unknown` events that now have a kind, and has the index
@@ -119,11 +139,11 @@ impl Batch {
     }
 
     fn add(&mut self, event: &StoredEvent) {
-        let decoded = waffo_schemas::decode(&event.body);
-        self.lookups.extend(lookups::derive(event, &decoded.facts));
+        let (facts, findings) = waffo_schemas::inspect(&event.body);
+        self.lookups.extend(lookups::derive(event, &facts));
         // An `unknown` event that was appended again is counted there. An erased one lacks fields by our doing.
-        if decoded.facts.kind_name() == event.kind && !event.erased {
-            self.drift.count(event, &event.kind, &decoded.findings);
+        if facts.kind_name() == event.kind && !event.erased {
+            self.drift.count(event, &event.kind, &findings);
         }
     }
 

@@ -148,7 +148,7 @@ impl Store {
     }
 
     /// Changes whenever the log may have grown.
-    pub fn growth(&self) -> watch::Receiver<()> {
+    pub fn growth(&self) -> watch::Receiver<u64> {
         self.signals.growth.subscribe()
     }
 

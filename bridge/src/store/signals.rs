@@ -7,8 +7,8 @@ use super::error::{Error, Result};
 
 #[derive(Default)]
 pub struct Signals {
-    /// Changes whenever the log may have grown.
-    pub growth: watch::Sender<()>,
+    /// Counts the times that the log may have grown.
+    pub growth: watch::Sender<u64>,
     /// Why writing last failed, until it works again.
     pub failure: watch::Sender<Option<Error>>,
 }
@@ -17,8 +17,12 @@ impl Signals {
     pub fn record_append(&self, outcome: &Result<Vec<Admission>>) {
         self.record_health(outcome.as_ref().err());
         if outcome.iter().flatten().any(|admission| admission.is_new) {
-            self.growth.send_replace(());
+            self.record_growth();
         }
+    }
+
+    pub fn record_growth(&self) {
+        self.growth.send_modify(|count| *count += 1);
     }
 
     pub fn record_health(&self, error: Option<&Error>) {

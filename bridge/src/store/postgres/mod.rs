@@ -66,7 +66,7 @@ impl Database {
             let poll = async {
                 loop {
                     tokio::time::sleep(BACKSTOP).await;
-                    signals.growth.send_replace(());
+                    signals.record_growth();
                 }
             };
             tokio::join!(listen, poll);
@@ -81,7 +81,7 @@ async fn listen(url: &Url, replica: &str, signals: &Signals) -> Result<()> {
     let relay = async {
         while let Some(Ok(message)) = messages.next().await {
             if matches!(message, AsyncMessage::Notification(news) if news.payload() != replica) {
-                signals.growth.send_replace(());
+                signals.record_growth();
             }
         }
     };

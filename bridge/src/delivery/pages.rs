@@ -1,0 +1,115 @@
+//! Pages of encoded events, shared between subscribers.
+//!
+//! Live subscribers all ask for the same next page. The first reads and decodes it, the rest wait for that,
+//! and so they stay in step: ten of them cost little more than one.
+
+use std::collections::VecDeque;
+use std::num::NonZeroUsize;
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use prost::Message;
+use tokio::sync::{Mutex, OnceCell, watch};
+
+use super::present::{self, View};
+use crate::store::cursor::Cursor;
+use crate::store::log::{self, Filter};
+use crate::store::{Result, Store, StoredEvent};
+
+const MOST_PAGES: usize = 32;
+/// A larger page is a replay's, which others are unlikely to want.
+const LARGEST_KEPT: usize = 256 << 10;
+/// Also how long after an erasure a reader at the same place can still be sent what was erased.
+const LIFETIME: Duration = Duration::from_millis(500);
+/// Fewer events than this are not worth a thread.
+const EVENTS_PER_THREAD: usize = 128;
+
+#[derive(Clone, PartialEq)]
+pub struct PageKey {
+    pub after: Cursor,
+    pub filter: Arc<Filter>,
+    pub view: View,
+}
+
+pub struct Page {
+    /// Each `Event`, encoded, with its cursor.
+    pub events: Vec<(Cursor, Bytes)>,
+    pub through: Cursor,
+    /// If it reached the end of the log: the store's count of growth just before it was read.
+    pub complete_at: Option<u64>,
+}
+
+struct Entry {
+    key: PageKey,
+    asked_at: Instant,
+    page: Arc<OnceCell<Arc<Page>>>,
+}
+
+#[derive(Clone)]
+pub struct Pages {
+    store: Store,
+    growth: watch::Receiver<u64>,
+    recent: Arc<Mutex<VecDeque<Entry>>>,
+}
+
+impl Pages {
+    pub fn new(store: Store) -> Self {
+        Self { growth: store.growth(), store, recent: Arc::default() }
+    }
+
+    pub async fn get(&self, key: &PageKey) -> Result<Arc<Page>> {
+        let (slot, growth) = (self.slot(key).await, *self.growth.borrow());
+        let key = key.clone();
+        let read = move |sql: &mut _| {
+            let page = log::read_after(sql, key.after, &key.filter)?;
+            let complete_at = page.reached_head.then_some(growth);
+            Ok(Arc::new(Page { events: encode(page.events, key.view), through: page.through, complete_at }))
+        };
+        slot.get_or_try_init(|| self.store.read(read)).await.cloned()
+    }
+
+    async fn slot(&self, key: &PageKey) -> Arc<OnceCell<Arc<Page>>> {
+        let mut recent = self.recent.lock().await;
+        let growth = *self.growth.borrow();
+        let is_useful = |entry: &Entry, page: &Page| {
+            let leads_on = page.through != entry.key.after || page.complete_at == Some(growth);
+            leads_on && page.events.iter().map(|(_, event)| event.len()).sum::<usize>() <= LARGEST_KEPT
+        };
+        recent.retain(|entry| {
+            entry.asked_at.elapsed() < LIFETIME && entry.page.get().is_none_or(|page| is_useful(entry, page))
+        });
+        if let Some(entry) = recent.iter().find(|entry| entry.key == *key) {
+            return entry.page.clone();
+        }
+        let page = Arc::<OnceCell<_>>::default();
+        recent.push_front(Entry { key: key.clone(), asked_at: Instant::now(), page: page.clone() });
+        recent.truncate(MOST_PAGES);
+        page
+    }
+}
+
+/// Decoding is most of a replay's cost, so a full page is spread over the cores.
+fn encode(mut events: Vec<StoredEvent>, view: View) -> Vec<(Cursor, Bytes)> {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get));
+    let encode_all = |events: Vec<StoredEvent>| -> Vec<(Cursor, Bytes)> {
+        events
+            .into_iter()
+            .map(|event| (event.cursor, present::stored(event, view).encode_to_vec().into()))
+            .collect()
+    };
+    let share = events.len().div_ceil(*CORES).max(EVENTS_PER_THREAD);
+    std::thread::scope(|scope| {
+        let mut later_parts = Vec::new();
+        while events.len() > share {
+            let part = events.split_off(events.len() - share);
+            later_parts.push(scope.spawn(move || encode_all(part)));
+        }
+        let mut encoded = encode_all(events);
+        for part in later_parts.into_iter().rev() {
+            encoded.extend(part.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        encoded
+    })
+}
