@@ -20,8 +20,8 @@ use crate::store::{Result, Store, StoredEvent};
 const MOST_PAGES: usize = 32;
 /// A larger page is a replay's, which others are unlikely to want.
 const LARGEST_KEPT: usize = 256 << 10;
-/// Also how long after an erasure a reader at the same place can still be sent what was erased.
-const LIFETIME: Duration = Duration::from_millis(500);
+/// After this, no replica still shares a page from before an erasure.
+pub const LIFETIME: Duration = Duration::from_millis(500);
 /// Fewer events than this are not worth a thread.
 const EVENTS_PER_THREAD: usize = 128;
 

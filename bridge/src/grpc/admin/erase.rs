@@ -3,6 +3,7 @@
 use tonic::Status;
 use waffo_proto::bridge::v1::{EraseRequest, EraseResponse, erase_request};
 
+use crate::delivery::pages;
 use crate::grpc::status::invalid;
 use crate::grpc::{Call, requests};
 use crate::store::erase::Target;
@@ -33,6 +34,7 @@ pub async fn erase(call: &Call, request: EraseRequest) -> Result<EraseResponse, 
         tokio::spawn(async move { store.erase(plan, actor).await })
             .await
             .map_err(|error| Status::internal(error.to_string()))??;
+        tokio::time::sleep(pages::LIFETIME).await;
     }
     Ok(response)
 }
