@@ -3142,6 +3142,491 @@ func (x *ListAuditResponse) GetNextPageToken() string {
 	return ""
 }
 
+// Asks for the last day's traffic.
+type GetTrafficRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTrafficRequest) Reset() {
+	*x = GetTrafficRequest{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTrafficRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTrafficRequest) ProtoMessage() {}
+
+func (x *GetTrafficRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTrafficRequest.ProtoReflect.Descriptor instead.
+func (*GetTrafficRequest) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{46}
+}
+
+// The last day's traffic, over all accounts.
+type GetTrafficResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Oldest first. The last is the hour that is running.
+	Hours []*TrafficHour `protobuf:"bytes,1,rep,name=hours,proto3" json:"hours,omitempty"`
+	// Events in the whole log.
+	TotalEvents   uint64 `protobuf:"varint,2,opt,name=total_events,json=totalEvents,proto3" json:"total_events,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTrafficResponse) Reset() {
+	*x = GetTrafficResponse{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTrafficResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTrafficResponse) ProtoMessage() {}
+
+func (x *GetTrafficResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTrafficResponse.ProtoReflect.Descriptor instead.
+func (*GetTrafficResponse) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{47}
+}
+
+func (x *GetTrafficResponse) GetHours() []*TrafficHour {
+	if x != nil {
+		return x.Hours
+	}
+	return nil
+}
+
+func (x *GetTrafficResponse) GetTotalEvents() uint64 {
+	if x != nil {
+		return x.TotalEvents
+	}
+	return 0
+}
+
+// One hour of traffic.
+type TrafficHour struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When the hour began.
+	StartTime *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	// Events that entered the log in it.
+	Events        uint64 `protobuf:"varint,2,opt,name=events,proto3" json:"events,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrafficHour) Reset() {
+	*x = TrafficHour{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[48]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrafficHour) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrafficHour) ProtoMessage() {}
+
+func (x *TrafficHour) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[48]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrafficHour.ProtoReflect.Descriptor instead.
+func (*TrafficHour) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{48}
+}
+
+func (x *TrafficHour) GetStartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartTime
+	}
+	return nil
+}
+
+func (x *TrafficHour) GetEvents() uint64 {
+	if x != nil {
+		return x.Events
+	}
+	return 0
+}
+
+// Asks what to ask Waffo.
+type ListQuestionsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// May be empty only where the bridge has one account.
+	Account string `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	// How long an entity may stay open, or a renewal be late. Defaults to an hour.
+	OlderThan *durationpb.Duration `protobuf:"bytes,2,opt,name=older_than,json=olderThan,proto3" json:"older_than,omitempty"`
+	// Every open entity, however recent, and every active subscription.
+	AllOpen bool `protobuf:"varint,3,opt,name=all_open,json=allOpen,proto3" json:"all_open,omitempty"`
+	// From the previous response.
+	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListQuestionsRequest) Reset() {
+	*x = ListQuestionsRequest{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[49]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListQuestionsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListQuestionsRequest) ProtoMessage() {}
+
+func (x *ListQuestionsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[49]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListQuestionsRequest.ProtoReflect.Descriptor instead.
+func (*ListQuestionsRequest) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{49}
+}
+
+func (x *ListQuestionsRequest) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *ListQuestionsRequest) GetOlderThan() *durationpb.Duration {
+	if x != nil {
+		return x.OlderThan
+	}
+	return nil
+}
+
+func (x *ListQuestionsRequest) GetAllOpen() bool {
+	if x != nil {
+		return x.AllOpen
+	}
+	return false
+}
+
+func (x *ListQuestionsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// One page of questions. The same entity may come up more than once.
+type ListQuestionsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The questions.
+	Questions []*Question `protobuf:"bytes,1,rep,name=questions,proto3" json:"questions,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// The account's merchant ids.
+	MerchantIds   []string `protobuf:"bytes,3,rep,name=merchant_ids,json=merchantIds,proto3" json:"merchant_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListQuestionsResponse) Reset() {
+	*x = ListQuestionsResponse{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[50]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListQuestionsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListQuestionsResponse) ProtoMessage() {}
+
+func (x *ListQuestionsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[50]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListQuestionsResponse.ProtoReflect.Descriptor instead.
+func (*ListQuestionsResponse) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{50}
+}
+
+func (x *ListQuestionsResponse) GetQuestions() []*Question {
+	if x != nil {
+		return x.Questions
+	}
+	return nil
+}
+
+func (x *ListQuestionsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+func (x *ListQuestionsResponse) GetMerchantIds() []string {
+	if x != nil {
+		return x.MerchantIds
+	}
+	return nil
+}
+
+// One entity to ask Waffo about.
+type Question struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its kind.
+	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	// Waffo's id for it.
+	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// Why, in a few words.
+	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The other values that the request needs, by their placeholder in the schema's `x-inquiry`.
+	Known         map[string]string `protobuf:"bytes,4,rep,name=known,proto3" json:"known,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Question) Reset() {
+	*x = Question{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[51]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Question) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Question) ProtoMessage() {}
+
+func (x *Question) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[51]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Question.ProtoReflect.Descriptor instead.
+func (*Question) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{51}
+}
+
+func (x *Question) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Question) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Question) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Question) GetKnown() map[string]string {
+	if x != nil {
+		return x.Known
+	}
+	return nil
+}
+
+// Waffo's answer to an inquiry, untouched.
+type AdmitAnswerRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// May be empty only where the bridge has one account.
+	Account string `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	// The kind that was asked about.
+	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	// The response's body.
+	Body []byte `protobuf:"bytes,3,opt,name=body,proto3" json:"body,omitempty"`
+	// The response's `X-SIGNATURE`.
+	Signature     string `protobuf:"bytes,4,opt,name=signature,proto3" json:"signature,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AdmitAnswerRequest) Reset() {
+	*x = AdmitAnswerRequest{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[52]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AdmitAnswerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AdmitAnswerRequest) ProtoMessage() {}
+
+func (x *AdmitAnswerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[52]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AdmitAnswerRequest.ProtoReflect.Descriptor instead.
+func (*AdmitAnswerRequest) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{52}
+}
+
+func (x *AdmitAnswerRequest) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *AdmitAnswerRequest) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *AdmitAnswerRequest) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+func (x *AdmitAnswerRequest) GetSignature() string {
+	if x != nil {
+		return x.Signature
+	}
+	return ""
+}
+
+// What an answer added.
+type AdmitAnswerResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The new events.
+	EventIds []string `protobuf:"bytes,1,rep,name=event_ids,json=eventIds,proto3" json:"event_ids,omitempty"`
+	// How many entities the answer held.
+	Entities      uint32 `protobuf:"varint,2,opt,name=entities,proto3" json:"entities,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AdmitAnswerResponse) Reset() {
+	*x = AdmitAnswerResponse{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[53]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AdmitAnswerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AdmitAnswerResponse) ProtoMessage() {}
+
+func (x *AdmitAnswerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[53]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AdmitAnswerResponse.ProtoReflect.Descriptor instead.
+func (*AdmitAnswerResponse) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{53}
+}
+
+func (x *AdmitAnswerResponse) GetEventIds() []string {
+	if x != nil {
+		return x.EventIds
+	}
+	return nil
+}
+
+func (x *AdmitAnswerResponse) GetEntities() uint32 {
+	if x != nil {
+		return x.Entities
+	}
+	return 0
+}
+
 var File_waffo_bridge_v1_admin_service_proto protoreflect.FileDescriptor
 
 const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
@@ -3363,17 +3848,55 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\"s\n" +
 	"\x11ListAuditResponse\x126\n" +
 	"\arecords\x18\x01 \x03(\v2\x1c.waffo.bridge.v1.AuditRecordR\arecords\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken*\x87\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x13\n" +
+	"\x11GetTrafficRequest\"k\n" +
+	"\x12GetTrafficResponse\x122\n" +
+	"\x05hours\x18\x01 \x03(\v2\x1c.waffo.bridge.v1.TrafficHourR\x05hours\x12!\n" +
+	"\ftotal_events\x18\x02 \x01(\x04R\vtotalEvents\"`\n" +
+	"\vTrafficHour\x129\n" +
+	"\n" +
+	"start_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12\x16\n" +
+	"\x06events\x18\x02 \x01(\x04R\x06events\"\xa4\x01\n" +
+	"\x14ListQuestionsRequest\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x128\n" +
+	"\n" +
+	"older_than\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\tolderThan\x12\x19\n" +
+	"\ball_open\x18\x03 \x01(\bR\aallOpen\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\"\x9b\x01\n" +
+	"\x15ListQuestionsResponse\x127\n" +
+	"\tquestions\x18\x01 \x03(\v2\x19.waffo.bridge.v1.QuestionR\tquestions\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12!\n" +
+	"\fmerchant_ids\x18\x03 \x03(\tR\vmerchantIds\"\xbc\x01\n" +
+	"\bQuestion\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12:\n" +
+	"\x05known\x18\x04 \x03(\v2$.waffo.bridge.v1.Question.KnownEntryR\x05known\x1a8\n" +
+	"\n" +
+	"KnownEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"t\n" +
+	"\x12AdmitAnswerRequest\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04body\x18\x03 \x01(\fR\x04body\x12\x1c\n" +
+	"\tsignature\x18\x04 \x01(\tR\tsignature\"N\n" +
+	"\x13AdmitAnswerResponse\x12\x1b\n" +
+	"\tevent_ids\x18\x01 \x03(\tR\beventIds\x12\x1a\n" +
+	"\bentities\x18\x02 \x01(\rR\bentities*\x87\x01\n" +
 	"\x0eDeliveryStatus\x12\x1f\n" +
 	"\x1bDELIVERY_STATUS_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17DELIVERY_STATUS_PENDING\x10\x01\x12\x1b\n" +
 	"\x17DELIVERY_STATUS_SUCCESS\x10\x02\x12\x1a\n" +
-	"\x16DELIVERY_STATUS_FAILED\x10\x032\xa3\f\n" +
+	"\x16DELIVERY_STATUS_FAILED\x10\x032\xb4\x0e\n" +
 	"\fAdminService\x12U\n" +
 	"\n" +
 	"ListEvents\x12\".waffo.bridge.v1.ListEventsRequest\x1a#.waffo.bridge.v1.ListEventsResponse\x12O\n" +
 	"\bGetEvent\x12 .waffo.bridge.v1.GetEventRequest\x1a!.waffo.bridge.v1.GetEventResponse\x12R\n" +
 	"\tListDrift\x12!.waffo.bridge.v1.ListDriftRequest\x1a\".waffo.bridge.v1.ListDriftResponse\x12U\n" +
+	"\n" +
+	"GetTraffic\x12\".waffo.bridge.v1.GetTrafficRequest\x1a#.waffo.bridge.v1.GetTrafficResponse\x12U\n" +
 	"\n" +
 	"ListGroups\x12\".waffo.bridge.v1.ListGroupsRequest\x1a#.waffo.bridge.v1.ListGroupsResponse\x12X\n" +
 	"\vCreateGroup\x12#.waffo.bridge.v1.CreateGroupRequest\x1a$.waffo.bridge.v1.CreateGroupResponse\x12X\n" +
@@ -3385,7 +3908,9 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"\x06Resend\x12\x1e.waffo.bridge.v1.ResendRequest\x1a\x1f.waffo.bridge.v1.ResendResponse\x12[\n" +
 	"\fListRefusals\x12$.waffo.bridge.v1.ListRefusalsRequest\x1a%.waffo.bridge.v1.ListRefusalsResponse\x12L\n" +
 	"\aReadmit\x12\x1f.waffo.bridge.v1.ReadmitRequest\x1a .waffo.bridge.v1.ReadmitResponse\x12F\n" +
-	"\x05Erase\x12\x1d.waffo.bridge.v1.EraseRequest\x1a\x1e.waffo.bridge.v1.EraseResponse\x12X\n" +
+	"\x05Erase\x12\x1d.waffo.bridge.v1.EraseRequest\x1a\x1e.waffo.bridge.v1.EraseResponse\x12^\n" +
+	"\rListQuestions\x12%.waffo.bridge.v1.ListQuestionsRequest\x1a&.waffo.bridge.v1.ListQuestionsResponse\x12X\n" +
+	"\vAdmitAnswer\x12#.waffo.bridge.v1.AdmitAnswerRequest\x1a$.waffo.bridge.v1.AdmitAnswerResponse\x12X\n" +
 	"\vCreateToken\x12#.waffo.bridge.v1.CreateTokenRequest\x1a$.waffo.bridge.v1.CreateTokenResponse\x12U\n" +
 	"\n" +
 	"ListTokens\x12\".waffo.bridge.v1.ListTokensRequest\x1a#.waffo.bridge.v1.ListTokensResponse\x12X\n" +
@@ -3406,7 +3931,7 @@ func file_waffo_bridge_v1_admin_service_proto_rawDescGZIP() []byte {
 }
 
 var file_waffo_bridge_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_waffo_bridge_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
+var file_waffo_bridge_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 55)
 var file_waffo_bridge_v1_admin_service_proto_goTypes = []any{
 	(DeliveryStatus)(0),            // 0: waffo.bridge.v1.DeliveryStatus
 	(*TimeRange)(nil),              // 1: waffo.bridge.v1.TimeRange
@@ -3455,100 +3980,120 @@ var file_waffo_bridge_v1_admin_service_proto_goTypes = []any{
 	(*AuditRecord)(nil),            // 44: waffo.bridge.v1.AuditRecord
 	(*ListAuditRequest)(nil),       // 45: waffo.bridge.v1.ListAuditRequest
 	(*ListAuditResponse)(nil),      // 46: waffo.bridge.v1.ListAuditResponse
-	(*timestamppb.Timestamp)(nil),  // 47: google.protobuf.Timestamp
-	(*Event)(nil),                  // 48: waffo.bridge.v1.Event
-	(FindingKind)(0),               // 49: waffo.bridge.v1.FindingKind
-	(*durationpb.Duration)(nil),    // 50: google.protobuf.Duration
-	(*Start)(nil),                  // 51: waffo.bridge.v1.Start
+	(*GetTrafficRequest)(nil),      // 47: waffo.bridge.v1.GetTrafficRequest
+	(*GetTrafficResponse)(nil),     // 48: waffo.bridge.v1.GetTrafficResponse
+	(*TrafficHour)(nil),            // 49: waffo.bridge.v1.TrafficHour
+	(*ListQuestionsRequest)(nil),   // 50: waffo.bridge.v1.ListQuestionsRequest
+	(*ListQuestionsResponse)(nil),  // 51: waffo.bridge.v1.ListQuestionsResponse
+	(*Question)(nil),               // 52: waffo.bridge.v1.Question
+	(*AdmitAnswerRequest)(nil),     // 53: waffo.bridge.v1.AdmitAnswerRequest
+	(*AdmitAnswerResponse)(nil),    // 54: waffo.bridge.v1.AdmitAnswerResponse
+	nil,                            // 55: waffo.bridge.v1.Question.KnownEntry
+	(*timestamppb.Timestamp)(nil),  // 56: google.protobuf.Timestamp
+	(*Event)(nil),                  // 57: waffo.bridge.v1.Event
+	(FindingKind)(0),               // 58: waffo.bridge.v1.FindingKind
+	(*durationpb.Duration)(nil),    // 59: google.protobuf.Duration
+	(*Start)(nil),                  // 60: waffo.bridge.v1.Start
 }
 var file_waffo_bridge_v1_admin_service_proto_depIdxs = []int32{
-	47, // 0: waffo.bridge.v1.TimeRange.start_time:type_name -> google.protobuf.Timestamp
-	47, // 1: waffo.bridge.v1.TimeRange.end_time:type_name -> google.protobuf.Timestamp
+	56, // 0: waffo.bridge.v1.TimeRange.start_time:type_name -> google.protobuf.Timestamp
+	56, // 1: waffo.bridge.v1.TimeRange.end_time:type_name -> google.protobuf.Timestamp
 	1,  // 2: waffo.bridge.v1.ListEventsRequest.received:type_name -> waffo.bridge.v1.TimeRange
-	48, // 3: waffo.bridge.v1.ListEventsResponse.events:type_name -> waffo.bridge.v1.Event
-	48, // 4: waffo.bridge.v1.GetEventResponse.event:type_name -> waffo.bridge.v1.Event
-	47, // 5: waffo.bridge.v1.GetEventResponse.receipt_times:type_name -> google.protobuf.Timestamp
+	57, // 3: waffo.bridge.v1.ListEventsResponse.events:type_name -> waffo.bridge.v1.Event
+	57, // 4: waffo.bridge.v1.GetEventResponse.event:type_name -> waffo.bridge.v1.Event
+	56, // 5: waffo.bridge.v1.GetEventResponse.receipt_times:type_name -> google.protobuf.Timestamp
 	21, // 6: waffo.bridge.v1.GetEventResponse.deliveries:type_name -> waffo.bridge.v1.DeliveryRecord
 	8,  // 7: waffo.bridge.v1.ListDriftResponse.drift:type_name -> waffo.bridge.v1.Drift
-	49, // 8: waffo.bridge.v1.Drift.finding:type_name -> waffo.bridge.v1.FindingKind
-	47, // 9: waffo.bridge.v1.Drift.first_seen_time:type_name -> google.protobuf.Timestamp
-	47, // 10: waffo.bridge.v1.Drift.last_seen_time:type_name -> google.protobuf.Timestamp
-	50, // 11: waffo.bridge.v1.RetrySchedule.waits:type_name -> google.protobuf.Duration
+	58, // 8: waffo.bridge.v1.Drift.finding:type_name -> waffo.bridge.v1.FindingKind
+	56, // 9: waffo.bridge.v1.Drift.first_seen_time:type_name -> google.protobuf.Timestamp
+	56, // 10: waffo.bridge.v1.Drift.last_seen_time:type_name -> google.protobuf.Timestamp
+	59, // 11: waffo.bridge.v1.RetrySchedule.waits:type_name -> google.protobuf.Duration
 	9,  // 12: waffo.bridge.v1.Group.retry_schedule:type_name -> waffo.bridge.v1.RetrySchedule
-	50, // 13: waffo.bridge.v1.Group.ack_deadline:type_name -> google.protobuf.Duration
-	47, // 14: waffo.bridge.v1.Group.oldest_unacknowledged_time:type_name -> google.protobuf.Timestamp
+	59, // 13: waffo.bridge.v1.Group.ack_deadline:type_name -> google.protobuf.Duration
+	56, // 14: waffo.bridge.v1.Group.oldest_unacknowledged_time:type_name -> google.protobuf.Timestamp
 	10, // 15: waffo.bridge.v1.ListGroupsResponse.groups:type_name -> waffo.bridge.v1.Group
-	51, // 16: waffo.bridge.v1.CreateGroupRequest.start:type_name -> waffo.bridge.v1.Start
+	60, // 16: waffo.bridge.v1.CreateGroupRequest.start:type_name -> waffo.bridge.v1.Start
 	9,  // 17: waffo.bridge.v1.CreateGroupRequest.retry_schedule:type_name -> waffo.bridge.v1.RetrySchedule
-	50, // 18: waffo.bridge.v1.CreateGroupRequest.ack_deadline:type_name -> google.protobuf.Duration
+	59, // 18: waffo.bridge.v1.CreateGroupRequest.ack_deadline:type_name -> google.protobuf.Duration
 	10, // 19: waffo.bridge.v1.CreateGroupResponse.group:type_name -> waffo.bridge.v1.Group
 	9,  // 20: waffo.bridge.v1.UpdateGroupRequest.retry_schedule:type_name -> waffo.bridge.v1.RetrySchedule
-	50, // 21: waffo.bridge.v1.UpdateGroupRequest.ack_deadline:type_name -> google.protobuf.Duration
+	59, // 21: waffo.bridge.v1.UpdateGroupRequest.ack_deadline:type_name -> google.protobuf.Duration
 	10, // 22: waffo.bridge.v1.UpdateGroupResponse.group:type_name -> waffo.bridge.v1.Group
-	51, // 23: waffo.bridge.v1.RewindGroupRequest.to:type_name -> waffo.bridge.v1.Start
+	60, // 23: waffo.bridge.v1.RewindGroupRequest.to:type_name -> waffo.bridge.v1.Start
 	10, // 24: waffo.bridge.v1.RewindGroupResponse.group:type_name -> waffo.bridge.v1.Group
 	0,  // 25: waffo.bridge.v1.DeliveryRecord.status:type_name -> waffo.bridge.v1.DeliveryStatus
-	47, // 26: waffo.bridge.v1.DeliveryRecord.create_time:type_name -> google.protobuf.Timestamp
-	47, // 27: waffo.bridge.v1.DeliveryRecord.update_time:type_name -> google.protobuf.Timestamp
-	47, // 28: waffo.bridge.v1.DeliveryRecord.next_retry_time:type_name -> google.protobuf.Timestamp
+	56, // 26: waffo.bridge.v1.DeliveryRecord.create_time:type_name -> google.protobuf.Timestamp
+	56, // 27: waffo.bridge.v1.DeliveryRecord.update_time:type_name -> google.protobuf.Timestamp
+	56, // 28: waffo.bridge.v1.DeliveryRecord.next_retry_time:type_name -> google.protobuf.Timestamp
 	0,  // 29: waffo.bridge.v1.DeliveryFilter.status:type_name -> waffo.bridge.v1.DeliveryStatus
 	1,  // 30: waffo.bridge.v1.DeliveryFilter.created:type_name -> waffo.bridge.v1.TimeRange
 	22, // 31: waffo.bridge.v1.ListDeliveriesRequest.filter:type_name -> waffo.bridge.v1.DeliveryFilter
 	21, // 32: waffo.bridge.v1.ListDeliveriesResponse.deliveries:type_name -> waffo.bridge.v1.DeliveryRecord
 	21, // 33: waffo.bridge.v1.GetDeliveryResponse.delivery:type_name -> waffo.bridge.v1.DeliveryRecord
-	48, // 34: waffo.bridge.v1.GetDeliveryResponse.event:type_name -> waffo.bridge.v1.Event
+	57, // 34: waffo.bridge.v1.GetDeliveryResponse.event:type_name -> waffo.bridge.v1.Event
 	22, // 35: waffo.bridge.v1.ResendRequest.failures:type_name -> waffo.bridge.v1.DeliveryFilter
 	29, // 36: waffo.bridge.v1.ResendResponse.results:type_name -> waffo.bridge.v1.ResendResult
-	47, // 37: waffo.bridge.v1.Refusal.first_seen_time:type_name -> google.protobuf.Timestamp
-	47, // 38: waffo.bridge.v1.Refusal.last_seen_time:type_name -> google.protobuf.Timestamp
+	56, // 37: waffo.bridge.v1.Refusal.first_seen_time:type_name -> google.protobuf.Timestamp
+	56, // 38: waffo.bridge.v1.Refusal.last_seen_time:type_name -> google.protobuf.Timestamp
 	30, // 39: waffo.bridge.v1.ListRefusalsResponse.refusals:type_name -> waffo.bridge.v1.Refusal
-	47, // 40: waffo.bridge.v1.Token.create_time:type_name -> google.protobuf.Timestamp
-	47, // 41: waffo.bridge.v1.Token.revoke_time:type_name -> google.protobuf.Timestamp
+	56, // 40: waffo.bridge.v1.Token.create_time:type_name -> google.protobuf.Timestamp
+	56, // 41: waffo.bridge.v1.Token.revoke_time:type_name -> google.protobuf.Timestamp
 	37, // 42: waffo.bridge.v1.CreateTokenRequest.token:type_name -> waffo.bridge.v1.Token
 	37, // 43: waffo.bridge.v1.ListTokensResponse.tokens:type_name -> waffo.bridge.v1.Token
-	47, // 44: waffo.bridge.v1.AuditRecord.time:type_name -> google.protobuf.Timestamp
+	56, // 44: waffo.bridge.v1.AuditRecord.time:type_name -> google.protobuf.Timestamp
 	44, // 45: waffo.bridge.v1.ListAuditResponse.records:type_name -> waffo.bridge.v1.AuditRecord
-	2,  // 46: waffo.bridge.v1.AdminService.ListEvents:input_type -> waffo.bridge.v1.ListEventsRequest
-	4,  // 47: waffo.bridge.v1.AdminService.GetEvent:input_type -> waffo.bridge.v1.GetEventRequest
-	6,  // 48: waffo.bridge.v1.AdminService.ListDrift:input_type -> waffo.bridge.v1.ListDriftRequest
-	11, // 49: waffo.bridge.v1.AdminService.ListGroups:input_type -> waffo.bridge.v1.ListGroupsRequest
-	13, // 50: waffo.bridge.v1.AdminService.CreateGroup:input_type -> waffo.bridge.v1.CreateGroupRequest
-	15, // 51: waffo.bridge.v1.AdminService.UpdateGroup:input_type -> waffo.bridge.v1.UpdateGroupRequest
-	17, // 52: waffo.bridge.v1.AdminService.RewindGroup:input_type -> waffo.bridge.v1.RewindGroupRequest
-	19, // 53: waffo.bridge.v1.AdminService.DeleteGroup:input_type -> waffo.bridge.v1.DeleteGroupRequest
-	23, // 54: waffo.bridge.v1.AdminService.ListDeliveries:input_type -> waffo.bridge.v1.ListDeliveriesRequest
-	25, // 55: waffo.bridge.v1.AdminService.GetDelivery:input_type -> waffo.bridge.v1.GetDeliveryRequest
-	27, // 56: waffo.bridge.v1.AdminService.Resend:input_type -> waffo.bridge.v1.ResendRequest
-	31, // 57: waffo.bridge.v1.AdminService.ListRefusals:input_type -> waffo.bridge.v1.ListRefusalsRequest
-	33, // 58: waffo.bridge.v1.AdminService.Readmit:input_type -> waffo.bridge.v1.ReadmitRequest
-	35, // 59: waffo.bridge.v1.AdminService.Erase:input_type -> waffo.bridge.v1.EraseRequest
-	38, // 60: waffo.bridge.v1.AdminService.CreateToken:input_type -> waffo.bridge.v1.CreateTokenRequest
-	40, // 61: waffo.bridge.v1.AdminService.ListTokens:input_type -> waffo.bridge.v1.ListTokensRequest
-	42, // 62: waffo.bridge.v1.AdminService.RevokeToken:input_type -> waffo.bridge.v1.RevokeTokenRequest
-	45, // 63: waffo.bridge.v1.AdminService.ListAudit:input_type -> waffo.bridge.v1.ListAuditRequest
-	3,  // 64: waffo.bridge.v1.AdminService.ListEvents:output_type -> waffo.bridge.v1.ListEventsResponse
-	5,  // 65: waffo.bridge.v1.AdminService.GetEvent:output_type -> waffo.bridge.v1.GetEventResponse
-	7,  // 66: waffo.bridge.v1.AdminService.ListDrift:output_type -> waffo.bridge.v1.ListDriftResponse
-	12, // 67: waffo.bridge.v1.AdminService.ListGroups:output_type -> waffo.bridge.v1.ListGroupsResponse
-	14, // 68: waffo.bridge.v1.AdminService.CreateGroup:output_type -> waffo.bridge.v1.CreateGroupResponse
-	16, // 69: waffo.bridge.v1.AdminService.UpdateGroup:output_type -> waffo.bridge.v1.UpdateGroupResponse
-	18, // 70: waffo.bridge.v1.AdminService.RewindGroup:output_type -> waffo.bridge.v1.RewindGroupResponse
-	20, // 71: waffo.bridge.v1.AdminService.DeleteGroup:output_type -> waffo.bridge.v1.DeleteGroupResponse
-	24, // 72: waffo.bridge.v1.AdminService.ListDeliveries:output_type -> waffo.bridge.v1.ListDeliveriesResponse
-	26, // 73: waffo.bridge.v1.AdminService.GetDelivery:output_type -> waffo.bridge.v1.GetDeliveryResponse
-	28, // 74: waffo.bridge.v1.AdminService.Resend:output_type -> waffo.bridge.v1.ResendResponse
-	32, // 75: waffo.bridge.v1.AdminService.ListRefusals:output_type -> waffo.bridge.v1.ListRefusalsResponse
-	34, // 76: waffo.bridge.v1.AdminService.Readmit:output_type -> waffo.bridge.v1.ReadmitResponse
-	36, // 77: waffo.bridge.v1.AdminService.Erase:output_type -> waffo.bridge.v1.EraseResponse
-	39, // 78: waffo.bridge.v1.AdminService.CreateToken:output_type -> waffo.bridge.v1.CreateTokenResponse
-	41, // 79: waffo.bridge.v1.AdminService.ListTokens:output_type -> waffo.bridge.v1.ListTokensResponse
-	43, // 80: waffo.bridge.v1.AdminService.RevokeToken:output_type -> waffo.bridge.v1.RevokeTokenResponse
-	46, // 81: waffo.bridge.v1.AdminService.ListAudit:output_type -> waffo.bridge.v1.ListAuditResponse
-	64, // [64:82] is the sub-list for method output_type
-	46, // [46:64] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	49, // 46: waffo.bridge.v1.GetTrafficResponse.hours:type_name -> waffo.bridge.v1.TrafficHour
+	56, // 47: waffo.bridge.v1.TrafficHour.start_time:type_name -> google.protobuf.Timestamp
+	59, // 48: waffo.bridge.v1.ListQuestionsRequest.older_than:type_name -> google.protobuf.Duration
+	52, // 49: waffo.bridge.v1.ListQuestionsResponse.questions:type_name -> waffo.bridge.v1.Question
+	55, // 50: waffo.bridge.v1.Question.known:type_name -> waffo.bridge.v1.Question.KnownEntry
+	2,  // 51: waffo.bridge.v1.AdminService.ListEvents:input_type -> waffo.bridge.v1.ListEventsRequest
+	4,  // 52: waffo.bridge.v1.AdminService.GetEvent:input_type -> waffo.bridge.v1.GetEventRequest
+	6,  // 53: waffo.bridge.v1.AdminService.ListDrift:input_type -> waffo.bridge.v1.ListDriftRequest
+	47, // 54: waffo.bridge.v1.AdminService.GetTraffic:input_type -> waffo.bridge.v1.GetTrafficRequest
+	11, // 55: waffo.bridge.v1.AdminService.ListGroups:input_type -> waffo.bridge.v1.ListGroupsRequest
+	13, // 56: waffo.bridge.v1.AdminService.CreateGroup:input_type -> waffo.bridge.v1.CreateGroupRequest
+	15, // 57: waffo.bridge.v1.AdminService.UpdateGroup:input_type -> waffo.bridge.v1.UpdateGroupRequest
+	17, // 58: waffo.bridge.v1.AdminService.RewindGroup:input_type -> waffo.bridge.v1.RewindGroupRequest
+	19, // 59: waffo.bridge.v1.AdminService.DeleteGroup:input_type -> waffo.bridge.v1.DeleteGroupRequest
+	23, // 60: waffo.bridge.v1.AdminService.ListDeliveries:input_type -> waffo.bridge.v1.ListDeliveriesRequest
+	25, // 61: waffo.bridge.v1.AdminService.GetDelivery:input_type -> waffo.bridge.v1.GetDeliveryRequest
+	27, // 62: waffo.bridge.v1.AdminService.Resend:input_type -> waffo.bridge.v1.ResendRequest
+	31, // 63: waffo.bridge.v1.AdminService.ListRefusals:input_type -> waffo.bridge.v1.ListRefusalsRequest
+	33, // 64: waffo.bridge.v1.AdminService.Readmit:input_type -> waffo.bridge.v1.ReadmitRequest
+	35, // 65: waffo.bridge.v1.AdminService.Erase:input_type -> waffo.bridge.v1.EraseRequest
+	50, // 66: waffo.bridge.v1.AdminService.ListQuestions:input_type -> waffo.bridge.v1.ListQuestionsRequest
+	53, // 67: waffo.bridge.v1.AdminService.AdmitAnswer:input_type -> waffo.bridge.v1.AdmitAnswerRequest
+	38, // 68: waffo.bridge.v1.AdminService.CreateToken:input_type -> waffo.bridge.v1.CreateTokenRequest
+	40, // 69: waffo.bridge.v1.AdminService.ListTokens:input_type -> waffo.bridge.v1.ListTokensRequest
+	42, // 70: waffo.bridge.v1.AdminService.RevokeToken:input_type -> waffo.bridge.v1.RevokeTokenRequest
+	45, // 71: waffo.bridge.v1.AdminService.ListAudit:input_type -> waffo.bridge.v1.ListAuditRequest
+	3,  // 72: waffo.bridge.v1.AdminService.ListEvents:output_type -> waffo.bridge.v1.ListEventsResponse
+	5,  // 73: waffo.bridge.v1.AdminService.GetEvent:output_type -> waffo.bridge.v1.GetEventResponse
+	7,  // 74: waffo.bridge.v1.AdminService.ListDrift:output_type -> waffo.bridge.v1.ListDriftResponse
+	48, // 75: waffo.bridge.v1.AdminService.GetTraffic:output_type -> waffo.bridge.v1.GetTrafficResponse
+	12, // 76: waffo.bridge.v1.AdminService.ListGroups:output_type -> waffo.bridge.v1.ListGroupsResponse
+	14, // 77: waffo.bridge.v1.AdminService.CreateGroup:output_type -> waffo.bridge.v1.CreateGroupResponse
+	16, // 78: waffo.bridge.v1.AdminService.UpdateGroup:output_type -> waffo.bridge.v1.UpdateGroupResponse
+	18, // 79: waffo.bridge.v1.AdminService.RewindGroup:output_type -> waffo.bridge.v1.RewindGroupResponse
+	20, // 80: waffo.bridge.v1.AdminService.DeleteGroup:output_type -> waffo.bridge.v1.DeleteGroupResponse
+	24, // 81: waffo.bridge.v1.AdminService.ListDeliveries:output_type -> waffo.bridge.v1.ListDeliveriesResponse
+	26, // 82: waffo.bridge.v1.AdminService.GetDelivery:output_type -> waffo.bridge.v1.GetDeliveryResponse
+	28, // 83: waffo.bridge.v1.AdminService.Resend:output_type -> waffo.bridge.v1.ResendResponse
+	32, // 84: waffo.bridge.v1.AdminService.ListRefusals:output_type -> waffo.bridge.v1.ListRefusalsResponse
+	34, // 85: waffo.bridge.v1.AdminService.Readmit:output_type -> waffo.bridge.v1.ReadmitResponse
+	36, // 86: waffo.bridge.v1.AdminService.Erase:output_type -> waffo.bridge.v1.EraseResponse
+	51, // 87: waffo.bridge.v1.AdminService.ListQuestions:output_type -> waffo.bridge.v1.ListQuestionsResponse
+	54, // 88: waffo.bridge.v1.AdminService.AdmitAnswer:output_type -> waffo.bridge.v1.AdmitAnswerResponse
+	39, // 89: waffo.bridge.v1.AdminService.CreateToken:output_type -> waffo.bridge.v1.CreateTokenResponse
+	41, // 90: waffo.bridge.v1.AdminService.ListTokens:output_type -> waffo.bridge.v1.ListTokensResponse
+	43, // 91: waffo.bridge.v1.AdminService.RevokeToken:output_type -> waffo.bridge.v1.RevokeTokenResponse
+	46, // 92: waffo.bridge.v1.AdminService.ListAudit:output_type -> waffo.bridge.v1.ListAuditResponse
+	72, // [72:93] is the sub-list for method output_type
+	51, // [51:72] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_waffo_bridge_v1_admin_service_proto_init() }
@@ -3569,7 +4114,7 @@ func file_waffo_bridge_v1_admin_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_waffo_bridge_v1_admin_service_proto_rawDesc), len(file_waffo_bridge_v1_admin_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   46,
+			NumMessages:   55,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,7 @@ const (
 	AdminService_ListEvents_FullMethodName     = "/waffo.bridge.v1.AdminService/ListEvents"
 	AdminService_GetEvent_FullMethodName       = "/waffo.bridge.v1.AdminService/GetEvent"
 	AdminService_ListDrift_FullMethodName      = "/waffo.bridge.v1.AdminService/ListDrift"
+	AdminService_GetTraffic_FullMethodName     = "/waffo.bridge.v1.AdminService/GetTraffic"
 	AdminService_ListGroups_FullMethodName     = "/waffo.bridge.v1.AdminService/ListGroups"
 	AdminService_CreateGroup_FullMethodName    = "/waffo.bridge.v1.AdminService/CreateGroup"
 	AdminService_UpdateGroup_FullMethodName    = "/waffo.bridge.v1.AdminService/UpdateGroup"
@@ -33,6 +34,8 @@ const (
 	AdminService_ListRefusals_FullMethodName   = "/waffo.bridge.v1.AdminService/ListRefusals"
 	AdminService_Readmit_FullMethodName        = "/waffo.bridge.v1.AdminService/Readmit"
 	AdminService_Erase_FullMethodName          = "/waffo.bridge.v1.AdminService/Erase"
+	AdminService_ListQuestions_FullMethodName  = "/waffo.bridge.v1.AdminService/ListQuestions"
+	AdminService_AdmitAnswer_FullMethodName    = "/waffo.bridge.v1.AdminService/AdmitAnswer"
 	AdminService_CreateToken_FullMethodName    = "/waffo.bridge.v1.AdminService/CreateToken"
 	AdminService_ListTokens_FullMethodName     = "/waffo.bridge.v1.AdminService/ListTokens"
 	AdminService_RevokeToken_FullMethodName    = "/waffo.bridge.v1.AdminService/RevokeToken"
@@ -58,6 +61,8 @@ type AdminServiceClient interface {
 	GetEvent(ctx context.Context, in *GetEventRequest, opts ...grpc.CallOption) (*GetEventResponse, error)
 	// Lists what stored events hold that the schemas do not describe.
 	ListDrift(ctx context.Context, in *ListDriftRequest, opts ...grpc.CallOption) (*ListDriftResponse, error)
+	// Counts the events of each of the last 24 hours.
+	GetTraffic(ctx context.Context, in *GetTrafficRequest, opts ...grpc.CallOption) (*GetTrafficResponse, error)
 	// Lists groups by name.
 	ListGroups(ctx context.Context, in *ListGroupsRequest, opts ...grpc.CallOption) (*ListGroupsResponse, error)
 	// Creates a group. ALREADY_EXISTS if the name is taken.
@@ -80,6 +85,11 @@ type AdminServiceClient interface {
 	Readmit(ctx context.Context, in *ReadmitRequest, opts ...grpc.CallOption) (*ReadmitResponse, error)
 	// Removes personal and secret values for good. After an error, calling it again finishes the job.
 	Erase(ctx context.Context, in *EraseRequest, opts ...grpc.CallOption) (*EraseResponse, error)
+	// Lists the entities about which Waffo may know more than the log does. A page may be empty.
+	ListQuestions(ctx context.Context, in *ListQuestionsRequest, opts ...grpc.CallOption) (*ListQuestionsResponse, error)
+	// Verifies Waffo's answer to an inquiry. Each entity in it that moves a status or a period becomes an
+	// event. FAILED_PRECONDITION if the signature fails or the answer is another merchant's.
+	AdmitAnswer(ctx context.Context, in *AdmitAnswerRequest, opts ...grpc.CallOption) (*AdmitAnswerResponse, error)
 	// Makes a token. From the first one on, every call needs a token.
 	CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error)
 	// Lists tokens, oldest first, revoked ones included.
@@ -122,6 +132,16 @@ func (c *adminServiceClient) ListDrift(ctx context.Context, in *ListDriftRequest
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListDriftResponse)
 	err := c.cc.Invoke(ctx, AdminService_ListDrift_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) GetTraffic(ctx context.Context, in *GetTrafficRequest, opts ...grpc.CallOption) (*GetTrafficResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetTrafficResponse)
+	err := c.cc.Invoke(ctx, AdminService_GetTraffic_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -238,6 +258,26 @@ func (c *adminServiceClient) Erase(ctx context.Context, in *EraseRequest, opts .
 	return out, nil
 }
 
+func (c *adminServiceClient) ListQuestions(ctx context.Context, in *ListQuestionsRequest, opts ...grpc.CallOption) (*ListQuestionsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListQuestionsResponse)
+	err := c.cc.Invoke(ctx, AdminService_ListQuestions_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) AdmitAnswer(ctx context.Context, in *AdmitAnswerRequest, opts ...grpc.CallOption) (*AdmitAnswerResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AdmitAnswerResponse)
+	err := c.cc.Invoke(ctx, AdminService_AdmitAnswer_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminServiceClient) CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CreateTokenResponse)
@@ -297,6 +337,8 @@ type AdminServiceServer interface {
 	GetEvent(context.Context, *GetEventRequest) (*GetEventResponse, error)
 	// Lists what stored events hold that the schemas do not describe.
 	ListDrift(context.Context, *ListDriftRequest) (*ListDriftResponse, error)
+	// Counts the events of each of the last 24 hours.
+	GetTraffic(context.Context, *GetTrafficRequest) (*GetTrafficResponse, error)
 	// Lists groups by name.
 	ListGroups(context.Context, *ListGroupsRequest) (*ListGroupsResponse, error)
 	// Creates a group. ALREADY_EXISTS if the name is taken.
@@ -319,6 +361,11 @@ type AdminServiceServer interface {
 	Readmit(context.Context, *ReadmitRequest) (*ReadmitResponse, error)
 	// Removes personal and secret values for good. After an error, calling it again finishes the job.
 	Erase(context.Context, *EraseRequest) (*EraseResponse, error)
+	// Lists the entities about which Waffo may know more than the log does. A page may be empty.
+	ListQuestions(context.Context, *ListQuestionsRequest) (*ListQuestionsResponse, error)
+	// Verifies Waffo's answer to an inquiry. Each entity in it that moves a status or a period becomes an
+	// event. FAILED_PRECONDITION if the signature fails or the answer is another merchant's.
+	AdmitAnswer(context.Context, *AdmitAnswerRequest) (*AdmitAnswerResponse, error)
 	// Makes a token. From the first one on, every call needs a token.
 	CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error)
 	// Lists tokens, oldest first, revoked ones included.
@@ -345,6 +392,9 @@ func (UnimplementedAdminServiceServer) GetEvent(context.Context, *GetEventReques
 }
 func (UnimplementedAdminServiceServer) ListDrift(context.Context, *ListDriftRequest) (*ListDriftResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListDrift not implemented")
+}
+func (UnimplementedAdminServiceServer) GetTraffic(context.Context, *GetTrafficRequest) (*GetTrafficResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetTraffic not implemented")
 }
 func (UnimplementedAdminServiceServer) ListGroups(context.Context, *ListGroupsRequest) (*ListGroupsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListGroups not implemented")
@@ -378,6 +428,12 @@ func (UnimplementedAdminServiceServer) Readmit(context.Context, *ReadmitRequest)
 }
 func (UnimplementedAdminServiceServer) Erase(context.Context, *EraseRequest) (*EraseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Erase not implemented")
+}
+func (UnimplementedAdminServiceServer) ListQuestions(context.Context, *ListQuestionsRequest) (*ListQuestionsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListQuestions not implemented")
+}
+func (UnimplementedAdminServiceServer) AdmitAnswer(context.Context, *AdmitAnswerRequest) (*AdmitAnswerResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method AdmitAnswer not implemented")
 }
 func (UnimplementedAdminServiceServer) CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateToken not implemented")
@@ -462,6 +518,24 @@ func _AdminService_ListDrift_Handler(srv interface{}, ctx context.Context, dec f
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AdminServiceServer).ListDrift(ctx, req.(*ListDriftRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_GetTraffic_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetTrafficRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).GetTraffic(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_GetTraffic_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).GetTraffic(ctx, req.(*GetTrafficRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -664,6 +738,42 @@ func _AdminService_Erase_Handler(srv interface{}, ctx context.Context, dec func(
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdminService_ListQuestions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListQuestionsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).ListQuestions(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_ListQuestions_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).ListQuestions(ctx, req.(*ListQuestionsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_AdmitAnswer_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AdmitAnswerRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).AdmitAnswer(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_AdmitAnswer_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).AdmitAnswer(ctx, req.(*AdmitAnswerRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _AdminService_CreateToken_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CreateTokenRequest)
 	if err := dec(in); err != nil {
@@ -756,6 +866,10 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _AdminService_ListDrift_Handler,
 		},
 		{
+			MethodName: "GetTraffic",
+			Handler:    _AdminService_GetTraffic_Handler,
+		},
+		{
 			MethodName: "ListGroups",
 			Handler:    _AdminService_ListGroups_Handler,
 		},
@@ -798,6 +912,14 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Erase",
 			Handler:    _AdminService_Erase_Handler,
+		},
+		{
+			MethodName: "ListQuestions",
+			Handler:    _AdminService_ListQuestions_Handler,
+		},
+		{
+			MethodName: "AdmitAnswer",
+			Handler:    _AdminService_AdmitAnswer_Handler,
 		},
 		{
 			MethodName: "CreateToken",

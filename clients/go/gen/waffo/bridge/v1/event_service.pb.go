@@ -839,7 +839,9 @@ type GetTimelineRequest struct {
 	// From the previous response.
 	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// The accounts to search. Empty means all; links never cross from one to another.
-	Accounts      []string `protobuf:"bytes,3,rep,name=accounts,proto3" json:"accounts,omitempty"`
+	Accounts []string `protobuf:"bytes,3,rep,name=accounts,proto3" json:"accounts,omitempty"`
+	// The most events to return, up to 1,000. 0 means as many as fit a message.
+	PageSize      uint32 `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -893,6 +895,13 @@ func (x *GetTimelineRequest) GetAccounts() []string {
 		return x.Accounts
 	}
 	return nil
+}
+
+func (x *GetTimelineRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
 }
 
 // One page of a timeline.
@@ -1005,12 +1014,13 @@ const file_waffo_bridge_v1_event_service_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12\x1a\n" +
 	"\breplayed\x18\x03 \x01(\bR\breplayed\x12,\n" +
-	"\x05event\x18\x04 \x01(\v2\x16.waffo.bridge.v1.EventR\x05event\"_\n" +
+	"\x05event\x18\x04 \x01(\v2\x16.waffo.bridge.v1.EventR\x05event\"|\n" +
 	"\x12GetTimelineRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x1a\n" +
-	"\baccounts\x18\x03 \x03(\tR\baccounts\"m\n" +
+	"\baccounts\x18\x03 \x03(\tR\baccounts\x12\x1b\n" +
+	"\tpage_size\x18\x04 \x01(\rR\bpageSize\"m\n" +
 	"\x13GetTimelineResponse\x12.\n" +
 	"\x06events\x18\x01 \x03(\v2\x16.waffo.bridge.v1.EventR\x06events\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\x90\x02\n" +

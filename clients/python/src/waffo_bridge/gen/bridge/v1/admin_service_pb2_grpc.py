@@ -57,6 +57,11 @@ class AdminServiceStub(object):
                 request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListDriftRequest.SerializeToString,
                 response_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListDriftResponse.FromString,
                 _registered_method=True)
+        self.GetTraffic = channel.unary_unary(
+                '/waffo.bridge.v1.AdminService/GetTraffic',
+                request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.GetTrafficRequest.SerializeToString,
+                response_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.GetTrafficResponse.FromString,
+                _registered_method=True)
         self.ListGroups = channel.unary_unary(
                 '/waffo.bridge.v1.AdminService/ListGroups',
                 request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListGroupsRequest.SerializeToString,
@@ -112,6 +117,16 @@ class AdminServiceStub(object):
                 request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.EraseRequest.SerializeToString,
                 response_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.EraseResponse.FromString,
                 _registered_method=True)
+        self.ListQuestions = channel.unary_unary(
+                '/waffo.bridge.v1.AdminService/ListQuestions',
+                request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListQuestionsRequest.SerializeToString,
+                response_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListQuestionsResponse.FromString,
+                _registered_method=True)
+        self.AdmitAnswer = channel.unary_unary(
+                '/waffo.bridge.v1.AdminService/AdmitAnswer',
+                request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.AdmitAnswerRequest.SerializeToString,
+                response_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.AdmitAnswerResponse.FromString,
+                _registered_method=True)
         self.CreateToken = channel.unary_unary(
                 '/waffo.bridge.v1.AdminService/CreateToken',
                 request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.CreateTokenRequest.SerializeToString,
@@ -161,6 +176,13 @@ class AdminServiceServicer(object):
 
     def ListDrift(self, request, context):
         """Lists what stored events hold that the schemas do not describe.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetTraffic(self, request, context):
+        """Counts the events of each of the last 24 hours.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -243,6 +265,21 @@ class AdminServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListQuestions(self, request, context):
+        """Lists the entities about which Waffo may know more than the log does. A page may be empty.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AdmitAnswer(self, request, context):
+        """Verifies Waffo's answer to an inquiry. Each entity in it that moves a status or a period becomes an
+        event. FAILED_PRECONDITION if the signature fails or the answer is another merchant's.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CreateToken(self, request, context):
         """Makes a token. From the first one on, every call needs a token.
         """
@@ -288,6 +325,11 @@ def add_AdminServiceServicer_to_server(servicer, server):
                     servicer.ListDrift,
                     request_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListDriftRequest.FromString,
                     response_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListDriftResponse.SerializeToString,
+            ),
+            'GetTraffic': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetTraffic,
+                    request_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.GetTrafficRequest.FromString,
+                    response_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.GetTrafficResponse.SerializeToString,
             ),
             'ListGroups': grpc.unary_unary_rpc_method_handler(
                     servicer.ListGroups,
@@ -343,6 +385,16 @@ def add_AdminServiceServicer_to_server(servicer, server):
                     servicer.Erase,
                     request_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.EraseRequest.FromString,
                     response_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.EraseResponse.SerializeToString,
+            ),
+            'ListQuestions': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListQuestions,
+                    request_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListQuestionsRequest.FromString,
+                    response_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListQuestionsResponse.SerializeToString,
+            ),
+            'AdmitAnswer': grpc.unary_unary_rpc_method_handler(
+                    servicer.AdmitAnswer,
+                    request_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.AdmitAnswerRequest.FromString,
+                    response_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.AdmitAnswerResponse.SerializeToString,
             ),
             'CreateToken': grpc.unary_unary_rpc_method_handler(
                     servicer.CreateToken,
@@ -454,6 +506,33 @@ class AdminService(object):
             '/waffo.bridge.v1.AdminService/ListDrift',
             waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListDriftRequest.SerializeToString,
             waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListDriftResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetTraffic(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waffo.bridge.v1.AdminService/GetTraffic',
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.GetTrafficRequest.SerializeToString,
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.GetTrafficResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -751,6 +830,60 @@ class AdminService(object):
             '/waffo.bridge.v1.AdminService/Erase',
             waffo_dot_bridge_dot_v1_dot_admin__service__pb2.EraseRequest.SerializeToString,
             waffo_dot_bridge_dot_v1_dot_admin__service__pb2.EraseResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListQuestions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waffo.bridge.v1.AdminService/ListQuestions',
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListQuestionsRequest.SerializeToString,
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListQuestionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AdmitAnswer(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waffo.bridge.v1.AdminService/AdmitAnswer',
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.AdmitAnswerRequest.SerializeToString,
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.AdmitAnswerResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -47,6 +47,8 @@ class AdminServiceStub:
     """Shows one event, each time that it was received, and what each group did with it."""
     ListDrift: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.ListDriftRequest, _admin_service_pb2.ListDriftResponse]
     """Lists what stored events hold that the schemas do not describe."""
+    GetTraffic: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.GetTrafficRequest, _admin_service_pb2.GetTrafficResponse]
+    """Counts the events of each of the last 24 hours."""
     ListGroups: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.ListGroupsRequest, _admin_service_pb2.ListGroupsResponse]
     """Lists groups by name."""
     CreateGroup: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.CreateGroupRequest, _admin_service_pb2.CreateGroupResponse]
@@ -69,6 +71,12 @@ class AdminServiceStub:
     """Verifies a page of the refusal log again, oldest first, and admits the requests that now pass."""
     Erase: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.EraseRequest, _admin_service_pb2.EraseResponse]
     """Removes personal and secret values for good. After an error, calling it again finishes the job."""
+    ListQuestions: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.ListQuestionsRequest, _admin_service_pb2.ListQuestionsResponse]
+    """Lists the entities about which Waffo may know more than the log does. A page may be empty."""
+    AdmitAnswer: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.AdmitAnswerRequest, _admin_service_pb2.AdmitAnswerResponse]
+    """Verifies Waffo's answer to an inquiry. Each entity in it that moves a status or a period becomes an
+    event. FAILED_PRECONDITION if the signature fails or the answer is another merchant's.
+    """
     CreateToken: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.CreateTokenRequest, _admin_service_pb2.CreateTokenResponse]
     """Makes a token. From the first one on, every call needs a token."""
     ListTokens: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.ListTokensRequest, _admin_service_pb2.ListTokensResponse]
@@ -97,6 +105,8 @@ class AdminServiceAsyncStub(AdminServiceStub):
     """Shows one event, each time that it was received, and what each group did with it."""
     ListDrift: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.ListDriftRequest, _admin_service_pb2.ListDriftResponse]  # type: ignore[assignment]
     """Lists what stored events hold that the schemas do not describe."""
+    GetTraffic: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.GetTrafficRequest, _admin_service_pb2.GetTrafficResponse]  # type: ignore[assignment]
+    """Counts the events of each of the last 24 hours."""
     ListGroups: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.ListGroupsRequest, _admin_service_pb2.ListGroupsResponse]  # type: ignore[assignment]
     """Lists groups by name."""
     CreateGroup: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.CreateGroupRequest, _admin_service_pb2.CreateGroupResponse]  # type: ignore[assignment]
@@ -119,6 +129,12 @@ class AdminServiceAsyncStub(AdminServiceStub):
     """Verifies a page of the refusal log again, oldest first, and admits the requests that now pass."""
     Erase: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.EraseRequest, _admin_service_pb2.EraseResponse]  # type: ignore[assignment]
     """Removes personal and secret values for good. After an error, calling it again finishes the job."""
+    ListQuestions: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.ListQuestionsRequest, _admin_service_pb2.ListQuestionsResponse]  # type: ignore[assignment]
+    """Lists the entities about which Waffo may know more than the log does. A page may be empty."""
+    AdmitAnswer: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.AdmitAnswerRequest, _admin_service_pb2.AdmitAnswerResponse]  # type: ignore[assignment]
+    """Verifies Waffo's answer to an inquiry. Each entity in it that moves a status or a period becomes an
+    event. FAILED_PRECONDITION if the signature fails or the answer is another merchant's.
+    """
     CreateToken: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.CreateTokenRequest, _admin_service_pb2.CreateTokenResponse]  # type: ignore[assignment]
     """Makes a token. From the first one on, every call needs a token."""
     ListTokens: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.ListTokensRequest, _admin_service_pb2.ListTokensResponse]  # type: ignore[assignment]
@@ -162,6 +178,14 @@ class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_admin_service_pb2.ListDriftResponse, _abc.Awaitable[_admin_service_pb2.ListDriftResponse]]:
         """Lists what stored events hold that the schemas do not describe."""
+
+    @_abc_1.abstractmethod
+    def GetTraffic(
+        self,
+        request: _admin_service_pb2.GetTrafficRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_service_pb2.GetTrafficResponse, _abc.Awaitable[_admin_service_pb2.GetTrafficResponse]]:
+        """Counts the events of each of the last 24 hours."""
 
     @_abc_1.abstractmethod
     def ListGroups(
@@ -250,6 +274,24 @@ class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_admin_service_pb2.EraseResponse, _abc.Awaitable[_admin_service_pb2.EraseResponse]]:
         """Removes personal and secret values for good. After an error, calling it again finishes the job."""
+
+    @_abc_1.abstractmethod
+    def ListQuestions(
+        self,
+        request: _admin_service_pb2.ListQuestionsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_service_pb2.ListQuestionsResponse, _abc.Awaitable[_admin_service_pb2.ListQuestionsResponse]]:
+        """Lists the entities about which Waffo may know more than the log does. A page may be empty."""
+
+    @_abc_1.abstractmethod
+    def AdmitAnswer(
+        self,
+        request: _admin_service_pb2.AdmitAnswerRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_service_pb2.AdmitAnswerResponse, _abc.Awaitable[_admin_service_pb2.AdmitAnswerResponse]]:
+        """Verifies Waffo's answer to an inquiry. Each entity in it that moves a status or a period becomes an
+        event. FAILED_PRECONDITION if the signature fails or the answer is another merchant's.
+        """
 
     @_abc_1.abstractmethod
     def CreateToken(

@@ -198,7 +198,9 @@ class Event(_message.Message):
     raw_body: _builtins.bytes
     """The body as received. Set only when asked for."""
     raw_signature: _builtins.str
-    """Waffo's Base64 signature over `raw_body`. Set only when asked for."""
+    """Waffo's Base64 signature over `raw_body`. Set only when asked for. An erased event has none, and nor
+    has one from an inquiry, whose body is the answer's entity in a notification's envelope.
+    """
     @_builtins.property
     def receive_time(self) -> _timestamp_pb2.Timestamp:
         """When it entered the log. Waffo's envelope has no time of its own."""

@@ -401,10 +401,13 @@ class GetTimelineRequest(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     ACCOUNTS_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """An event id, an entity key, or any of Waffo's or the merchant's ids."""
     page_token: _builtins.str
     """From the previous response."""
+    page_size: _builtins.int
+    """The most events to return, up to 1,000. 0 means as many as fit a message."""
     @_builtins.property
     def accounts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The accounts to search. Empty means all; links never cross from one to another."""
@@ -415,10 +418,11 @@ class GetTimelineRequest(_message.Message):
         id: _builtins.str = ...,
         page_token: _builtins.str = ...,
         accounts: _abc.Iterable[_builtins.str] | None = ...,
+        page_size: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "id", b"id", "page_token", b"page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "id", b"id", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

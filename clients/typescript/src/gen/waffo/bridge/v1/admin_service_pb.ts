@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file waffo/bridge/v1/admin_service.proto.
  */
 export const file_waffo_bridge_v1_admin_service: GenFile = /*@__PURE__*/
-  fileDesc("CiN3YWZmby9icmlkZ2UvdjEvYWRtaW5fc2VydmljZS5wcm90bxIPd2FmZm8uYnJpZGdlLnYxImkKCVRpbWVSYW5nZRIuCgpzdGFydF90aW1lGAEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAipQEKEUxpc3RFdmVudHNSZXF1ZXN0EhAKCGFjY291bnRzGAEgAygJEg0KBWtpbmRzGAIgAygJEg4KBnN0YXR1cxgDIAEoCRIKCgJpZBgEIAEoCRIsCghyZWNlaXZlZBgFIAEoCzIaLndhZmZvLmJyaWRnZS52MS5UaW1lUmFuZ2USEQoJcGFnZV9zaXplGAYgASgNEhIKCnBhZ2VfdG9rZW4YByABKAkiVQoSTGlzdEV2ZW50c1Jlc3BvbnNlEiYKBmV2ZW50cxgBIAMoCzIWLndhZmZvLmJyaWRnZS52MS5FdmVudBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiMgoPR2V0RXZlbnRSZXF1ZXN0EgoKAmlkGAEgASgJEhMKC2luY2x1ZGVfcmF3GAIgASgIIqEBChBHZXRFdmVudFJlc3BvbnNlEiUKBWV2ZW50GAEgASgLMhYud2FmZm8uYnJpZGdlLnYxLkV2ZW50EjEKDXJlY2VpcHRfdGltZXMYAiADKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjMKCmRlbGl2ZXJpZXMYAyADKAsyHy53YWZmby5icmlkZ2UudjEuRGVsaXZlcnlSZWNvcmQiOQoQTGlzdERyaWZ0UmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCSJTChFMaXN0RHJpZnRSZXNwb25zZRIlCgVkcmlmdBgBIAMoCzIWLndhZmZvLmJyaWRnZS52MS5EcmlmdBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiiQIKBURyaWZ0EgwKBGtpbmQYASABKAkSDwoHcG9pbnRlchgCIAEoCRItCgdmaW5kaW5nGAMgASgOMhwud2FmZm8uYnJpZGdlLnYxLkZpbmRpbmdLaW5kEg0KBXZhbHVlGAQgASgJEhEKCWpzb25fdHlwZRgFIAEoCRINCgVjb3VudBgGIAEoBBIzCg9maXJzdF9zZWVuX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjIKDmxhc3Rfc2Vlbl90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIYChBleGFtcGxlX2V2ZW50X2lkGAkgASgJIjkKDVJldHJ5U2NoZWR1bGUSKAoFd2FpdHMYASADKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24isAIKBUdyb3VwEgwKBG5hbWUYASABKAkSEAoIYWNjb3VudHMYAiADKAkSDQoFa2luZHMYAyADKAkSNgoOcmV0cnlfc2NoZWR1bGUYBCABKAsyHi53YWZmby5icmlkZ2UudjEuUmV0cnlTY2hlZHVsZRIvCgxhY2tfZGVhZGxpbmUYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDgoGcGF1c2VkGAYgASgIEg8KB21lbWJlcnMYByADKAkSCwoDbGFnGAggASgEEj4KGm9sZGVzdF91bmFja25vd2xlZGdlZF90aW1lGAkgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIOCgZmYWlsZWQYCiABKAQSEQoJZXhoYXVzdGVkGAsgASgEIjoKEUxpc3RHcm91cHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlUKEkxpc3RHcm91cHNSZXNwb25zZRImCgZncm91cHMYASADKAsyFi53YWZmby5icmlkZ2UudjEuR3JvdXASFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJItMBChJDcmVhdGVHcm91cFJlcXVlc3QSDAoEbmFtZRgBIAEoCRIlCgVzdGFydBgCIAEoCzIWLndhZmZvLmJyaWRnZS52MS5TdGFydBIQCghhY2NvdW50cxgDIAMoCRINCgVraW5kcxgEIAMoCRI2Cg5yZXRyeV9zY2hlZHVsZRgFIAEoCzIeLndhZmZvLmJyaWRnZS52MS5SZXRyeVNjaGVkdWxlEi8KDGFja19kZWFkbGluZRgGIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiI8ChNDcmVhdGVHcm91cFJlc3BvbnNlEiUKBWdyb3VwGAEgASgLMhYud2FmZm8uYnJpZGdlLnYxLkdyb3VwIqsBChJVcGRhdGVHcm91cFJlcXVlc3QSDAoEbmFtZRgBIAEoCRITCgZwYXVzZWQYAiABKAhIAIgBARI2Cg5yZXRyeV9zY2hlZHVsZRgDIAEoCzIeLndhZmZvLmJyaWRnZS52MS5SZXRyeVNjaGVkdWxlEi8KDGFja19kZWFkbGluZRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkIJCgdfcGF1c2VkIjwKE1VwZGF0ZUdyb3VwUmVzcG9uc2USJQoFZ3JvdXAYASABKAsyFi53YWZmby5icmlkZ2UudjEuR3JvdXAiRgoSUmV3aW5kR3JvdXBSZXF1ZXN0EgwKBG5hbWUYASABKAkSIgoCdG8YAiABKAsyFi53YWZmby5icmlkZ2UudjEuU3RhcnQiPAoTUmV3aW5kR3JvdXBSZXNwb25zZRIlCgVncm91cBgBIAEoCzIWLndhZmZvLmJyaWRnZS52MS5Hcm91cCIiChJEZWxldGVHcm91cFJlcXVlc3QSDAoEbmFtZRgBIAEoCSIVChNEZWxldGVHcm91cFJlc3BvbnNlIq8DCg5EZWxpdmVyeVJlY29yZBIKCgJpZBgBIAEoCRINCgVncm91cBgCIAEoCRIQCghldmVudF9pZBgDIAEoCRIMCgRraW5kGAQgASgJEhAKCG9yZGVyX2lkGAUgASgJEi8KBnN0YXR1cxgGIAEoDjIfLndhZmZvLmJyaWRnZS52MS5EZWxpdmVyeVN0YXR1cxIRCglleGhhdXN0ZWQYByABKAgSEQoJaW5fZmxpZ2h0GAggASgIEg4KBm1lbWJlchgJIAEoCRIvCgtjcmVhdGVfdGltZRgKIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoLdXBkYXRlX3RpbWUYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhAKCGF0dGVtcHRzGAwgASgNEjMKD25leHRfcmV0cnlfdGltZRgNIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFgoOZmFpbHVyZV9yZWFzb24YDiABKAkSFgoOcmVzZW5kX3JlZnVzYWwYDyABKAkSEAoIcmVkYWN0ZWQYECABKAgitwEKDkRlbGl2ZXJ5RmlsdGVyEg0KBWdyb3VwGAEgASgJEg0KBWtpbmRzGAIgAygJEi8KBnN0YXR1cxgDIAEoDjIfLndhZmZvLmJyaWRnZS52MS5EZWxpdmVyeVN0YXR1cxIQCghvcmRlcl9pZBgEIAEoCRIrCgdjcmVhdGVkGAUgASgLMhoud2FmZm8uYnJpZGdlLnYxLlRpbWVSYW5nZRIXCg9pbmNsdWRlX3BlbmRpbmcYBiABKAgibwoVTGlzdERlbGl2ZXJpZXNSZXF1ZXN0Ei8KBmZpbHRlchgBIAEoCzIfLndhZmZvLmJyaWRnZS52MS5EZWxpdmVyeUZpbHRlchIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCSJmChZMaXN0RGVsaXZlcmllc1Jlc3BvbnNlEjMKCmRlbGl2ZXJpZXMYASADKAsyHy53YWZmby5icmlkZ2UudjEuRGVsaXZlcnlSZWNvcmQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiAKEkdldERlbGl2ZXJ5UmVxdWVzdBIKCgJpZBgBIAEoCSJvChNHZXREZWxpdmVyeVJlc3BvbnNlEjEKCGRlbGl2ZXJ5GAEgASgLMh8ud2FmZm8uYnJpZGdlLnYxLkRlbGl2ZXJ5UmVjb3JkEiUKBWV2ZW50GAIgASgLMhYud2FmZm8uYnJpZGdlLnYxLkV2ZW50InoKDVJlc2VuZFJlcXVlc3QSCwoDaWRzGAEgAygJEjEKCGZhaWx1cmVzGAIgASgLMh8ud2FmZm8uYnJpZGdlLnYxLkRlbGl2ZXJ5RmlsdGVyEhUKDWVzdGltYXRlX29ubHkYAyABKAgSEgoKcGFnZV90b2tlbhgEIAEoCSJrCg5SZXNlbmRSZXNwb25zZRIuCgdyZXN1bHRzGAEgAygLMh0ud2FmZm8uYnJpZGdlLnYxLlJlc2VuZFJlc3VsdBIQCghlc3RpbWF0ZRgCIAEoBBIXCg9uZXh0X3BhZ2VfdG9rZW4YAyABKAkiKwoMUmVzZW5kUmVzdWx0EgoKAmlkGAEgASgJEg8KB3JlZnVzYWwYAiABKAki1wEKB1JlZnVzYWwSDwoHYWNjb3VudBgBIAEoCRINCgVjYXVzZRgCIAEoCRITCgtleHBsYW5hdGlvbhgDIAEoCRIMCgRwZWVyGAQgASgJEhEKCWJvZHlfc2l6ZRgFIAEoBBINCgVjb3VudBgGIAEoBBIzCg9maXJzdF9zZWVuX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjIKDmxhc3Rfc2Vlbl90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCI8ChNMaXN0UmVmdXNhbHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlsKFExpc3RSZWZ1c2Fsc1Jlc3BvbnNlEioKCHJlZnVzYWxzGAEgAygLMhgud2FmZm8uYnJpZGdlLnYxLlJlZnVzYWwSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiQKDlJlYWRtaXRSZXF1ZXN0EhIKCnBhZ2VfdG9rZW4YASABKAkiZAoPUmVhZG1pdFJlc3BvbnNlEhAKCGFkbWl0dGVkGAEgASgEEg8KB3JlcGVhdHMYAiABKAQSFQoNc3RpbGxfcmVmdXNlZBgDIAEoBBIXCg9uZXh0X3BhZ2VfdG9rZW4YBCABKAkiYAoMRXJhc2VSZXF1ZXN0EhAKBmVudGl0eRgBIAEoCUgAEhEKB3VzZXJfaWQYAiABKAlIABIQCghhY2NvdW50cxgDIAMoCRIPCgdkcnlfcnVuGAQgASgIQggKBnRhcmdldCJYCg1FcmFzZVJlc3BvbnNlEhMKC2VudGl0eV9rZXlzGAEgAygJEhAKCGVudGl0aWVzGAIgASgEEg4KBmV2ZW50cxgDIAEoBBIQCghyZWZ1c2FscxgEIAEoBCK4AQoFVG9rZW4SDAoEbmFtZRgBIAEoCRIOCgZzY29wZXMYAiADKAkSEAoIYWNjb3VudHMYAyADKAkSDQoFa2luZHMYBCADKAkSDgoGZ3JvdXBzGAUgAygJEi8KC2NyZWF0ZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgtyZXZva2VfdGltZRgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiOwoSQ3JlYXRlVG9rZW5SZXF1ZXN0EiUKBXRva2VuGAEgASgLMhYud2FmZm8uYnJpZGdlLnYxLlRva2VuIiUKE0NyZWF0ZVRva2VuUmVzcG9uc2USDgoGc2VjcmV0GAEgASgJIjoKEUxpc3RUb2tlbnNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlUKEkxpc3RUb2tlbnNSZXNwb25zZRImCgZ0b2tlbnMYASADKAsyFi53YWZmby5icmlkZ2UudjEuVG9rZW4SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiIKElJldm9rZVRva2VuUmVxdWVzdBIMCgRuYW1lGAEgASgJIhUKE1Jldm9rZVRva2VuUmVzcG9uc2UiZgoLQXVkaXRSZWNvcmQSKAoEdGltZRgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFYWN0b3IYAiABKAkSDgoGYWN0aW9uGAMgASgJEg4KBmRldGFpbBgEIAEoCSI5ChBMaXN0QXVkaXRSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlsKEUxpc3RBdWRpdFJlc3BvbnNlEi0KB3JlY29yZHMYASADKAsyHC53YWZmby5icmlkZ2UudjEuQXVkaXRSZWNvcmQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJKocBCg5EZWxpdmVyeVN0YXR1cxIfChtERUxJVkVSWV9TVEFUVVNfVU5TUEVDSUZJRUQQABIbChdERUxJVkVSWV9TVEFUVVNfUEVORElORxABEhsKF0RFTElWRVJZX1NUQVRVU19TVUNDRVNTEAISGgoWREVMSVZFUllfU1RBVFVTX0ZBSUxFRBADMqMMCgxBZG1pblNlcnZpY2USVQoKTGlzdEV2ZW50cxIiLndhZmZvLmJyaWRnZS52MS5MaXN0RXZlbnRzUmVxdWVzdBojLndhZmZvLmJyaWRnZS52MS5MaXN0RXZlbnRzUmVzcG9uc2USTwoIR2V0RXZlbnQSIC53YWZmby5icmlkZ2UudjEuR2V0RXZlbnRSZXF1ZXN0GiEud2FmZm8uYnJpZGdlLnYxLkdldEV2ZW50UmVzcG9uc2USUgoJTGlzdERyaWZ0EiEud2FmZm8uYnJpZGdlLnYxLkxpc3REcmlmdFJlcXVlc3QaIi53YWZmby5icmlkZ2UudjEuTGlzdERyaWZ0UmVzcG9uc2USVQoKTGlzdEdyb3VwcxIiLndhZmZvLmJyaWRnZS52MS5MaXN0R3JvdXBzUmVxdWVzdBojLndhZmZvLmJyaWRnZS52MS5MaXN0R3JvdXBzUmVzcG9uc2USWAoLQ3JlYXRlR3JvdXASIy53YWZmby5icmlkZ2UudjEuQ3JlYXRlR3JvdXBSZXF1ZXN0GiQud2FmZm8uYnJpZGdlLnYxLkNyZWF0ZUdyb3VwUmVzcG9uc2USWAoLVXBkYXRlR3JvdXASIy53YWZmby5icmlkZ2UudjEuVXBkYXRlR3JvdXBSZXF1ZXN0GiQud2FmZm8uYnJpZGdlLnYxLlVwZGF0ZUdyb3VwUmVzcG9uc2USWAoLUmV3aW5kR3JvdXASIy53YWZmby5icmlkZ2UudjEuUmV3aW5kR3JvdXBSZXF1ZXN0GiQud2FmZm8uYnJpZGdlLnYxLlJld2luZEdyb3VwUmVzcG9uc2USWAoLRGVsZXRlR3JvdXASIy53YWZmby5icmlkZ2UudjEuRGVsZXRlR3JvdXBSZXF1ZXN0GiQud2FmZm8uYnJpZGdlLnYxLkRlbGV0ZUdyb3VwUmVzcG9uc2USYQoOTGlzdERlbGl2ZXJpZXMSJi53YWZmby5icmlkZ2UudjEuTGlzdERlbGl2ZXJpZXNSZXF1ZXN0Gicud2FmZm8uYnJpZGdlLnYxLkxpc3REZWxpdmVyaWVzUmVzcG9uc2USWAoLR2V0RGVsaXZlcnkSIy53YWZmby5icmlkZ2UudjEuR2V0RGVsaXZlcnlSZXF1ZXN0GiQud2FmZm8uYnJpZGdlLnYxLkdldERlbGl2ZXJ5UmVzcG9uc2USSQoGUmVzZW5kEh4ud2FmZm8uYnJpZGdlLnYxLlJlc2VuZFJlcXVlc3QaHy53YWZmby5icmlkZ2UudjEuUmVzZW5kUmVzcG9uc2USWwoMTGlzdFJlZnVzYWxzEiQud2FmZm8uYnJpZGdlLnYxLkxpc3RSZWZ1c2Fsc1JlcXVlc3QaJS53YWZmby5icmlkZ2UudjEuTGlzdFJlZnVzYWxzUmVzcG9uc2USTAoHUmVhZG1pdBIfLndhZmZvLmJyaWRnZS52MS5SZWFkbWl0UmVxdWVzdBogLndhZmZvLmJyaWRnZS52MS5SZWFkbWl0UmVzcG9uc2USRgoFRXJhc2USHS53YWZmby5icmlkZ2UudjEuRXJhc2VSZXF1ZXN0Gh4ud2FmZm8uYnJpZGdlLnYxLkVyYXNlUmVzcG9uc2USWAoLQ3JlYXRlVG9rZW4SIy53YWZmby5icmlkZ2UudjEuQ3JlYXRlVG9rZW5SZXF1ZXN0GiQud2FmZm8uYnJpZGdlLnYxLkNyZWF0ZVRva2VuUmVzcG9uc2USVQoKTGlzdFRva2VucxIiLndhZmZvLmJyaWRnZS52MS5MaXN0VG9rZW5zUmVxdWVzdBojLndhZmZvLmJyaWRnZS52MS5MaXN0VG9rZW5zUmVzcG9uc2USWAoLUmV2b2tlVG9rZW4SIy53YWZmby5icmlkZ2UudjEuUmV2b2tlVG9rZW5SZXF1ZXN0GiQud2FmZm8uYnJpZGdlLnYxLlJldm9rZVRva2VuUmVzcG9uc2USUgoJTGlzdEF1ZGl0EiEud2FmZm8uYnJpZGdlLnYxLkxpc3RBdWRpdFJlcXVlc3QaIi53YWZmby5icmlkZ2UudjEuTGlzdEF1ZGl0UmVzcG9uc2VCtgEKGWRldi53YWZmb2JyaWRnZS5icmlkZ2UudjFCEUFkbWluU2VydmljZVByb3RvUAFaTGdpdGh1Yi5jb20vd2FmZm8tYnJpZGdlL3dhZmZvLWJyaWRnZS9jbGllbnRzL2dvL2dlbi93YWZmby9icmlkZ2UvdjE7YnJpZGdldjGqAg9XYWZmby5CcmlkZ2UuVjHKAg9XYWZmb1xCcmlkZ2VcVjHqAhFXYWZmbzo6QnJpZGdlOjpWMWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_waffo_bridge_v1_event, file_waffo_bridge_v1_event_service]);
+  fileDesc("CiN3YWZmby9icmlkZ2UvdjEvYWRtaW5fc2VydmljZS5wcm90bxIPd2FmZm8uYnJpZGdlLnYxImkKCVRpbWVSYW5nZRIuCgpzdGFydF90aW1lGAEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAipQEKEUxpc3RFdmVudHNSZXF1ZXN0EhAKCGFjY291bnRzGAEgAygJEg0KBWtpbmRzGAIgAygJEg4KBnN0YXR1cxgDIAEoCRIKCgJpZBgEIAEoCRIsCghyZWNlaXZlZBgFIAEoCzIaLndhZmZvLmJyaWRnZS52MS5UaW1lUmFuZ2USEQoJcGFnZV9zaXplGAYgASgNEhIKCnBhZ2VfdG9rZW4YByABKAkiVQoSTGlzdEV2ZW50c1Jlc3BvbnNlEiYKBmV2ZW50cxgBIAMoCzIWLndhZmZvLmJyaWRnZS52MS5FdmVudBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiMgoPR2V0RXZlbnRSZXF1ZXN0EgoKAmlkGAEgASgJEhMKC2luY2x1ZGVfcmF3GAIgASgIIqEBChBHZXRFdmVudFJlc3BvbnNlEiUKBWV2ZW50GAEgASgLMhYud2FmZm8uYnJpZGdlLnYxLkV2ZW50EjEKDXJlY2VpcHRfdGltZXMYAiADKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjMKCmRlbGl2ZXJpZXMYAyADKAsyHy53YWZmby5icmlkZ2UudjEuRGVsaXZlcnlSZWNvcmQiOQoQTGlzdERyaWZ0UmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCSJTChFMaXN0RHJpZnRSZXNwb25zZRIlCgVkcmlmdBgBIAMoCzIWLndhZmZvLmJyaWRnZS52MS5EcmlmdBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiiQIKBURyaWZ0EgwKBGtpbmQYASABKAkSDwoHcG9pbnRlchgCIAEoCRItCgdmaW5kaW5nGAMgASgOMhwud2FmZm8uYnJpZGdlLnYxLkZpbmRpbmdLaW5kEg0KBXZhbHVlGAQgASgJEhEKCWpzb25fdHlwZRgFIAEoCRINCgVjb3VudBgGIAEoBBIzCg9maXJzdF9zZWVuX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjIKDmxhc3Rfc2Vlbl90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIYChBleGFtcGxlX2V2ZW50X2lkGAkgASgJIjkKDVJldHJ5U2NoZWR1bGUSKAoFd2FpdHMYASADKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24isAIKBUdyb3VwEgwKBG5hbWUYASABKAkSEAoIYWNjb3VudHMYAiADKAkSDQoFa2luZHMYAyADKAkSNgoOcmV0cnlfc2NoZWR1bGUYBCABKAsyHi53YWZmby5icmlkZ2UudjEuUmV0cnlTY2hlZHVsZRIvCgxhY2tfZGVhZGxpbmUYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDgoGcGF1c2VkGAYgASgIEg8KB21lbWJlcnMYByADKAkSCwoDbGFnGAggASgEEj4KGm9sZGVzdF91bmFja25vd2xlZGdlZF90aW1lGAkgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIOCgZmYWlsZWQYCiABKAQSEQoJZXhoYXVzdGVkGAsgASgEIjoKEUxpc3RHcm91cHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlUKEkxpc3RHcm91cHNSZXNwb25zZRImCgZncm91cHMYASADKAsyFi53YWZmby5icmlkZ2UudjEuR3JvdXASFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJItMBChJDcmVhdGVHcm91cFJlcXVlc3QSDAoEbmFtZRgBIAEoCRIlCgVzdGFydBgCIAEoCzIWLndhZmZvLmJyaWRnZS52MS5TdGFydBIQCghhY2NvdW50cxgDIAMoCRINCgVraW5kcxgEIAMoCRI2Cg5yZXRyeV9zY2hlZHVsZRgFIAEoCzIeLndhZmZvLmJyaWRnZS52MS5SZXRyeVNjaGVkdWxlEi8KDGFja19kZWFkbGluZRgGIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiI8ChNDcmVhdGVHcm91cFJlc3BvbnNlEiUKBWdyb3VwGAEgASgLMhYud2FmZm8uYnJpZGdlLnYxLkdyb3VwIqsBChJVcGRhdGVHcm91cFJlcXVlc3QSDAoEbmFtZRgBIAEoCRITCgZwYXVzZWQYAiABKAhIAIgBARI2Cg5yZXRyeV9zY2hlZHVsZRgDIAEoCzIeLndhZmZvLmJyaWRnZS52MS5SZXRyeVNjaGVkdWxlEi8KDGFja19kZWFkbGluZRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkIJCgdfcGF1c2VkIjwKE1VwZGF0ZUdyb3VwUmVzcG9uc2USJQoFZ3JvdXAYASABKAsyFi53YWZmby5icmlkZ2UudjEuR3JvdXAiRgoSUmV3aW5kR3JvdXBSZXF1ZXN0EgwKBG5hbWUYASABKAkSIgoCdG8YAiABKAsyFi53YWZmby5icmlkZ2UudjEuU3RhcnQiPAoTUmV3aW5kR3JvdXBSZXNwb25zZRIlCgVncm91cBgBIAEoCzIWLndhZmZvLmJyaWRnZS52MS5Hcm91cCIiChJEZWxldGVHcm91cFJlcXVlc3QSDAoEbmFtZRgBIAEoCSIVChNEZWxldGVHcm91cFJlc3BvbnNlIq8DCg5EZWxpdmVyeVJlY29yZBIKCgJpZBgBIAEoCRINCgVncm91cBgCIAEoCRIQCghldmVudF9pZBgDIAEoCRIMCgRraW5kGAQgASgJEhAKCG9yZGVyX2lkGAUgASgJEi8KBnN0YXR1cxgGIAEoDjIfLndhZmZvLmJyaWRnZS52MS5EZWxpdmVyeVN0YXR1cxIRCglleGhhdXN0ZWQYByABKAgSEQoJaW5fZmxpZ2h0GAggASgIEg4KBm1lbWJlchgJIAEoCRIvCgtjcmVhdGVfdGltZRgKIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoLdXBkYXRlX3RpbWUYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhAKCGF0dGVtcHRzGAwgASgNEjMKD25leHRfcmV0cnlfdGltZRgNIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFgoOZmFpbHVyZV9yZWFzb24YDiABKAkSFgoOcmVzZW5kX3JlZnVzYWwYDyABKAkSEAoIcmVkYWN0ZWQYECABKAgitwEKDkRlbGl2ZXJ5RmlsdGVyEg0KBWdyb3VwGAEgASgJEg0KBWtpbmRzGAIgAygJEi8KBnN0YXR1cxgDIAEoDjIfLndhZmZvLmJyaWRnZS52MS5EZWxpdmVyeVN0YXR1cxIQCghvcmRlcl9pZBgEIAEoCRIrCgdjcmVhdGVkGAUgASgLMhoud2FmZm8uYnJpZGdlLnYxLlRpbWVSYW5nZRIXCg9pbmNsdWRlX3BlbmRpbmcYBiABKAgibwoVTGlzdERlbGl2ZXJpZXNSZXF1ZXN0Ei8KBmZpbHRlchgBIAEoCzIfLndhZmZvLmJyaWRnZS52MS5EZWxpdmVyeUZpbHRlchIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCSJmChZMaXN0RGVsaXZlcmllc1Jlc3BvbnNlEjMKCmRlbGl2ZXJpZXMYASADKAsyHy53YWZmby5icmlkZ2UudjEuRGVsaXZlcnlSZWNvcmQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiAKEkdldERlbGl2ZXJ5UmVxdWVzdBIKCgJpZBgBIAEoCSJvChNHZXREZWxpdmVyeVJlc3BvbnNlEjEKCGRlbGl2ZXJ5GAEgASgLMh8ud2FmZm8uYnJpZGdlLnYxLkRlbGl2ZXJ5UmVjb3JkEiUKBWV2ZW50GAIgASgLMhYud2FmZm8uYnJpZGdlLnYxLkV2ZW50InoKDVJlc2VuZFJlcXVlc3QSCwoDaWRzGAEgAygJEjEKCGZhaWx1cmVzGAIgASgLMh8ud2FmZm8uYnJpZGdlLnYxLkRlbGl2ZXJ5RmlsdGVyEhUKDWVzdGltYXRlX29ubHkYAyABKAgSEgoKcGFnZV90b2tlbhgEIAEoCSJrCg5SZXNlbmRSZXNwb25zZRIuCgdyZXN1bHRzGAEgAygLMh0ud2FmZm8uYnJpZGdlLnYxLlJlc2VuZFJlc3VsdBIQCghlc3RpbWF0ZRgCIAEoBBIXCg9uZXh0X3BhZ2VfdG9rZW4YAyABKAkiKwoMUmVzZW5kUmVzdWx0EgoKAmlkGAEgASgJEg8KB3JlZnVzYWwYAiABKAki1wEKB1JlZnVzYWwSDwoHYWNjb3VudBgBIAEoCRINCgVjYXVzZRgCIAEoCRITCgtleHBsYW5hdGlvbhgDIAEoCRIMCgRwZWVyGAQgASgJEhEKCWJvZHlfc2l6ZRgFIAEoBBINCgVjb3VudBgGIAEoBBIzCg9maXJzdF9zZWVuX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjIKDmxhc3Rfc2Vlbl90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCI8ChNMaXN0UmVmdXNhbHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlsKFExpc3RSZWZ1c2Fsc1Jlc3BvbnNlEioKCHJlZnVzYWxzGAEgAygLMhgud2FmZm8uYnJpZGdlLnYxLlJlZnVzYWwSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiQKDlJlYWRtaXRSZXF1ZXN0EhIKCnBhZ2VfdG9rZW4YASABKAkiZAoPUmVhZG1pdFJlc3BvbnNlEhAKCGFkbWl0dGVkGAEgASgEEg8KB3JlcGVhdHMYAiABKAQSFQoNc3RpbGxfcmVmdXNlZBgDIAEoBBIXCg9uZXh0X3BhZ2VfdG9rZW4YBCABKAkiYAoMRXJhc2VSZXF1ZXN0EhAKBmVudGl0eRgBIAEoCUgAEhEKB3VzZXJfaWQYAiABKAlIABIQCghhY2NvdW50cxgDIAMoCRIPCgdkcnlfcnVuGAQgASgIQggKBnRhcmdldCJYCg1FcmFzZVJlc3BvbnNlEhMKC2VudGl0eV9rZXlzGAEgAygJEhAKCGVudGl0aWVzGAIgASgEEg4KBmV2ZW50cxgDIAEoBBIQCghyZWZ1c2FscxgEIAEoBCK4AQoFVG9rZW4SDAoEbmFtZRgBIAEoCRIOCgZzY29wZXMYAiADKAkSEAoIYWNjb3VudHMYAyADKAkSDQoFa2luZHMYBCADKAkSDgoGZ3JvdXBzGAUgAygJEi8KC2NyZWF0ZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgtyZXZva2VfdGltZRgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiOwoSQ3JlYXRlVG9rZW5SZXF1ZXN0EiUKBXRva2VuGAEgASgLMhYud2FmZm8uYnJpZGdlLnYxLlRva2VuIiUKE0NyZWF0ZVRva2VuUmVzcG9uc2USDgoGc2VjcmV0GAEgASgJIjoKEUxpc3RUb2tlbnNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlUKEkxpc3RUb2tlbnNSZXNwb25zZRImCgZ0b2tlbnMYASADKAsyFi53YWZmby5icmlkZ2UudjEuVG9rZW4SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiIKElJldm9rZVRva2VuUmVxdWVzdBIMCgRuYW1lGAEgASgJIhUKE1Jldm9rZVRva2VuUmVzcG9uc2UiZgoLQXVkaXRSZWNvcmQSKAoEdGltZRgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFYWN0b3IYAiABKAkSDgoGYWN0aW9uGAMgASgJEg4KBmRldGFpbBgEIAEoCSI5ChBMaXN0QXVkaXRSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlsKEUxpc3RBdWRpdFJlc3BvbnNlEi0KB3JlY29yZHMYASADKAsyHC53YWZmby5icmlkZ2UudjEuQXVkaXRSZWNvcmQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIhMKEUdldFRyYWZmaWNSZXF1ZXN0IlcKEkdldFRyYWZmaWNSZXNwb25zZRIrCgVob3VycxgBIAMoCzIcLndhZmZvLmJyaWRnZS52MS5UcmFmZmljSG91chIUCgx0b3RhbF9ldmVudHMYAiABKAQiTQoLVHJhZmZpY0hvdXISLgoKc3RhcnRfdGltZRgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDgoGZXZlbnRzGAIgASgEInwKFExpc3RRdWVzdGlvbnNSZXF1ZXN0Eg8KB2FjY291bnQYASABKAkSLQoKb2xkZXJfdGhhbhgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIQCghhbGxfb3BlbhgDIAEoCBISCgpwYWdlX3Rva2VuGAQgASgJInQKFUxpc3RRdWVzdGlvbnNSZXNwb25zZRIsCglxdWVzdGlvbnMYASADKAsyGS53YWZmby5icmlkZ2UudjEuUXVlc3Rpb24SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEhQKDG1lcmNoYW50X2lkcxgDIAMoCSKXAQoIUXVlc3Rpb24SDAoEa2luZBgBIAEoCRIKCgJpZBgCIAEoCRIOCgZyZWFzb24YAyABKAkSMwoFa25vd24YBCADKAsyJC53YWZmby5icmlkZ2UudjEuUXVlc3Rpb24uS25vd25FbnRyeRosCgpLbm93bkVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiVAoSQWRtaXRBbnN3ZXJSZXF1ZXN0Eg8KB2FjY291bnQYASABKAkSDAoEa2luZBgCIAEoCRIMCgRib2R5GAMgASgMEhEKCXNpZ25hdHVyZRgEIAEoCSI6ChNBZG1pdEFuc3dlclJlc3BvbnNlEhEKCWV2ZW50X2lkcxgBIAMoCRIQCghlbnRpdGllcxgCIAEoDSqHAQoORGVsaXZlcnlTdGF0dXMSHwobREVMSVZFUllfU1RBVFVTX1VOU1BFQ0lGSUVEEAASGwoXREVMSVZFUllfU1RBVFVTX1BFTkRJTkcQARIbChdERUxJVkVSWV9TVEFUVVNfU1VDQ0VTUxACEhoKFkRFTElWRVJZX1NUQVRVU19GQUlMRUQQAzK0DgoMQWRtaW5TZXJ2aWNlElUKCkxpc3RFdmVudHMSIi53YWZmby5icmlkZ2UudjEuTGlzdEV2ZW50c1JlcXVlc3QaIy53YWZmby5icmlkZ2UudjEuTGlzdEV2ZW50c1Jlc3BvbnNlEk8KCEdldEV2ZW50EiAud2FmZm8uYnJpZGdlLnYxLkdldEV2ZW50UmVxdWVzdBohLndhZmZvLmJyaWRnZS52MS5HZXRFdmVudFJlc3BvbnNlElIKCUxpc3REcmlmdBIhLndhZmZvLmJyaWRnZS52MS5MaXN0RHJpZnRSZXF1ZXN0GiIud2FmZm8uYnJpZGdlLnYxLkxpc3REcmlmdFJlc3BvbnNlElUKCkdldFRyYWZmaWMSIi53YWZmby5icmlkZ2UudjEuR2V0VHJhZmZpY1JlcXVlc3QaIy53YWZmby5icmlkZ2UudjEuR2V0VHJhZmZpY1Jlc3BvbnNlElUKCkxpc3RHcm91cHMSIi53YWZmby5icmlkZ2UudjEuTGlzdEdyb3Vwc1JlcXVlc3QaIy53YWZmby5icmlkZ2UudjEuTGlzdEdyb3Vwc1Jlc3BvbnNlElgKC0NyZWF0ZUdyb3VwEiMud2FmZm8uYnJpZGdlLnYxLkNyZWF0ZUdyb3VwUmVxdWVzdBokLndhZmZvLmJyaWRnZS52MS5DcmVhdGVHcm91cFJlc3BvbnNlElgKC1VwZGF0ZUdyb3VwEiMud2FmZm8uYnJpZGdlLnYxLlVwZGF0ZUdyb3VwUmVxdWVzdBokLndhZmZvLmJyaWRnZS52MS5VcGRhdGVHcm91cFJlc3BvbnNlElgKC1Jld2luZEdyb3VwEiMud2FmZm8uYnJpZGdlLnYxLlJld2luZEdyb3VwUmVxdWVzdBokLndhZmZvLmJyaWRnZS52MS5SZXdpbmRHcm91cFJlc3BvbnNlElgKC0RlbGV0ZUdyb3VwEiMud2FmZm8uYnJpZGdlLnYxLkRlbGV0ZUdyb3VwUmVxdWVzdBokLndhZmZvLmJyaWRnZS52MS5EZWxldGVHcm91cFJlc3BvbnNlEmEKDkxpc3REZWxpdmVyaWVzEiYud2FmZm8uYnJpZGdlLnYxLkxpc3REZWxpdmVyaWVzUmVxdWVzdBonLndhZmZvLmJyaWRnZS52MS5MaXN0RGVsaXZlcmllc1Jlc3BvbnNlElgKC0dldERlbGl2ZXJ5EiMud2FmZm8uYnJpZGdlLnYxLkdldERlbGl2ZXJ5UmVxdWVzdBokLndhZmZvLmJyaWRnZS52MS5HZXREZWxpdmVyeVJlc3BvbnNlEkkKBlJlc2VuZBIeLndhZmZvLmJyaWRnZS52MS5SZXNlbmRSZXF1ZXN0Gh8ud2FmZm8uYnJpZGdlLnYxLlJlc2VuZFJlc3BvbnNlElsKDExpc3RSZWZ1c2FscxIkLndhZmZvLmJyaWRnZS52MS5MaXN0UmVmdXNhbHNSZXF1ZXN0GiUud2FmZm8uYnJpZGdlLnYxLkxpc3RSZWZ1c2Fsc1Jlc3BvbnNlEkwKB1JlYWRtaXQSHy53YWZmby5icmlkZ2UudjEuUmVhZG1pdFJlcXVlc3QaIC53YWZmby5icmlkZ2UudjEuUmVhZG1pdFJlc3BvbnNlEkYKBUVyYXNlEh0ud2FmZm8uYnJpZGdlLnYxLkVyYXNlUmVxdWVzdBoeLndhZmZvLmJyaWRnZS52MS5FcmFzZVJlc3BvbnNlEl4KDUxpc3RRdWVzdGlvbnMSJS53YWZmby5icmlkZ2UudjEuTGlzdFF1ZXN0aW9uc1JlcXVlc3QaJi53YWZmby5icmlkZ2UudjEuTGlzdFF1ZXN0aW9uc1Jlc3BvbnNlElgKC0FkbWl0QW5zd2VyEiMud2FmZm8uYnJpZGdlLnYxLkFkbWl0QW5zd2VyUmVxdWVzdBokLndhZmZvLmJyaWRnZS52MS5BZG1pdEFuc3dlclJlc3BvbnNlElgKC0NyZWF0ZVRva2VuEiMud2FmZm8uYnJpZGdlLnYxLkNyZWF0ZVRva2VuUmVxdWVzdBokLndhZmZvLmJyaWRnZS52MS5DcmVhdGVUb2tlblJlc3BvbnNlElUKCkxpc3RUb2tlbnMSIi53YWZmby5icmlkZ2UudjEuTGlzdFRva2Vuc1JlcXVlc3QaIy53YWZmby5icmlkZ2UudjEuTGlzdFRva2Vuc1Jlc3BvbnNlElgKC1Jldm9rZVRva2VuEiMud2FmZm8uYnJpZGdlLnYxLlJldm9rZVRva2VuUmVxdWVzdBokLndhZmZvLmJyaWRnZS52MS5SZXZva2VUb2tlblJlc3BvbnNlElIKCUxpc3RBdWRpdBIhLndhZmZvLmJyaWRnZS52MS5MaXN0QXVkaXRSZXF1ZXN0GiIud2FmZm8uYnJpZGdlLnYxLkxpc3RBdWRpdFJlc3BvbnNlQrYBChlkZXYud2FmZm9icmlkZ2UuYnJpZGdlLnYxQhFBZG1pblNlcnZpY2VQcm90b1ABWkxnaXRodWIuY29tL3dhZmZvLWJyaWRnZS93YWZmby1icmlkZ2UvY2xpZW50cy9nby9nZW4vd2FmZm8vYnJpZGdlL3YxO2JyaWRnZXYxqgIPV2FmZm8uQnJpZGdlLlYxygIPV2FmZm9cQnJpZGdlXFYx6gIRV2FmZm86OkJyaWRnZTo6VjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_waffo_bridge_v1_event, file_waffo_bridge_v1_event_service]);
 
 /**
  * A span of time. Either end may be left open.
@@ -1708,6 +1708,266 @@ export const ListAuditResponseSchema: GenMessage<ListAuditResponse> = /*@__PURE_
   messageDesc(file_waffo_bridge_v1_admin_service, 45);
 
 /**
+ * Asks for the last day's traffic.
+ *
+ * @generated from message waffo.bridge.v1.GetTrafficRequest
+ */
+export type GetTrafficRequest = Message<"waffo.bridge.v1.GetTrafficRequest"> & {
+};
+
+/**
+ * Describes the message waffo.bridge.v1.GetTrafficRequest.
+ * Use `create(GetTrafficRequestSchema)` to create a new message.
+ */
+export const GetTrafficRequestSchema: GenMessage<GetTrafficRequest> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 46);
+
+/**
+ * The last day's traffic, over all accounts.
+ *
+ * @generated from message waffo.bridge.v1.GetTrafficResponse
+ */
+export type GetTrafficResponse = Message<"waffo.bridge.v1.GetTrafficResponse"> & {
+  /**
+   * Oldest first. The last is the hour that is running.
+   *
+   * @generated from field: repeated waffo.bridge.v1.TrafficHour hours = 1;
+   */
+  hours: TrafficHour[];
+
+  /**
+   * Events in the whole log.
+   *
+   * @generated from field: uint64 total_events = 2;
+   */
+  totalEvents: bigint;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.GetTrafficResponse.
+ * Use `create(GetTrafficResponseSchema)` to create a new message.
+ */
+export const GetTrafficResponseSchema: GenMessage<GetTrafficResponse> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 47);
+
+/**
+ * One hour of traffic.
+ *
+ * @generated from message waffo.bridge.v1.TrafficHour
+ */
+export type TrafficHour = Message<"waffo.bridge.v1.TrafficHour"> & {
+  /**
+   * When the hour began.
+   *
+   * @generated from field: google.protobuf.Timestamp start_time = 1;
+   */
+  startTime?: Timestamp | undefined;
+
+  /**
+   * Events that entered the log in it.
+   *
+   * @generated from field: uint64 events = 2;
+   */
+  events: bigint;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.TrafficHour.
+ * Use `create(TrafficHourSchema)` to create a new message.
+ */
+export const TrafficHourSchema: GenMessage<TrafficHour> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 48);
+
+/**
+ * Asks what to ask Waffo.
+ *
+ * @generated from message waffo.bridge.v1.ListQuestionsRequest
+ */
+export type ListQuestionsRequest = Message<"waffo.bridge.v1.ListQuestionsRequest"> & {
+  /**
+   * May be empty only where the bridge has one account.
+   *
+   * @generated from field: string account = 1;
+   */
+  account: string;
+
+  /**
+   * How long an entity may stay open, or a renewal be late. Defaults to an hour.
+   *
+   * @generated from field: google.protobuf.Duration older_than = 2;
+   */
+  olderThan?: Duration | undefined;
+
+  /**
+   * Every open entity, however recent, and every active subscription.
+   *
+   * @generated from field: bool all_open = 3;
+   */
+  allOpen: boolean;
+
+  /**
+   * From the previous response.
+   *
+   * @generated from field: string page_token = 4;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.ListQuestionsRequest.
+ * Use `create(ListQuestionsRequestSchema)` to create a new message.
+ */
+export const ListQuestionsRequestSchema: GenMessage<ListQuestionsRequest> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 49);
+
+/**
+ * One page of questions. The same entity may come up more than once.
+ *
+ * @generated from message waffo.bridge.v1.ListQuestionsResponse
+ */
+export type ListQuestionsResponse = Message<"waffo.bridge.v1.ListQuestionsResponse"> & {
+  /**
+   * The questions.
+   *
+   * @generated from field: repeated waffo.bridge.v1.Question questions = 1;
+   */
+  questions: Question[];
+
+  /**
+   * Empty on the last page.
+   *
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+
+  /**
+   * The account's merchant ids.
+   *
+   * @generated from field: repeated string merchant_ids = 3;
+   */
+  merchantIds: string[];
+};
+
+/**
+ * Describes the message waffo.bridge.v1.ListQuestionsResponse.
+ * Use `create(ListQuestionsResponseSchema)` to create a new message.
+ */
+export const ListQuestionsResponseSchema: GenMessage<ListQuestionsResponse> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 50);
+
+/**
+ * One entity to ask Waffo about.
+ *
+ * @generated from message waffo.bridge.v1.Question
+ */
+export type Question = Message<"waffo.bridge.v1.Question"> & {
+  /**
+   * Its kind.
+   *
+   * @generated from field: string kind = 1;
+   */
+  kind: string;
+
+  /**
+   * Waffo's id for it.
+   *
+   * @generated from field: string id = 2;
+   */
+  id: string;
+
+  /**
+   * Why, in a few words.
+   *
+   * @generated from field: string reason = 3;
+   */
+  reason: string;
+
+  /**
+   * The other values that the request needs, by their placeholder in the schema's `x-inquiry`.
+   *
+   * @generated from field: map<string, string> known = 4;
+   */
+  known: { [key: string]: string };
+};
+
+/**
+ * Describes the message waffo.bridge.v1.Question.
+ * Use `create(QuestionSchema)` to create a new message.
+ */
+export const QuestionSchema: GenMessage<Question> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 51);
+
+/**
+ * Waffo's answer to an inquiry, untouched.
+ *
+ * @generated from message waffo.bridge.v1.AdmitAnswerRequest
+ */
+export type AdmitAnswerRequest = Message<"waffo.bridge.v1.AdmitAnswerRequest"> & {
+  /**
+   * May be empty only where the bridge has one account.
+   *
+   * @generated from field: string account = 1;
+   */
+  account: string;
+
+  /**
+   * The kind that was asked about.
+   *
+   * @generated from field: string kind = 2;
+   */
+  kind: string;
+
+  /**
+   * The response's body.
+   *
+   * @generated from field: bytes body = 3;
+   */
+  body: Uint8Array;
+
+  /**
+   * The response's `X-SIGNATURE`.
+   *
+   * @generated from field: string signature = 4;
+   */
+  signature: string;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.AdmitAnswerRequest.
+ * Use `create(AdmitAnswerRequestSchema)` to create a new message.
+ */
+export const AdmitAnswerRequestSchema: GenMessage<AdmitAnswerRequest> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 52);
+
+/**
+ * What an answer added.
+ *
+ * @generated from message waffo.bridge.v1.AdmitAnswerResponse
+ */
+export type AdmitAnswerResponse = Message<"waffo.bridge.v1.AdmitAnswerResponse"> & {
+  /**
+   * The new events.
+   *
+   * @generated from field: repeated string event_ids = 1;
+   */
+  eventIds: string[];
+
+  /**
+   * How many entities the answer held.
+   *
+   * @generated from field: uint32 entities = 2;
+   */
+  entities: number;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.AdmitAnswerResponse.
+ * Use `create(AdmitAnswerResponseSchema)` to create a new message.
+ */
+export const AdmitAnswerResponseSchema: GenMessage<AdmitAnswerResponse> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 53);
+
+/**
  * How a delivery's last finished attempt went.
  *
  * @generated from enum waffo.bridge.v1.DeliveryStatus
@@ -1790,6 +2050,16 @@ export const AdminService: GenService<{
     methodKind: "unary";
     input: typeof ListDriftRequestSchema;
     output: typeof ListDriftResponseSchema;
+  },
+  /**
+   * Counts the events of each of the last 24 hours.
+   *
+   * @generated from rpc waffo.bridge.v1.AdminService.GetTraffic
+   */
+  getTraffic: {
+    methodKind: "unary";
+    input: typeof GetTrafficRequestSchema;
+    output: typeof GetTrafficResponseSchema;
   },
   /**
    * Lists groups by name.
@@ -1900,6 +2170,27 @@ export const AdminService: GenService<{
     methodKind: "unary";
     input: typeof EraseRequestSchema;
     output: typeof EraseResponseSchema;
+  },
+  /**
+   * Lists the entities about which Waffo may know more than the log does. A page may be empty.
+   *
+   * @generated from rpc waffo.bridge.v1.AdminService.ListQuestions
+   */
+  listQuestions: {
+    methodKind: "unary";
+    input: typeof ListQuestionsRequestSchema;
+    output: typeof ListQuestionsResponseSchema;
+  },
+  /**
+   * Verifies Waffo's answer to an inquiry. Each entity in it that moves a status or a period becomes an
+   * event. FAILED_PRECONDITION if the signature fails or the answer is another merchant's.
+   *
+   * @generated from rpc waffo.bridge.v1.AdminService.AdmitAnswer
+   */
+  admitAnswer: {
+    methodKind: "unary";
+    input: typeof AdmitAnswerRequestSchema;
+    output: typeof AdmitAnswerResponseSchema;
   },
   /**
    * Makes a token. From the first one on, every call needs a token.

@@ -187,7 +187,8 @@ export type Event = Message<"waffo.bridge.v1.Event"> & {
   rawBody: Uint8Array;
 
   /**
-   * Waffo's Base64 signature over `raw_body`. Set only when asked for.
+   * Waffo's Base64 signature over `raw_body`. Set only when asked for. An erased event has none, and nor
+   * has one from an inquiry, whose body is the answer's entity in a notification's envelope.
    *
    * @generated from field: string raw_signature = 23;
    */
