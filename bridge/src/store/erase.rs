@@ -12,7 +12,7 @@ use super::audit::Actor;
 use super::error::Result;
 use super::sql::{Sql, params};
 use super::{Store, StoredEvent, event, log, lookups, refusals, search};
-use crate::rules::identity::{self, Digest};
+use crate::rules::identity;
 
 #[derive(Clone)]
 pub enum Target {
@@ -116,21 +116,22 @@ impl Plan {
 
 fn concerns(request: &refusals::Request, keys: &BTreeSet<String>, target: &Target) -> bool {
     let facts = waffo_schemas::facts(&request.body);
-    let (Target::Entity(id) | Target::User(id)) = target;
-    if facts.kind.is_none() {
-        // Its shape says nothing, so any mention counts.
-        let id = if matches!(target, Target::Entity(_)) && keys.contains(id) {
-            identity::id_in_key(id)
-        } else {
-            id
-        };
-        return encoding_rs::UTF_8.decode(&request.body).0.contains(&format!("\"{id}\""));
-    }
-    let names_user = matches!(target, Target::User(_)) && facts.user_ids.contains(id);
-    let parent = facts.parent_id.as_ref().filter(|_| matches!(target, Target::User(_)));
-    names_user
-        || keys.contains(&identity::entity_key(&request.account, &facts, Digest([0; 16])))
-        || parent.is_some_and(|parent| keys.contains(&identity::linked_key(&request.account, parent)))
+    // The shape of an unknown body says nothing, so there any mention counts.
+    let mentions = |id: &str| {
+        facts.kind.is_none()
+            && !id.is_empty()
+            && encoding_rs::UTF_8.decode(&request.body).0.contains(&format!("\"{id}\""))
+    };
+    let is_child =
+        |parent: &waffo_schemas::Id| keys.contains(&identity::linked_key(&request.account, parent));
+    keys.contains(&request.entity_key(&facts))
+        || match target {
+            Target::Entity(key) if keys.contains(key) => mentions(identity::id_in_key(key)),
+            Target::Entity(id) => mentions(id),
+            Target::User(id) => {
+                mentions(id) || facts.user_ids.contains(id) || facts.parent_id.as_ref().is_some_and(is_child)
+            }
+        }
 }
 
 /// Erases a page of the events, and returns the rest.

@@ -1,6 +1,7 @@
 //! The refusal log: requests that were turned away, kept so that a wrong config loses nothing.
 
 use bytes::Bytes;
+use waffo_schemas::Facts;
 
 use super::append::decode_entity;
 use super::error::{Error, Result};
@@ -59,11 +60,20 @@ pub struct Summary {
     pub last_seen: Micros,
 }
 
+impl Request {
+    /// The key that it would have in the log.
+    pub(super) fn entity_key(&self, facts: &Facts) -> String {
+        // Only a body with no id is keyed by its content, which is costly to digest.
+        let content = facts.entity_id.is_none().then(|| identity::content(&self.account, &self.body));
+        identity::entity_key(&self.account, facts, content.unwrap_or(Digest([0; 16])))
+    }
+}
+
 impl Refused {
     pub fn new(request: Request, cause: Refusal, peer: String) -> Self {
         let digest = Digest::of(&[request.account.as_bytes(), &request.signature, &request.body]);
         let facts = (request.body.len() <= LARGEST_PARSED).then(|| waffo_schemas::facts(&request.body));
-        let entity_key = facts.map(|facts| identity::entity_key(&request.account, &facts, digest));
+        let entity_key = facts.map(|facts| request.entity_key(&facts));
         Self { request, cause, peer, digest, entity_key }
     }
 
