@@ -47,12 +47,15 @@ impl Filters {
                 .ok_or_else(|| Status::invalid_argument("a time is unreadable"));
             (!text.is_empty()).then_some(parsed).transpose()
         };
+        let status = match self.status.as_str() {
+            "" => DeliveryStatus::Unspecified,
+            name => DeliveryStatus::from_str_name(&format!("DELIVERY_STATUS_{name}"))
+                .ok_or_else(|| Status::invalid_argument("the status is SUCCESS, FAILED or PENDING"))?,
+        };
         Ok(DeliveryFilter {
             group: self.group.clone(),
             kinds: Vec::from_iter((!self.kind.is_empty()).then(|| self.kind.clone())),
-            status: DeliveryStatus::from_str_name(&format!("DELIVERY_STATUS_{}", self.status))
-                .unwrap_or_default()
-                .into(),
+            status: status.into(),
             order_id: self.order.clone(),
             created: Some(TimeRange { start_time: time(&self.since)?, end_time: time(&self.until)? }),
             include_pending: !self.pending.is_empty(),
@@ -69,42 +72,41 @@ pub async fn page(visitor: Visitor, Query(filters): Query<Filters>) -> Page {
     let found = visitor.api.list_deliveries(visitor.request(request)).await?.into_inner();
     let may_resend = visitor.grant.has(Scope::Resend);
     let headings = [
-        "Select",
+        "Resend",
         "Delivery",
-        "Kind",
         "Status",
+        "Kind",
         "Order",
         "Member",
         "Created, UTC",
         "Attempts",
-        "Next retry",
         "Last failure",
-        "Resend",
     ];
-    let headings = if may_resend { &headings[..] } else { &headings[1..10] };
     let table = layout::table(
         "Deliveries",
-        headings,
+        &headings[usize::from(!may_resend)..],
         found.deliveries.iter().map(|record| row(record, may_resend)),
         "No deliveries match.",
     );
     let content = html! {
         form.filters {
-            label { "Group" input name="group" value=(filters.group) size="12"; }
+            label { "Group" input name="group" value=(filters.group) size="10"; }
             (layout::select("Kind", "kind", &filters.kind, layout::kinds()))
-            (layout::select("Status", "status", &filters.status, ["SUCCESS", "FAILED"]))
-            label { "Waffo's order id" input name="order" value=(filters.order); }
+            (layout::select("Status", "status", &filters.status, ["SUCCESS", "FAILED", "PENDING"]))
+            label { "Waffo's order id" input name="order" value=(filters.order) size="18"; }
             label { "From, UTC" input type="datetime-local" name="since" value=(filters.since); }
             label { "Until, UTC" input type="datetime-local" name="until" value=(filters.until); }
-            label.tick { input type="checkbox" name="pending" checked[!filters.pending.is_empty()]; "First attempts in flight" }
+            label.tick { input type="checkbox" name="pending" checked[!filters.pending.is_empty()]; "Pending too" }
             button { "Filter" }
         }
-        @if may_resend {
+        @if may_resend && !found.deliveries.is_empty() {
             form method="post" action="/resend/estimate" {
                 (layout::hidden(&filters.fields()))
                 p.actions {
                     button name="what" value="selected" { "Resend the selected" }
-                    button name="what" value="failures" { "Resend every failure that matches" }
+                    @if ["", "FAILED"].contains(&filters.status.as_str()) {
+                        button name="what" value="failures" { "Resend every failure that matches" }
+                    }
                 }
                 (table)
             }
@@ -115,32 +117,32 @@ pub async fn page(visitor: Visitor, Query(filters): Query<Filters>) -> Page {
 }
 
 fn row(record: &DeliveryRecord, may_resend: bool) -> Markup {
-    let resendable = record.resend_refusal.is_empty();
     html! {
-        @if may_resend {
-            td { @if resendable { input type="checkbox" name="id" value=(record.id) aria-label={ "Select " (record.id) }; } }
+        @if may_resend && record.resend_refusal.is_empty() {
+            td {
+                input type="checkbox" name="id" value=(record.id) aria-label={ "Select " (record.id) };
+                " " button.small name="only" value=(record.id) aria-label={ "Resend " (record.id) } { "Resend" }
+            }
+        } @else if may_resend {
+            td.prose.quiet { (record.resend_refusal) }
         }
         td { a.id href={ "/events/" (record.event_id) } { (record.id) } }
+        td.wrap { (status_badge(record)) }
         td { (record.kind) }
-        td { (status_badge(record)) }
-        td { @if !record.order_id.is_empty() { (layout::timeline_link(&record.event_id, &record.order_id)) } }
-        td { (record.member) }
+        td.clip { @if !record.order_id.is_empty() { (layout::timeline_link(&record.event_id, &record.order_id)) } }
+        td.clip title=(record.member) { (record.member) }
         td { (time(record.create_time)) }
         td { (record.attempts) }
-        td { (time(record.next_retry_time)) }
-        td.prose { (reason(record)) }
-        @if may_resend {
-            @if resendable {
-                td { button.small name="only" value=(record.id) aria-label={ "Resend " (record.id) } { "Resend" } }
-            } @else {
-                td.prose.quiet { (record.resend_refusal) }
-            }
-        }
+        td.prose { (failure(record)) }
     }
 }
 
-pub fn reason(record: &DeliveryRecord) -> Markup {
-    html! { @if record.redacted { span.quiet { "(needs the scope personal)" } } @else { bdi { (record.failure_reason) } } }
+/// Why the last attempt failed, and when the next is due.
+pub fn failure(record: &DeliveryRecord) -> Markup {
+    html! {
+        @if record.redacted { span.quiet { "(needs the scope personal)" } } @else { bdi { (record.failure_reason) } }
+        @if record.next_retry_time.is_some() { " " span.retry { "retry at " (time(record.next_retry_time)) } }
+    }
 }
 
 pub fn status_badge(record: &DeliveryRecord) -> Markup {

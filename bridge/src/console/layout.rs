@@ -11,7 +11,7 @@ use waffo_schemas::{Kind, Tier};
 use super::session::Visitor;
 use crate::clock;
 use crate::delivery::present;
-use crate::rules::access::Scope;
+use crate::rules::access::{Grant, Scope};
 
 pub type Page = Result<Html<String>, Failure>;
 
@@ -42,14 +42,28 @@ impl IntoResponse for Failure {
     }
 }
 
-const SECTIONS: [(&str, &str, Scope); 6] = [
-    ("Overview", "/", Scope::Read),
-    ("Events", "/events", Scope::Read),
-    ("Deliveries", "/deliveries", Scope::Read),
-    ("Groups", "/groups", Scope::Read),
-    ("Drift", "/drift", Scope::Read),
-    ("Refusals", "/refusals", Scope::Admin),
-];
+/// A token that is limited to groups sees events only as their deliveries.
+pub fn may_search(grant: &Grant) -> bool {
+    grant.has(Scope::Read) && grant.groups.is_empty()
+}
+
+/// The names and paths of those that would open.
+fn sections(grant: &Grant) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let reads = grant.has(Scope::Read);
+    let all = [
+        ("Overview", "/", true),
+        ("Events", "/events", may_search(grant)),
+        ("Deliveries", "/deliveries", reads),
+        ("Groups", "/groups", reads),
+        ("Drift", "/drift", reads && !grant.is_limited()),
+        ("Refusals", "/refusals", grant.has(Scope::Admin)),
+    ];
+    all.into_iter().filter_map(|(name, path, opens)| opens.then_some((name, path)))
+}
+
+pub async fn no_such_page() -> Failure {
+    Status::not_found("there is no such page").into()
+}
 
 pub fn page(title: &str, visitor: &Visitor, content: Markup) -> Page {
     Ok(frame(title, Some(visitor), content))
@@ -82,13 +96,15 @@ pub fn frame(title: &str, visitor: Option<&Visitor>, content: Markup) -> Html<St
 fn navigation(title: &str, visitor: &Visitor) -> Markup {
     html! {
         nav aria-label="Sections" {
-            @for (name, path, _) in SECTIONS.iter().filter(|(.., scope)| visitor.grant.has(*scope)) {
-                a href=(path) aria-current=[(*name == title).then_some("page")] { (name) }
+            @for (name, path) in sections(&visitor.grant) {
+                a href=(path) aria-current=[(name == title).then_some("page")] { (name) }
             }
         }
-        form.search role="search" action="/timeline" {
-            input type="search" name="id" required aria-label="Any id" placeholder="Any order, refund or event id";
-            button { "Find" }
+        @if may_search(&visitor.grant) {
+            form.search role="search" action="/timeline" {
+                input type="search" name="id" required aria-label="Any id" placeholder="Any order, refund or event id";
+                button { "Find" }
+            }
         }
         @if visitor.is_signed_in() {
             form method="post" action="/sign-out" { button { "Sign out " (visitor.grant.name) } }
@@ -170,8 +186,9 @@ pub fn event_link(id: &str) -> Markup {
 /// The status, and whatever is unusual about the event.
 pub fn badges(event: &Event) -> Markup {
     let settled = Kind::named(&event.kind).is_some_and(|kind| kind.rank(&event.status).tier > Tier::Open);
+    let needs_a_look = event.stale || event.conflict || event.maybe_repeat || !event.findings.is_empty();
     html! {
         @if !event.status.is_empty() { span.badge.settled[settled] { (event.status) } }
-        @for remark in present::remarks(event) { " " span.badge.warn { (remark) } }
+        @for remark in present::remarks(event) { " " span.badge.warn[needs_a_look] { (remark) } }
     }
 }

@@ -36,18 +36,19 @@ pub async fn events(visitor: Visitor, Query(Paged { page, kind, status }): Query
 
 pub fn event_table(events: &[Event]) -> Markup {
     let row = |event: &Event| {
+        let order_id = identity::id_in_key(&event.entity_key);
         html! {
             td { (time(event.receive_time)) }
-            td { (event_link(&event.id)) }
-            td { (event.account) }
             td { (event.kind) }
-            td { (timeline_link(&event.entity_key, Some(identity::id_in_key(&event.entity_key)).filter(|id| !id.is_empty()).unwrap_or("no id"))) }
             td { (layout::badges(event)) }
+            td.clip { (timeline_link(&event.entity_key, if order_id.is_empty() { "no id" } else { order_id })) }
+            td { (event.account) }
+            td { (event_link(&event.id)) }
         }
     };
     table(
         "Events",
-        &["Received, UTC", "Event", "Account", "Kind", "Order", "Status"],
+        &["Received, UTC", "Kind", "Status", "Order", "Account", "Event"],
         events.iter().map(row),
         "No events match.",
     )
@@ -70,7 +71,7 @@ pub fn group_table(groups: &[Group]) -> Markup {
     let row = |group: &Group| {
         html! {
             td { a href={ "/deliveries?group=" (group.name) } { (group.name) } @if group.paused { " " span.badge.warn { "paused" } } }
-            td.prose { @if group.members.is_empty() { span.quiet { "none" } } @else { (group.members.join(", ")) } }
+            td.wrap { @if group.members.is_empty() { span.quiet { "none" } } @else { (group.members.join(", ")) } }
             td { (group.lag) }
             td { (time(group.oldest_unacknowledged_time)) }
             td { a href={ "/deliveries?status=FAILED&group=" (group.name) } { (group.failed) } }

@@ -44,6 +44,7 @@ pub fn routes(api: Arc<Api>, hosts: Vec<String>) -> Router {
         .route("/sign-in", get(session::form).post(session::sign_in))
         .route("/sign-out", post(session::sign_out))
         .route("/style.css", get(async || ([("content-type", "text/css")], include_str!("style.css"))))
+        .fallback(layout::no_such_page)
         .layer(axum::extract::DefaultBodyLimit::max(64 << 10))
         .layer(axum::middleware::from_fn_with_state(console.clone(), guard::guard))
         .with_state(console)

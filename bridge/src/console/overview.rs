@@ -19,13 +19,22 @@ pub async fn page(visitor: Visitor) -> Page {
         );
     }
     let (api, grant) = (&visitor.api, &visitor.grant);
-    let groups = api.list_groups(visitor.request(ListGroupsRequest::default())).await?.into_inner().groups;
+    // The figures are sums over every group.
+    let (mut groups, mut request) = (Vec::new(), ListGroupsRequest::default());
+    loop {
+        let page = api.list_groups(visitor.request(request.clone())).await?.into_inner();
+        groups.extend(page.groups);
+        request.page_token = page.next_page_token;
+        if request.page_token.is_empty() {
+            break;
+        }
+    }
     let mut traffic = None;
     if !grant.is_limited() {
         traffic = Some(api.get_traffic(visitor.request(GetTrafficRequest {})).await?.into_inner());
     }
     let mut latest = None;
-    if grant.groups.is_empty() {
+    if layout::may_search(grant) {
         latest = Some(
             api.list_events(visitor.request(ListEventsRequest { page_size: 8, ..Default::default() }))
                 .await?

@@ -36,11 +36,22 @@ fn request(fields: &Fields) -> Result<ResendRequest, Status> {
 
 pub async fn estimate(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
     let request = ResendRequest { estimate_only: true, ..request(&fields)? };
+    let by_filter = request.failures.is_some();
     let estimate = visitor.api.resend(visitor.request(request)).await?.into_inner();
     let fields: Vec<(&str, &str)> =
         fields.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
     let content = html! {
         p.notice role="status" { (count(estimate.estimate)) " can be resent." }
+        @if by_filter {
+            dl.tree.card {
+                dt { "status" } dd { "FAILED" }
+                @for (name, value) in fields.iter().filter(|(name, _)| !["what", "id", "status", "pending"].contains(name)) {
+                    dt { (name) } dd { (value) }
+                }
+            }
+        } @else {
+            p { @for result in estimate.results.iter().filter(|result| result.refusal.is_empty()) { code { (result.id) } " " } }
+        }
         (refusals(&estimate.results))
         p.quiet { "A resend spends an attempt. If it fails with attempts left, automatic retries resume." }
         form.actions method="post" action="/resend" {

@@ -7,7 +7,7 @@ use waffo_proto::bridge::v1::admin_service_server::AdminService;
 use waffo_proto::bridge::v1::*;
 use waffo_proto::serving::event_service_server::EventService;
 
-use super::deliveries::status_badge;
+use super::deliveries::{failure, status_badge};
 use super::layout::{self, Page, time};
 use super::session::Visitor;
 use crate::rules::identity;
@@ -59,10 +59,10 @@ pub fn steps(history: &GetEventResponse) -> Markup {
             }
             @for delivery in &history.deliveries {
                 li { (time(delivery.update_time)) span {
-                    a href={ "/deliveries?group=" (delivery.group) "&order=" (layout::encode(&delivery.order_id)) } { (delivery.group) }
+                    a href={ "/deliveries?pending=on&group=" (delivery.group) "&order=" (layout::encode(&delivery.order_id)) } { (delivery.group) }
                     " " (status_badge(delivery)) " "
                     span.quiet { "attempt " (delivery.attempts) @if !delivery.member.is_empty() { " on " (delivery.member) } }
-                    @if delivery.status() == DeliveryStatus::Failed { " " (super::deliveries::reason(delivery)) }
+                    @if delivery.status() == DeliveryStatus::Failed { " · " (failure(delivery)) }
                 } }
             }
         }
