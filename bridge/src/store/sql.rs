@@ -39,6 +39,8 @@ pub trait Driver: Send {
     fn roll_back(&mut self);
     /// The bytes that the tables and indexes take.
     fn size(&mut self) -> Result<i64>;
+    /// Ends a run of reads. Until then they all go to one server, even if another takes its place.
+    fn end_reads(&mut self) {}
     /// Outside a transaction: clears the files of what was deleted from `table` or overwritten anywhere.
     fn purge(&mut self, table: &str) -> Result<()>;
 }

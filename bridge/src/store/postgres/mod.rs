@@ -43,14 +43,7 @@ impl Database {
         let runtime =
             runtime::Builder::new_current_thread().enable_all().build().map_err(Error::unavailable)?;
         let (url, replica) = (self.url.clone(), self.replica.clone());
-        Ok(Postgres {
-            url,
-            replica,
-            session: None,
-            runtime: Some(runtime),
-            in_transaction: false,
-            has_news: false,
-        })
+        Ok(Postgres { url, replica, session: None, runtime: Some(runtime), mid_work: false, has_news: false })
     }
 
     /// Signals the log's growth on other replicas, for ever.
@@ -102,22 +95,25 @@ pub struct Postgres {
     replica: String,
     session: Option<Session>,
     runtime: Option<Runtime>,
-    in_transaction: bool,
+    /// A transaction or a run of reads is under way. It must not go on over a new connection, which after
+    /// a failover could lead to another log than the one that it checked its cursor against.
+    mid_work: bool,
     has_news: bool,
 }
 
 impl Postgres {
     fn with_session<T>(&mut self, work: impl AsyncFn(&mut Session) -> Result<T>) -> Result<T> {
         let runtime = self.runtime.as_ref().ok_or_else(|| Error::unavailable("the connection is closed"))?;
-        let (url, slot, in_transaction) = (&self.url, &mut self.session, self.in_transaction);
+        let (url, slot) = (&self.url, &mut self.session);
+        let mid_work = std::mem::replace(&mut self.mid_work, true);
         runtime.block_on(async {
             let mut pooled = slot.take();
             loop {
-                // A connection that died while idle fails once. Outside a transaction, nothing was changed.
-                let may_retry = pooled.is_some() && !in_transaction;
+                // A connection that died while idle fails once. At the first statement, nothing was changed.
+                let may_retry = pooled.is_some() && !mid_work;
                 let mut session = match pooled.take() {
                     Some(session) => session,
-                    None if in_transaction => return Err(Error::unavailable("the connection was lost")),
+                    None if mid_work => return Err(Error::unavailable("the connection was lost")),
                     None => Session::open(url).await?,
                 };
                 match work(&mut session).await {
@@ -162,12 +158,11 @@ impl Driver for Postgres {
     }
 
     fn begin(&mut self) -> Result<()> {
+        (self.mid_work, self.has_news) = (false, false);
         // The lock has a statement of its own, so that every later one sees the last holder's commit.
         self.run(&format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({WRITER_LOCK})"
-        ))?;
-        (self.in_transaction, self.has_news) = (true, false);
-        Ok(())
+        ))
     }
 
     fn announce_growth(&mut self) {
@@ -177,9 +172,7 @@ impl Driver for Postgres {
     fn commit(&mut self) -> Result<()> {
         let notify =
             if self.has_news { format!("NOTIFY {CHANNEL}, '{}'; ", self.replica) } else { String::new() };
-        self.run(&(notify + "COMMIT"))?;
-        self.in_transaction = false;
-        Ok(())
+        self.run(&(notify + "COMMIT"))
     }
 
     fn size(&mut self) -> Result<i64> {
@@ -194,10 +187,11 @@ impl Driver for Postgres {
     }
 
     fn roll_back(&mut self) {
-        if self.in_transaction {
-            let _ = self.run("ROLLBACK");
-        }
-        self.in_transaction = false;
+        let _ = self.run("ROLLBACK");
+    }
+
+    fn end_reads(&mut self) {
+        self.mid_work = false;
     }
 }
 
