@@ -141,6 +141,7 @@ impl Store {
             let idle = readers.idle.lock().map_err(Error::unavailable)?.pop();
             let mut sql = idle.map_or_else(|| readers.database.reader(), Ok)?;
             let outcome = work(&mut *sql);
+            sql.end_reads();
             readers.idle.lock().map_err(Error::unavailable)?.push(sql);
             outcome
         };
@@ -165,7 +166,16 @@ impl Store {
             migrations::applied(sql)?;
             if failing { Setting::Probe.set(sql, clock::now()) } else { Ok(()) }
         };
-        match within(PROBE_PATIENCE, self.on_writer(move |sql| sql.transaction(check))).await {
+        // Waiting behind consumers' writes is no hang, and taking it for one would turn webhooks away.
+        let mut progress = self.signals.progress.subscribe();
+        let standstill = async {
+            while let Ok(Ok(())) = tokio::time::timeout(PROBE_PATIENCE, progress.changed()).await {}
+        };
+        let outcome = tokio::select! {
+            outcome = self.on_writer(move |sql| sql.transaction(check)) => outcome,
+            () = standstill => Err(Error::stalled()),
+        };
+        match outcome {
             // An empty transaction proves nothing about a disk that filled meanwhile.
             Ok(()) if !failing => {}
             outcome => self.signals.record_health(outcome.as_ref().err()),

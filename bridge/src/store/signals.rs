@@ -11,6 +11,8 @@ pub struct Signals {
     pub growth: watch::Sender<u64>,
     /// Why writing last failed, until it works again.
     pub failure: watch::Sender<Option<Error>>,
+    /// Changes whenever the writer finishes a job.
+    pub progress: watch::Sender<()>,
 }
 
 impl Signals {

@@ -51,9 +51,11 @@ pub fn run(mut sql: Box<Sql>, mut jobs: mpsc::Receiver<Job>, signals: &Arc<Signa
             let outcome = sql.transaction(|sql| append::append(sql, &arrivals, clock::now()));
             signals.record_append(&outcome);
             answer(replies, outcome);
+            signals.progress.send_replace(());
         }
         if let Some(work) = others.pop_front() {
             work(&mut *sql);
+            signals.progress.send_replace(());
         }
     }
 }
