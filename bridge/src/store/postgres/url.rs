@@ -26,7 +26,11 @@ pub struct Url {
 impl Url {
     pub fn parse(text: &str, folder: &Path) -> anyhow::Result<Self> {
         // Otherwise the rest of the password would be taken for the host, which errors do name.
-        ensure!(text.matches('@').count() <= 1, "an @ in the user name or password must be written %40");
+        let is_stray = |(before, after): (&str, &str)| after.contains('@') || before.contains("password=");
+        ensure!(
+            !text.split_once('@').is_some_and(is_stray),
+            "an @ in the user name or password must be written %40"
+        );
         let query_start = text.find('@').unwrap_or(0);
         let (base, query) =
             text[query_start..].find('?').map_or((text, ""), |at| text.split_at(query_start + at));
