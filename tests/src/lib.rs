@@ -14,11 +14,14 @@
 
 mod body;
 mod bridge;
+mod caller;
+mod certificates;
 mod event;
 mod key;
 pub mod load;
 mod member;
 mod patience;
+mod postgres;
 mod process;
 mod proxy;
 mod setup;
@@ -27,12 +30,15 @@ mod waffo;
 
 pub use body::{Body, MERCHANT_ID, example_file, json_files, repository};
 pub use bridge::Bridge;
+pub use caller::{Answers, Caller, rpcs};
+pub use certificates::Authority;
 pub use event::{assert_faithful, findings, order_id, order_ids, protobuf_json};
 pub use key::{Key, MERCHANT_KEY, OTHER_KEY, WAFFO_KEY};
 pub use member::{Member, joining};
 pub use patience::soon;
+pub use postgres::{Database, POSTGRES_PASSWORD, Postgres};
 pub use process::{Memory, Output, Process, cli, cli_of, run};
-pub use proxy::Proxy;
+pub use proxy::{Moment, Proxy};
 pub use setup::Setup;
 pub use subscriber::{Subscriber, after, earliest, latest, since};
 pub use waffo::{Reply, WEBHOOK_PATH, Waffo};

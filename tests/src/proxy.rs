@@ -3,10 +3,13 @@
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use tokio::io::copy_bidirectional;
+use futures_util::future::try_join;
+use tokio::io::{self, AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 use tokio::task::{JoinHandle, JoinSet};
+
+use crate::patience::soon;
 
 /// One address in front of a server. Dropping it closes every connection.
 pub struct Proxy {
@@ -20,6 +23,20 @@ struct State {
     upstream: Option<SocketAddr>,
     /// One for each connection accepted so far.
     links: Vec<watch::Sender<Link>>,
+    trap: Option<Trap>,
+}
+
+/// Whether the server gets the bytes that set off a stall.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Moment {
+    Before,
+    After,
+}
+
+struct Trap {
+    moment: Moment,
+    bytes: &'static [u8],
+    sprung: oneshot::Sender<()>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,13 +50,20 @@ impl Proxy {
     pub async fn to(upstream: SocketAddr) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free port");
         let addr = listener.local_addr().expect("a bound socket");
-        let state = Arc::new(Mutex::new(State { upstream: Some(upstream), links: Vec::new() }));
+        let state = Arc::new(Mutex::new(State { upstream: Some(upstream), links: Vec::new(), trap: None }));
         Self { addr, state: state.clone(), listening: tokio::spawn(listen(listener, state)) }
     }
 
     /// Silences the open connections: they carry nothing, not even a close. New ones work.
     pub fn stall(&self) {
         self.set_links(Link::Stalled);
+    }
+
+    /// Stalls the next connection whose client sends `bytes`. The future resolves once one has.
+    pub fn stall_at(&self, moment: Moment, bytes: &'static [u8]) -> impl Future<Output = ()> + use<> {
+        let (sprung, stalled) = oneshot::channel();
+        lock(&self.state).trap = Some(Trap { moment, bytes, sprung });
+        async { soon("the bytes to stall at", stalled).await.expect("one trap at a time") }
     }
 
     /// Lets stalled connections flow again, with nothing lost.
@@ -87,21 +111,52 @@ async fn listen(listener: TcpListener, state: Arc<Mutex<State>>) {
     let mut relays = JoinSet::new();
     loop {
         let (client, _) = listener.accept().await.expect("a connection");
-        let (sender, link) = watch::channel(Link::Flowing);
-        let mut state = lock(&state);
-        state.links.push(sender);
-        if let Some(upstream) = state.upstream {
-            relays.spawn(relay(client, upstream, link));
+        let link = watch::Sender::new(Link::Flowing);
+        let mut locked = lock(&state);
+        locked.links.push(link.clone());
+        if let Some(upstream) = locked.upstream {
+            relays.spawn(relay(client, upstream, link, state.clone()));
         }
     }
 }
 
-async fn relay(mut client: TcpStream, upstream: SocketAddr, mut link: watch::Receiver<Link>) {
+async fn relay(
+    mut client: TcpStream,
+    upstream: SocketAddr,
+    switch: watch::Sender<Link>,
+    state: Arc<Mutex<State>>,
+) {
+    let mut link = switch.subscribe();
     let copy = async {
         let mut server = TcpStream::connect(upstream).await?;
         client.set_nodelay(true)?;
         server.set_nodelay(true)?;
-        copy_bidirectional(&mut client, &mut server).await
+        let ((mut from_client, mut to_client), (mut from_server, mut to_server)) =
+            (client.split(), server.split());
+        let replies = async {
+            io::copy(&mut from_server, &mut to_client).await?;
+            to_client.shutdown().await
+        };
+        let requests = async {
+            let mut buffer = vec![0; 64 << 10];
+            while let length @ 1.. = from_client.read(&mut buffer).await? {
+                let mut unsent = &buffer[..length];
+                let is_set_off =
+                    |trap: &mut Trap| unsent.windows(trap.bytes.len()).any(|part| part == trap.bytes);
+                let trap = lock(&state).trap.take_if(is_set_off);
+                if let Some(trap) = trap {
+                    if trap.moment == Moment::After {
+                        to_server.write_all(std::mem::take(&mut unsent)).await?;
+                    }
+                    switch.send_replace(Link::Stalled);
+                    let _ = trap.sprung.send(());
+                    tokio::task::yield_now().await;
+                }
+                to_server.write_all(unsent).await?;
+            }
+            to_server.shutdown().await
+        };
+        try_join(replies, requests).await
     };
     tokio::pin!(copy);
     loop {
@@ -112,7 +167,7 @@ async fn relay(mut client: TcpStream, upstream: SocketAddr, mut link: watch::Rec
         // A copy that is not polled keeps its sockets and its buffers: that is the stall.
         tokio::select! {
             biased;
-            changed = link.changed() => if changed.is_err() { return },
+            _ = link.changed() => {}
             _ = &mut copy, if now == Link::Flowing => return,
         }
     }

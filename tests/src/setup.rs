@@ -9,6 +9,7 @@ use tokio::process::Command;
 
 use crate::body::MERCHANT_ID;
 use crate::key::{MERCHANT_KEY, OTHER_KEY, WAFFO_KEY};
+use crate::postgres::{Database, Postgres};
 use crate::process::{Output, cli, cli_of, run};
 
 /// How to start a bridge. Clones share the folder, and so the store.
@@ -20,17 +21,28 @@ pub struct Setup {
     flags: Vec<(String, String)>,
     variables: Vec<(String, String)>,
     binary: Option<PathBuf>,
+    /// Keeps the server running.
+    _database: Option<Database>,
 }
 
 impl Setup {
     /// A new store and free ports, but no account.
+    ///
+    /// The store is SQLite, or PostgreSQL if `WAFFO_TEST_STORE` is `postgres`. A test that needs one or
+    /// the other says so, with [`Self::sqlite`] or [`Self::postgres`].
     pub fn bare() -> Self {
+        let store = std::env::var("WAFFO_TEST_STORE").unwrap_or_else(|_| "sqlite".into());
+        assert!(["sqlite", "postgres"].contains(&&*store), "WAFFO_TEST_STORE must be sqlite or postgres");
+        let setup = Self::without_store();
+        if store == "postgres" { setup.postgres(&Postgres::shared().database()) } else { setup.sqlite() }
+    }
+
+    fn without_store() -> Self {
         let folder = Arc::new(TempDir::new().expect("a temporary folder"));
-        Self { folder, flags: Vec::new(), variables: Vec::new(), binary: None }
+        Self { folder, flags: Vec::new(), variables: Vec::new(), binary: None, _database: None }
             .file("waffo.pub", WAFFO_KEY.public_base64())
             .file("other.pub", OTHER_KEY.public_base64())
             .file("merchant.key", MERCHANT_KEY.private_base64())
-            .store("events.db")
             .flag("--webhook-addr", "127.0.0.1:0")
             .flag("--grpc-addr", "127.0.0.1:0")
             .flag("--admin-addr", "127.0.0.1:0")
@@ -51,6 +63,20 @@ impl Setup {
     /// Uses another store: a file in the folder, or a URL.
     pub fn store(self, location: &str) -> Self {
         self.flag("--store", location)
+    }
+
+    /// Uses `events.db` in the folder.
+    pub fn sqlite(self) -> Self {
+        self.store("events.db")
+    }
+
+    pub fn postgres(self, database: &Database) -> Self {
+        Self { _database: Some(database.clone()), ..self }.store(&database.url())
+    }
+
+    /// The value of `--store`.
+    pub fn location(&self) -> &str {
+        &self.flags.iter().find(|(name, _)| name == "--store").expect("a store").1
     }
 
     /// Sets a flag, in place of any earlier value.

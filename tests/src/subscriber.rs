@@ -43,7 +43,7 @@ pub struct Subscriber {
 
 impl Subscriber {
     /// Returns once the first response has come, when the starting place is fixed.
-    pub(crate) async fn open(channel: Channel, request: SubscribeRequest) -> Result<Self, Status> {
+    pub async fn open(channel: Channel, request: SubscribeRequest) -> Result<Self, Status> {
         let stream = soon("a stream", EventServiceClient::new(channel).subscribe(request)).await?;
         let mut subscriber =
             Self { stream: stream.into_inner(), unread: VecDeque::new(), cursor: String::new() };

@@ -3,6 +3,7 @@
 use reqwest::header::HeaderMap;
 use reqwest::{Client, RequestBuilder};
 
+use crate::certificates::Authority;
 use crate::key::{Key, MERCHANT_KEY, WAFFO_KEY};
 use crate::patience::soon;
 
@@ -24,12 +25,17 @@ pub struct Waffo {
 }
 
 impl Waffo {
-    pub(crate) fn new(url: String) -> Self {
+    pub fn new(url: String) -> Self {
         Self { url, key: &WAFFO_KEY, client: http_client() }
     }
 
     pub fn signing_with(self, key: &'static Key) -> Self {
         Self { key, ..self }
+    }
+
+    /// Posts over TLS, trusting only `authority`.
+    pub fn trusting(self, authority: &Authority) -> Self {
+        Self { url: self.url.replacen("http:", "https:", 1), client: authority.https_client(), ..self }
     }
 
     pub fn url(&self) -> &str {

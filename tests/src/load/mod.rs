@@ -29,6 +29,17 @@ pub async fn send(
     to: SocketAddr,
     connections: usize,
 ) -> Result<Duration> {
+    send_when_due(corpus, part, to, connections, |_| None).await
+}
+
+/// Like [`send`], but holds each request until the time that `due` gives for its index.
+pub async fn send_when_due(
+    corpus: &Corpus,
+    part: Range<usize>,
+    to: SocketAddr,
+    connections: usize,
+    due: impl Fn(usize) -> Option<Instant> + Copy + Send + 'static,
+) -> Result<Duration> {
     let sockets = try_join_all((0..connections).map(|_| TcpStream::connect(to))).await?;
     let next = Arc::new(AtomicUsize::new(part.start));
     let started = Instant::now();
@@ -38,10 +49,14 @@ pub async fn send(
         let (requests, next) = (corpus.requests(), Arc::clone(&next));
         senders.spawn(async move {
             let mut reply = Vec::with_capacity(1024);
-            while let Some(request) = requests[..part.end].get(next.fetch_add(1, Ordering::Relaxed)) {
+            loop {
+                let index = next.fetch_add(1, Ordering::Relaxed);
+                let Some(request) = requests[..part.end].get(index) else { return anyhow::Ok(()) };
+                if let Some(time) = due(index) {
+                    tokio::time::sleep_until(time.into()).await;
+                }
                 soon("an HTTP reply", exchange(&mut socket, request, &mut reply)).await?;
             }
-            anyhow::Ok(())
         });
     }
     while let Some(sender) = senders.join_next().await {

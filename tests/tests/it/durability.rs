@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use tokio::task::JoinSet;
-use waffo_tests::{Body, Bridge, Waffo, after, earliest, order_ids};
+use waffo_tests::{Body, Bridge, Setup, Waffo, after, earliest, order_ids};
 
 /// Sixteen senders that post new payments until the bridge goes away. Each returns the ids acknowledged.
 pub fn keep_sending(waffo: &Waffo, prefix: &str) -> JoinSet<Vec<String>> {
@@ -58,7 +58,7 @@ async fn sigkill_under_load_loses_nothing_and_a_subscriber_resumes_with_no_gap()
 #[cfg(target_os = "linux")]
 #[tokio::test(flavor = "multi_thread")]
 async fn a_full_disk_is_503_and_intake_recovers_when_there_is_room() {
-    let mut bridge = Bridge::start().await;
+    let mut bridge = Setup::one_account().sqlite().start().await;
     let waffo = bridge.waffo();
     waffo.deliver(Body::payment("before")).await;
     let mut subscriber = bridge.subscribe(earliest()).await;

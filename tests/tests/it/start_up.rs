@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use waffo_tests::{Body, Bridge, MERCHANT_KEY, Setup, WAFFO_KEY};
+use waffo_tests::{Body, MERCHANT_KEY, Setup, WAFFO_KEY};
 
 const CONFIG: &str = r#"
 [accounts.shop]
@@ -75,7 +75,7 @@ async fn a_busy_port_is_named() {
 
 #[tokio::test]
 async fn a_store_in_use_is_named_and_its_owner_is_unharmed() {
-    let bridge = Bridge::start().await;
+    let bridge = Setup::one_account().sqlite().start().await;
     bridge.setup.fail_to_start().await.assert_error(&["events.db", "in use"]);
     bridge.waffo().deliver(Body::example("payment")).await;
     assert_eq!(bridge.events().await.len(), 1);
@@ -90,6 +90,8 @@ async fn a_file_that_is_not_a_store_is_named_and_left_alone() {
 }
 
 #[tokio::test]
-async fn without_tokens_grpc_serves_loopback_only() {
-    Setup::one_account().flag("--grpc-addr", "0.0.0.0:0").fail_to_start().await.assert_error(&["loopback"]);
+async fn without_tokens_grpc_and_the_admin_listener_serve_loopback_only() {
+    for flag in ["--grpc-addr", "--admin-addr"] {
+        Setup::one_account().flag(flag, "0.0.0.0:0").fail_to_start().await.assert_error(&["loopback"]);
+    }
 }

@@ -126,7 +126,8 @@ async fn a_cursor_from_another_log_is_an_error() {
 
 #[tokio::test]
 async fn a_cursor_past_the_end_of_a_restored_store_is_an_error() {
-    let mut bridge = bridge_with(&["A1"]).await;
+    let mut bridge = waffo_tests::Setup::one_account().sqlite().start().await;
+    bridge.waffo().deliver(Body::payment("A1")).await;
     let kept = bridge.subscribe(earliest()).await.next().await.cursor;
     bridge.process.terminate().await.success();
     let setup = bridge.setup.clone();

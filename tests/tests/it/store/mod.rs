@@ -1,5 +1,6 @@
-//! What any store must do, tested in-process so that the test sets the clock. Only [`open`] knows which.
+//! What any store must do, tested in-process so that the test sets the clock. [`Setup`] chooses the store.
 
+mod health;
 mod retries;
 mod scheduling;
 
@@ -20,7 +21,7 @@ use waffo_tests::{Body, MERCHANT_ID, Setup, WAFFO_KEY};
 
 /// An empty store.
 async fn open(setup: &Setup) -> Store {
-    let location = Location::parse("events.db", setup.folder()).expect("a location");
+    let location = Location::parse(setup.location(), setup.folder()).expect("a location");
     Store::open(&location).await.expect("a new store").0
 }
 
