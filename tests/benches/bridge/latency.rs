@@ -1,0 +1,57 @@
+//! The time from when Waffo means to send an event until a reader has it, at a fixed rate.
+//!
+//! Counting from the intended time means that a stall also costs the requests that it held back.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use waffo_tests::load::{self, Corpus};
+use waffo_tests::{Bridge, Postgres, earliest, order_id};
+
+use crate::figure::Figure;
+
+/// A run lasts this long, if the corpus does.
+const SECONDS: usize = 30;
+
+pub async fn on_one_bridge(corpus: &Corpus, connections: usize) -> Result<Vec<Figure>> {
+    let bridge = corpus.setup().start().await;
+    measure(corpus, connections, 1_000, &bridge, &bridge).await
+}
+
+pub async fn across_replicas(corpus: &Corpus, connections: usize) -> Result<Vec<Figure>> {
+    let setup = corpus.setup().postgres(&Postgres::start("").database());
+    measure(corpus, connections, 500, &setup.start().await, &setup.start().await).await
+}
+
+async fn measure(
+    corpus: &Corpus,
+    connections: usize,
+    rate: usize,
+    intake: &Bridge,
+    outlet: &Bridge,
+) -> Result<Vec<Figure>> {
+    let count = corpus.count().min(rate * SECONDS);
+    let mut subscriber = outlet.subscribe(earliest()).await;
+    // Leaves time to connect.
+    let start = Instant::now() + Duration::from_millis(500);
+    let due = move |index: usize| start + Duration::from_secs_f64(index as f64 / rate as f64);
+    let send = load::send_when_due(corpus, 0..count, intake.webhook_addr, connections, move |index| {
+        Some(due(index))
+    });
+    let read = async {
+        let mut delays = Vec::with_capacity(count);
+        for _ in 0..count {
+            let index = Corpus::index_of(order_id(&subscriber.next().await)).context("not our event")?;
+            delays.push(due(index).elapsed());
+        }
+        Ok(delays)
+    };
+    let (_, mut delays) = tokio::try_join!(send, read)?;
+    delays.sort();
+    let figure = |(name, percent): (_, usize)| Figure {
+        name,
+        value: delays[(count * percent).div_ceil(100) - 1].as_secs_f64() * 1e3,
+        unit: "ms",
+    };
+    Ok([("median", 50), ("99th percentile", 99), ("slowest", 100)].map(figure).into())
+}

@@ -1,0 +1,70 @@
+//! Durable intake into a PostgreSQL with default settings on the same machine: empty, and then filled.
+//!
+//! An account is part of an event's identity, so each round sends the same corpus to a new account. That
+//! fills the store without signing as many bodies as it holds.
+
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use waffo_proto::bridge::v1::ListDriftRequest;
+use waffo_tests::load::{self, Corpus};
+use waffo_tests::{Database, MERCHANT_ID, Postgres};
+
+use crate::figure::Figure;
+
+/// Events a second.
+struct Rates {
+    acknowledged: f64,
+    /// Counting the time until the look-ups, which are written after the reply, have caught up.
+    indexed: f64,
+}
+
+pub async fn run(corpus: &Corpus, connections: usize, stored: usize) -> Result<Vec<Figure>> {
+    let database = Postgres::start("").database();
+    let mut rounds = Vec::new();
+    for number in 0..=stored.div_ceil(corpus.count()) {
+        rounds.push(round(corpus, connections, &database, number).await?);
+    }
+
+    // A rate counts only if every acknowledged event outlives a crash.
+    database.server.crash();
+    database.server.resume();
+    let kept: usize = database.sql("SELECT COUNT(*) FROM waffo_bridge.events").parse()?;
+    ensure!(kept == rounds.len() * corpus.count(), "the store holds {kept} events");
+
+    let (empty, filled) = (&rounds[0], &rounds[rounds.len() - 1]);
+    Ok(vec![
+        Figure { name: "intake when empty", value: empty.acknowledged, unit: "events/s" },
+        Figure { name: "  with indexing", value: empty.indexed, unit: "events/s" },
+        Figure { name: "filled with", value: (kept - corpus.count()) as f64, unit: "events" },
+        Figure { name: "intake when filled", value: filled.acknowledged, unit: "events/s" },
+        Figure { name: "  with indexing", value: filled.indexed, unit: "events/s" },
+        Figure {
+            name: "size of an event",
+            value: database.sql("SELECT pg_database_size(current_database())").parse::<f64>()? / kept as f64,
+            unit: "bytes",
+        },
+    ])
+}
+
+async fn round(corpus: &Corpus, connections: usize, database: &Database, number: usize) -> Result<Rates> {
+    let retired: Vec<_> = (0..number).map(|earlier| format!("round-{earlier}")).collect();
+    let config = format!(
+        r#"retired_accounts = {retired:?}
+        [accounts.round-{number}]
+        waffo_public_keys = ["corpus.pub"]
+        merchant_ids = ["{MERCHANT_ID}"]
+        merchant_private_key = "merchant.key""#
+    );
+    let account_flags = ["--waffo-public-key", "--merchant-private-key", "--merchant-id"];
+    let setup = account_flags.iter().fold(corpus.setup(), |setup, flag| setup.without(flag));
+    let mut bridge = setup.config(config).postgres(database).start().await;
+
+    let started = Instant::now();
+    let acknowledged = load::send(corpus, 0..corpus.count(), bridge.webhook_addr, connections).await?;
+    bridge.admin().await.list_drift(ListDriftRequest::default()).await?;
+    let [acknowledged, indexed] =
+        [acknowledged, started.elapsed()].map(|time| corpus.count() as f64 / time.as_secs_f64());
+    bridge.process.terminate().await.success();
+    Ok(Rates { acknowledged, indexed })
+}
