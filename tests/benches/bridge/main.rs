@@ -26,6 +26,10 @@ use waffo_tests::load::{BODY_BYTES, Corpus};
 
 use crate::report::{Report, Section};
 
+// As in the bridge, so that the ceiling and the codec are measured alike.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Measures waffo-bridge, and prints the median of several runs and then the ratios between them.
 #[derive(Parser)]
 struct Options {
