@@ -77,13 +77,15 @@ impl<'a> Answer<'a> {
 }
 
 impl Inquiry {
-    /// Each entity of an answer, word for word, in the envelope of a notification.
+    /// Each entity of an answer, word for word, in the envelope of a notification. What has no id is none.
     pub fn notifications(&self, answer: &Answer) -> Vec<String> {
         let listed = self.list.as_ref().and_then(|list| answer.member(&list.items));
         let Some(data) = listed.or(answer.data) else { return Vec::new() };
         let entities = serde_json::from_str::<Vec<&RawValue>>(data.get()).unwrap_or_else(|_| vec![data]);
         let event_type = Value::from(self.event_type.as_str());
-        entities.iter().map(|entity| format!(r#"{{"eventType":{event_type},"result":{entity}}}"#)).collect()
+        let bodies =
+            entities.iter().map(|entity| format!(r#"{{"eventType":{event_type},"result":{entity}}}"#));
+        bodies.filter(|body| waffo_schemas::facts(body.as_bytes()).entity_id.is_some()).collect()
     }
 
     /// The pointers whose values its request takes from the latest body.

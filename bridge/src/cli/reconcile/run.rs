@@ -12,6 +12,7 @@ use waffo_proto::bridge::v1::{AdmitAnswerRequest, ListQuestionsRequest};
 use crate::cli::client::Admin;
 use crate::cli::output::{self, printable, say};
 use crate::clock::{self, DAY, Micros};
+use crate::http_client::Answer as Reply;
 use crate::reconcile::waffo::{Outcome, Waffo};
 use crate::rules::inquiry::{self, Answer, INQUIRIES, List, Template};
 
@@ -165,7 +166,10 @@ impl Run {
                 break;
             }
         }
-        self.settle(ask.kind, &ask.shown_id, outcome).await
+        match self.settle(ask.kind, &ask.shown_id, outcome).await? {
+            Some(0) => self.leave_unresolved(ask.kind, &ask.shown_id, "the answer describes nothing"),
+            _ => Ok(()),
+        }
     }
 
     async fn list(
@@ -192,72 +196,84 @@ impl Run {
                         &values.map(|(name, value)| (name.to_owned(), value)).into(),
                     );
                     let outcome = waffo.ask(&list.path, &request).await?;
-                    if let Outcome::Answered(reply) = &outcome {
-                        let text = encoding_rs::UTF_8.decode(&reply.body).0;
-                        let count = Answer::parse(&text).and_then(|answer| answer.member(&list.pages));
-                        pages = count
-                            .and_then(|count| count.get().trim_matches('"').parse::<u32>().ok())
-                            .unwrap_or(0);
+                    let count = match &outcome {
+                        Outcome::Answered(reply) => page_count(reply, list),
+                        _ => None,
+                    };
+                    let subject = format!("list from {start}, page {page}");
+                    match (self.settle(kind, &subject, outcome).await?, count) {
+                        (Some(_), Some(count)) => pages = count,
+                        (Some(1..), None) => {
+                            self.leave_unresolved(
+                                kind,
+                                &subject,
+                                "the answer does not say how many pages there are",
+                            )?;
+                        }
+                        _ => {}
                     }
-                    self.settle(kind, &format!("list from {start}, page {page}"), outcome).await?;
                 }
             }
         }
         Ok(())
     }
 
-    async fn settle(&mut self, kind: &str, subject: &str, outcome: Outcome) -> anyhow::Result<()> {
+    /// Counts and reports an outcome. Returns how many entities it described, if the bridge accepted it.
+    async fn settle(&mut self, kind: &str, subject: &str, outcome: Outcome) -> anyhow::Result<Option<u32>> {
         let tally = &mut self.tally;
         tally.requests += 1;
         tally.undecided_in_a_row =
             if matches!(outcome, Outcome::Undecided(_)) { tally.undecided_in_a_row + 1 } else { 0 };
-        let (count, news) = match outcome {
-            Outcome::Answered(reply) => {
-                let account = self.survey.account.clone();
-                let request = AdmitAnswerRequest {
-                    account,
-                    kind: kind.to_owned(),
-                    body: reply.body,
-                    signature: reply.signature,
-                };
-                match self.admin.admit_answer(request).await.map(tonic::Response::into_inner) {
-                    Ok(admitted) => {
-                        tally.new_events += admitted.event_ids.len();
-                        tally.unchanged +=
-                            (admitted.entities as usize).saturating_sub(admitted.event_ids.len());
-                        (
-                            None,
-                            (!admitted.event_ids.is_empty())
-                                .then(|| format!("new event {}", admitted.event_ids.join(", "))),
-                        )
-                    }
-                    Err(refusal) if refusal.code() == Code::FailedPrecondition => {
-                        (Some(&mut tally.unresolved), Some(refusal.message().to_owned()))
-                    }
-                    Err(failure) => return Err(failure.into()),
-                }
+        let trouble = match outcome {
+            Outcome::Answered(reply) => return self.admit(kind, subject, reply).await,
+            Outcome::NotFound => {
+                tally.not_found += 1;
+                return self.report(kind, subject, "Waffo does not know it").map(|()| None);
             }
-            Outcome::NotFound => (Some(&mut tally.not_found), Some("Waffo does not know it".to_owned())),
-            Outcome::Unsigned => (
-                Some(&mut tally.unresolved),
-                Some("the answer was unsigned, so it was not admitted".to_owned()),
-            ),
-            Outcome::Undecided(why) => (
-                Some(&mut tally.unresolved),
-                Some(format!("no definite answer yet ({why}); ask again later")),
-            ),
-            Outcome::Refused(why) => {
-                (Some(&mut tally.unresolved), Some(format!("Waffo refused the question ({why})")))
-            }
+            Outcome::Unsigned => "the answer was unsigned, so it was not admitted".to_owned(),
+            Outcome::Undecided(why) => format!("no definite answer yet ({why}); ask again later"),
+            Outcome::Refused(why) => format!("Waffo refused the question ({why})"),
         };
-        count.into_iter().for_each(|count| *count += 1);
-        if let Some(news) = news {
-            self.progress.suspend(|| say!("{}", printable(&format!("{kind} {subject}: {news}"))))?;
-        }
+        self.leave_unresolved(kind, subject, &trouble)?;
         ensure!(
             self.tally.undecided_in_a_row < MOST_UNDECIDED_IN_A_ROW,
             "Waffo keeps giving no definite answer; try again later"
         );
-        Ok(())
+        Ok(None)
     }
+
+    async fn admit(&mut self, kind: &str, subject: &str, reply: Reply) -> anyhow::Result<Option<u32>> {
+        let request = AdmitAnswerRequest {
+            account: self.survey.account.clone(),
+            kind: kind.to_owned(),
+            body: reply.body,
+            signature: reply.signature,
+        };
+        let admitted = match self.admin.admit_answer(request).await {
+            Err(refusal) if refusal.code() == Code::FailedPrecondition => {
+                return self.leave_unresolved(kind, subject, refusal.message()).map(|()| None);
+            }
+            response => response?.into_inner(),
+        };
+        self.tally.new_events += admitted.event_ids.len();
+        self.tally.unchanged += (admitted.entities as usize).saturating_sub(admitted.event_ids.len());
+        for id in &admitted.event_ids {
+            self.report(kind, subject, &format!("new event {id}"))?;
+        }
+        Ok(Some(admitted.entities))
+    }
+
+    fn leave_unresolved(&mut self, kind: &str, subject: &str, why: &str) -> anyhow::Result<()> {
+        self.tally.unresolved += 1;
+        self.report(kind, subject, why)
+    }
+
+    fn report(&self, kind: &str, subject: &str, news: &str) -> anyhow::Result<()> {
+        Ok(self.progress.suspend(|| say!("{}", printable(&format!("{kind} {subject}: {news}"))))?)
+    }
+}
+
+fn page_count(reply: &Reply, list: &List) -> Option<u32> {
+    let text = encoding_rs::UTF_8.decode(&reply.body).0;
+    Answer::parse(&text)?.member(&list.pages)?.get().trim_matches('"').parse().ok()
 }
