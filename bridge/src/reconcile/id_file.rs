@@ -42,9 +42,16 @@ pub fn parse(text: &str, column: Option<&str>, usual: &str) -> anyhow::Result<Ve
 }
 
 fn lines(text: &str) -> anyhow::Result<Vec<Line>> {
-    let rows_with = |delimiter: &u8| text.lines().filter(|line| line.as_bytes().contains(delimiter)).count();
+    const END: &str = "end";
+    // Notes become empty lines, so that their punctuation counts for nothing and line numbers hold.
+    let text = text.replace("\r\n", "\n");
+    let is_note = |line: &str| line.starts_with("# ") || line.starts_with("sep=");
+    let rows = Vec::from_iter(text.split(['\n', '\r']).map(|line| if is_note(line) { "" } else { line }));
+    let rows_with = |delimiter: &u8| rows.iter().filter(|row| row.as_bytes().contains(delimiter)).count();
     // On a tie the later wins, since a comma is the likeliest to be part of a value.
     let delimiter = b",|;\t".iter().copied().max_by_key(rows_with).unwrap_or(b',');
+    // A quote that is never closed swallows every later row, and so this one too.
+    let text = format!("{}\n{END}", rows.join("\n"));
     let mut reader = csv::ReaderBuilder::new()
         .delimiter(delimiter)
         .has_headers(false)
@@ -53,12 +60,17 @@ fn lines(text: &str) -> anyhow::Result<Vec<Line>> {
     let mut lines = Vec::new();
     for record in reader.records() {
         let record = record?;
-        let cells: Vec<String> = record.iter().map(unquote).collect();
-        let is_note = cells.first().is_some_and(|cell| cell.starts_with("# ") || cell == "sep=");
-        if !is_note && cells.iter().any(|cell| !cell.is_empty()) {
-            lines.push(Line { number: record.position().map_or(0, csv::Position::line), cells });
-        }
+        // A record's position is before the empty lines that lead up to it.
+        let number = record.position().map_or(0, |start| {
+            let skipped = text.as_bytes()[start.byte() as usize..].iter().take_while(|byte| **byte == b'\n');
+            start.line() + skipped.count() as u64
+        });
+        lines.push(Line { number, cells: record.iter().map(unquote).collect() });
     }
+    if let Some(last) = lines.pop().filter(|last| last.cells != [END]) {
+        bail!("line {}: a quote is never closed", last.number);
+    }
+    lines.retain(|line| line.cells.iter().any(|cell| !cell.is_empty()));
     Ok(lines)
 }
 
@@ -85,8 +97,11 @@ fn without_heading(lines: &[Line]) -> anyhow::Result<Vec<(u64, &String)>> {
         .flat_map(|line| line.cells.iter().map(|cell| (line.number, cell)))
         .filter(|(_, cell)| !cell.is_empty())
         .collect();
+    // Ids with spaces between them are no title: each would have a digit.
     let is_title = |cell: &str| {
-        cell.contains(char::is_whitespace) || fold(cell).ends_with("id") && !cell.contains(char::is_numeric)
+        let has_word = cell.split_whitespace().any(|word| !word.contains(char::is_numeric));
+        let folded = fold(cell);
+        has_word && (cell.contains(char::is_whitespace) || folded.ends_with("id") || folded.ends_with("ids"))
     };
     let titles = cells.iter().take_while(|(_, cell)| is_title(cell)).count();
     for (number, title) in cells.drain(..titles) {
