@@ -46,11 +46,12 @@ impl Sender {
         let verifies = |key: &PublicKey| {
             STANDARD.decode(&answer.signature).is_ok_and(|bytes| key.verifies(&answer.body, &bytes))
         };
+        let media_type = answer.content_type.split(';').next().unwrap_or_default().trim();
         let faults = [
             (answer.status != 200, "the status is not 200"),
             (answer.body != reply::SUCCESS, r#"the body is not exactly {"message":"success"}"#),
             (
-                !answer.content_type.starts_with("application/json"),
+                !media_type.eq_ignore_ascii_case("application/json"),
                 "the content type is not application/json",
             ),
             (answer.signature.is_empty(), "the reply has no X-SIGNATURE"),
