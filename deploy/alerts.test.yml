@@ -1,0 +1,58 @@
+# promtool test rules deploy/alerts.test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a healthy bridge, with a forger at the door and a paused group, raises nothing
+    interval: 1m
+    input_series:
+      - { series: 'waffo_bridge_store_up{instance="a"}', values: 1+0x30 }
+      - { series: 'waffo_bridge_requests_total{account="live",outcome="stored"}', values: 0+5x30 }
+      - { series: 'waffo_bridge_requests_total{account="live",outcome="bad_signature"}', values: 0+9x30 }
+      - { series: 'waffo_bridge_requests_total{account="live",outcome="unavailable"}', values: 0+0x9 1+0x20 }
+      - { series: 'waffo_bridge_intake_seconds_bucket{le="0.004"}', values: 0+5x30 }
+      - { series: 'waffo_bridge_intake_seconds_bucket{le="+Inf"}', values: 0+5x30 }
+      - { series: 'waffo_bridge_last_event_timestamp_seconds{account="live",kind="payment"}', values: 0+60x30 }
+      - { series: 'waffo_bridge_last_event_timestamp_seconds{account="live",kind="payout"}', values: -90000+0x30 }
+      - { series: 'waffo_bridge_group_oldest_unacknowledged_seconds{group="shop"}', values: 1000+60x30 }
+      - { series: 'waffo_bridge_group_paused{group="shop"}', values: 1+0x30 }
+      - { series: 'waffo_bridge_group_exhausted{group="shop"}', values: 0+0x30 }
+    promql_expr_test:
+      - { expr: ALERTS, eval_time: 25m, exp_samples: [] }
+
+  - name: no bridge
+    interval: 1m
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 3m
+        exp_samples: [{ labels: '{alertname="WaffoBridgeAbsent"}', value: 1 }]
+
+  - name: each other fault raises its alert
+    interval: 1m
+    input_series:
+      - { series: 'waffo_bridge_store_up{instance="a"}', values: 0+0x30 }
+      - { series: 'waffo_bridge_requests_total{account="live",outcome="stored"}', values: 7+0x30 }
+      - { series: 'waffo_bridge_requests_total{account="live",outcome="bad_signature"}', values: 0+1x30 }
+      - { series: 'waffo_bridge_requests_total{account="live",outcome="unavailable"}', values: 0+1x30 }
+      - { series: 'waffo_bridge_requests_total{account="live",outcome="foreign_merchant"}', values: 0+0x19 1+0x10 }
+      - { series: 'waffo_bridge_intake_seconds_bucket{le="1.024"}', values: 0+0x30 }
+      - { series: 'waffo_bridge_intake_seconds_bucket{le="2.048"}', values: 0+5x30 }
+      - { series: 'waffo_bridge_intake_seconds_bucket{le="+Inf"}', values: 0+5x30 }
+      - { series: 'waffo_bridge_last_event_timestamp_seconds{account="live",kind="payment"}', values: -21600+0x30 }
+      - { series: 'waffo_bridge_group_oldest_unacknowledged_seconds{group="shop"}', values: 0+60x30 }
+      - { series: 'waffo_bridge_group_paused{group="shop"}', values: 0+0x30 }
+      - { series: 'waffo_bridge_group_exhausted{group="shop"}', values: 1+0x30 }
+      - { series: 'waffo_bridge_findings{kind="payment",finding="UNKNOWN_FIELD"}', values: 1+0x30 }
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 25m
+        exp_samples:
+          - { labels: '{alertname="WaffoBridgeStoreFailing"}', value: 1 }
+          - { labels: '{alertname="WaffoBridgeWebhooksUnavailable"}', value: 1 }
+          - { labels: '{alertname="WaffoBridgeWrongKey"}', value: 1 }
+          - { labels: '{alertname="WaffoBridgeAuthenticWebhookRefused"}', value: 1 }
+          - { labels: '{alertname="WaffoBridgeSlowIntake"}', value: 1 }
+          - { labels: '{alertname="WaffoBridgeSilent"}', value: 1 }
+          - { labels: '{alertname="WaffoBridgeGroupStalled"}', value: 1 }
+          - { labels: '{alertname="WaffoBridgeDeliveriesExhausted"}', value: 1 }
+          - { labels: '{alertname="WaffoBridgeDrift"}', value: 1 }
