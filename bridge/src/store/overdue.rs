@@ -39,11 +39,11 @@ pub struct Question {
 impl Survey {
     /// Examines the next entities after the key `after`, and returns the last key if more may follow.
     pub fn page(&self, sql: &mut Sql, after: &str) -> Result<(Vec<Question>, Option<String>)> {
-        // Not a range of keys: what lies between two of them depends on the database's collation.
+        // `0` is the character after the slash.
+        let (first, beyond) = (format!("{}/", self.account), format!("{}0", self.account));
         let rows: Vec<(String, i64, Vec<u8>)> = sql.all(
-            "SELECT entity_key, entity, state FROM entities WHERE entity_key > $1
-             AND substr(entity_key, 1, length(CAST($2 AS TEXT))) = $2 ORDER BY entity_key LIMIT $3",
-            params![after, format!("{}/", self.account), ENTITIES_PER_PAGE],
+            "SELECT entity_key, entity, state FROM entities WHERE entity_key > $1 AND entity_key < $2 ORDER BY entity_key LIMIT $3",
+            params![after.max(&first), beyond, ENTITIES_PER_PAGE],
         )?;
         let (mut questions, mut last) = (Vec::new(), None);
         for (key, first_seq, state) in rows {
