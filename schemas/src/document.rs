@@ -6,9 +6,12 @@
 
 use serde::de::IgnoredAny;
 
+/// Nothing looks this deep, and spans for what lies deeper would let 8 MiB of brackets take 100 MB.
+const DEEPEST: usize = 64;
+
 pub(crate) struct Document<'a> {
     pub text: &'a str,
-    /// Every value and key, in the order of the text. Never empty.
+    /// Every value and key down to [`DEEPEST`], in the order of the text. Never empty.
     pub spans: Vec<Span>,
 }
 
@@ -29,17 +32,25 @@ impl<'a> Document<'a> {
         serde_json::from_str::<IgnoredAny>(text).ok()?;
         let (bytes, mut at) = (text.as_bytes(), 0);
         let (mut spans, mut unclosed) = (Vec::<Span>::with_capacity(text.len() / 12), Vec::new());
+        let mut depth = 0;
         while let Some(&first) = bytes.get(at) {
             let (start, mut escaped) = (at, false);
+            let too_deep = depth > DEEPEST;
             at += 1;
             match first {
                 b',' | b':' | b' ' | b'\t' | b'\r' | b'\n' => continue,
                 b'}' | b']' => {
-                    let (index, last) = (unclosed.pop()?, spans.len() - 1);
-                    spans[index] = Span { end: at as u32, inner: (last - index) as u32, ..spans[index] };
+                    depth -= 1;
+                    if depth <= DEEPEST {
+                        let (index, last) = (unclosed.pop()?, spans.len() - 1);
+                        spans[index] = Span { end: at as u32, inner: (last - index) as u32, ..spans[index] };
+                    }
                     continue;
                 }
-                b'{' | b'[' => unclosed.push(spans.len()),
+                b'{' | b'[' => {
+                    depth += 1;
+                    unclosed.extend((!too_deep).then_some(spans.len()));
+                }
                 b'"' => loop {
                     at += memchr::memchr2(b'"', b'\\', bytes.get(at..)?)? + 1;
                     if bytes[at - 1] == b'"' {
@@ -49,7 +60,9 @@ impl<'a> Document<'a> {
                 },
                 _ => at += bytes[at..].iter().take_while(|byte| !b",}] \t\r\n".contains(byte)).count(),
             }
-            spans.push(Span { start: start as u32, end: at as u32, inner: 0, escaped });
+            if !too_deep {
+                spans.push(Span { start: start as u32, end: at as u32, inner: 0, escaped });
+            }
         }
         Some(Self { text, spans })
     }

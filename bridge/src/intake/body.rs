@@ -14,7 +14,7 @@ const READ_TIME: Duration = Duration::from_secs(30);
 /// Ordinary bodies fit this and skip the budget, so large ones cannot crowd them out. The limit on
 /// connections bounds their total.
 const ALLOWANCE: usize = 16 << 10;
-const BUDGET: usize = 48 << 20;
+const BUDGET: usize = 32 << 20;
 
 pub enum Unread {
     TooLarge,
