@@ -41,7 +41,12 @@ async fn the_config_from_init_serves_once_it_is_filled_in() {
     bridge.waffo_at(&path).deliver(Body::example("payment")).await;
     bridge.waffo_at(&path).post("{}", &[]).await.assert_failed(401);
     assert_eq!(bridge.waffo().send(Body::example("payment")).await.status, 404);
-    assert_eq!(bridge.subscribe(earliest()).await.next().await.account, "sandbox");
+    let listed = run(bridge.cli(&["events"]).current_dir(bridge.setup.folder())).await.success();
+    assert!(listed.contains("sandbox/payment/"), "{listed}");
+    assert_eq!(bridge.try_subscribe(earliest()).await.unwrap_err().code(), tonic::Code::Unauthenticated);
+    let token = fs::read_to_string(bridge.setup.folder().join("consumer.token")).unwrap();
+    let page = bridge.caller(token.trim()).await.ask("ListEvents", serde_json::json!({})).await;
+    assert_eq!(page["events"][0]["redacted"], true);
 
     let metrics = bridge.get(bridge.admin_addr, "/metrics").await.body;
     let logs = bridge.process.terminate().await.stderr;

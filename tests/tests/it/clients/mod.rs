@@ -45,7 +45,7 @@ macro_rules! suite {
             }
 
             #[tokio::test]
-            #[ignore = "needs the client's runner, and openssl"]
+            #[ignore = "needs the client's runner"]
             async fn presents_its_certificate_and_token() {
                 let _built = BUILD.read().await;
                 super::credentials::check($runner).await;

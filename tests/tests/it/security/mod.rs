@@ -1,0 +1,53 @@
+//! What `docs/security.md` promises.
+
+mod erasure;
+mod limits;
+pub mod planted;
+mod redaction;
+mod refusals;
+mod scopes;
+mod terminals;
+mod tls_and_keys;
+mod tokens;
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+use waffo_tests::{Bridge, Caller};
+
+/// `sandbox` is signed for by the other key. Each account's path is its name.
+const TWO_ACCOUNTS: &str = r#"
+[accounts.production]
+path = "/production"
+waffo_public_keys = ["waffo.pub"]
+merchant_ids = ["1000000001"]
+merchant_private_key = "merchant.key"
+
+[accounts.sandbox]
+path = "/sandbox"
+waffo_public_keys = ["other.pub"]
+merchant_ids = ["1000000001"]
+merchant_private_key = "merchant.key"
+"#;
+
+/// Works once for each bridge, since it waits for the first such line.
+async fn reload(bridge: &Bridge) {
+    bridge.process.signal(Signal::HUP);
+    bridge.logged("reloaded the accounts, keys and certificates", &[]).await;
+}
+
+/// Protobuf JSON leaves out an empty list.
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A text field of each item.
+fn column<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
+    items(list).iter().map(|item| item[field].as_str().unwrap_or_default()).collect()
+}
+
+/// "TOKEN: ACTION" for each audit record, oldest first.
+async fn audit(admin: &Caller) -> Vec<String> {
+    let records = admin.ask("ListAudit", json!({})).await["records"].take();
+    let pairs = column(&records, "actor").into_iter().zip(column(&records, "action"));
+    pairs.rev().map(|(actor, action)| format!("{actor}: {action}")).collect()
+}
