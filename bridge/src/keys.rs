@@ -125,7 +125,12 @@ impl KeySource {
         let path = folder.join(value);
         // Base64 has no dots or hyphens, and a long path nearly always has one.
         let pasted = value.contains("-----") || (value.len() > 100 && !value.contains(['.', '-']));
-        if pasted && !path.exists() { Self::Text(value.to_owned()) } else { Self::File(path) }
+        // An empty name would be the folder's.
+        if value.is_empty() || (pasted && !path.exists()) {
+            Self::Text(value.to_owned())
+        } else {
+            Self::File(path)
+        }
     }
 
     pub fn load<K>(&self, role: &str, parse: fn(&[u8]) -> Result<K, KeyError>) -> anyhow::Result<K> {

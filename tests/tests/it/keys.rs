@@ -81,6 +81,8 @@ async fn an_empty_key_file_is_named() {
     for (name, text) in [("waffo.pub", ""), ("waffo.pub", "\r\n"), ("merchant.key", "")] {
         Setup::one_account().file(name, text).fail_to_start().await.assert_error(&[name, "empty"]);
     }
+    let unnamed = Setup::one_account().flag("--merchant-private-key", "");
+    unnamed.fail_to_start().await.assert_error(&["merchant private key", "empty"]);
 }
 
 #[tokio::test]
