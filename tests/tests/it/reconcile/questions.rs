@@ -158,3 +158,24 @@ async fn a_token_is_asked_about_under_each_merchant_id_and_never_printed() {
     assert!(!report.contains("tok_secret"), "{report}");
     assert_eq!(scene.waffo.requests().len(), 2);
 }
+
+#[tokio::test]
+async fn only_the_named_account_is_surveyed() {
+    let names = ["shop", "shop-2", "shop0"];
+    let account = |name| {
+        format!(
+            "[accounts.{name}]\npath = '/{name}'\nwaffo_public_keys = ['waffo.pub']\n\
+             merchant_ids = ['{MERCHANT_ID}']\nmerchant_private_key = 'merchant.key'\n"
+        )
+    };
+    let bridge = Setup::bare().config(names.map(account).concat()).start().await;
+    let scene = Scene { bridge, waffo: Mock::start().await };
+    for name in names {
+        scene.bridge.waffo_at(&format!("/{name}")).deliver(payment(name, "PAY_IN_PROGRESS", 1)).await;
+    }
+    for name in names {
+        let rows = scene.plan(&format!("--all-open --account {name}")).await;
+        assert_eq!(rows, [format!("payment {name} still open")]);
+    }
+    scene.reconcile("--all-open").await.assert_error(&["account"]);
+}
