@@ -32,6 +32,8 @@ CREATE TABLE events (
     signature BLOB NOT NULL,
     body BLOB NOT NULL
 ) STRICT;
+-- Compressing a row of ordinary size would cost intake more than it saves.
+-- On PostgreSQL: ALTER TABLE events SET (toast_tuple_target = 8160);
 -- Each of these grows at a few places only, which keeps a commit to a few pages.
 CREATE INDEX events_by_entity ON events (entity, content, seq);
 CREATE INDEX events_by_kind ON events (kind, seq, account);

@@ -1,7 +1,7 @@
 //! Adds a batch of bodies to the log: merges repeats, numbers the rest, and applies the lifecycle.
 //!
-//! It reads all that it needs first and writes last, so that a batch costs a remote database a fixed
-//! number of round trips.
+//! It reads all that it needs first and writes last, so that a batch costs a remote database a few
+//! round trips, however large it is.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -112,18 +112,14 @@ impl<'a> Batch<'a> {
         let keys =
             arrivals.iter().flat_map(|arrival| [Some(&arrival.entity_key), arrival.parent_key.as_ref()]);
         let keys: BTreeSet<&String> = keys.flatten().collect();
-        let rows = sql.all_for_each::<(i64, Vec<u8>)>(
-            "SELECT entity, state FROM entities WHERE entity_key = $1",
+        let rows = sql.in_bulk::<(String, i64, Vec<u8>)>(
+            "SELECT entity_key, entity, state FROM entities WHERE entity_key IN (ROWS)",
             keys.iter().map(|key| params![*key]),
         )?;
         let mut entities = BTreeMap::new();
-        for (key, mut rows) in keys.into_iter().zip(rows) {
-            if let Some((first_seq, state)) = rows.pop() {
-                entities.insert(
-                    key.as_str(),
-                    Tracked { first_seq, entity: decode_entity(&state)?, changed: false },
-                );
-            }
+        for (key, first_seq, state) in rows {
+            let tracked = Tracked { first_seq, entity: decode_entity(&state)?, changed: false };
+            entities.extend(keys.get(&key).map(|key| (key.as_str(), tracked)));
         }
 
         // Only an entity that exists can have repeats.
@@ -212,9 +208,9 @@ impl<'a> Batch<'a> {
             "INSERT INTO accounts VALUES ($1) ON CONFLICT DO NOTHING",
             accounts.into_iter().map(|name| params![name]),
         )?;
-        sql.execute_each(&event::insert_statement(), self.events.iter().map(StoredEvent::to_row))?;
-        sql.execute_each(
-            "INSERT INTO entities VALUES ($1, $2, $3) ON CONFLICT (entity_key) DO UPDATE SET state = $3",
+        sql.execute_in_bulk(&event::insert_statement(), self.events.iter().map(StoredEvent::to_row))?;
+        sql.execute_in_bulk(
+            "INSERT INTO entities VALUES ROWS ON CONFLICT (entity_key) DO UPDATE SET state = excluded.state",
             (self.entities.iter().filter(|(_, tracked)| tracked.changed))
                 .map(|(key, tracked)| params![*key, tracked.first_seq, tracked.entity.encode_to_vec()]),
         )?;

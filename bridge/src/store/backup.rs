@@ -6,8 +6,7 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 
 use super::database::{Database, Location};
-use super::error::{Error, Result};
-use super::sql::{Params, Sql};
+use super::error::Error;
 use super::{cursor, migrations, sqlite};
 
 /// Blocks, and returns how many events the copy holds.
@@ -56,14 +55,9 @@ fn to_postgres(
         for table in &tables {
             sqlite::read_table(source, table, |rows| {
                 progress(table, rows.len());
-                insert(to, table, rows)
+                to.execute_in_bulk(&format!("INSERT INTO {table} VALUES ROWS"), rows)
             })?;
         }
         cursor::head(to)
     })?)
-}
-
-fn insert(sql: &mut Sql, table: &str, rows: Vec<Params>) -> Result<()> {
-    let placeholders: Vec<String> = (1..=rows.first().map_or(0, Vec::len)).map(|n| format!("${n}")).collect();
-    sql.execute_each(&format!("INSERT INTO {table} VALUES ({})", placeholders.join(", ")), rows)
 }

@@ -41,8 +41,7 @@ pub(super) const COLUMNS: &str = "seq, mark, received_at, account, kind, id, con
     ordering_key, revision, status, current_status, changed_periods, order_currency, signature, body";
 
 pub(super) fn insert_statement() -> String {
-    let placeholders: Vec<String> = (1..=20).map(|n| format!("${n}")).collect();
-    format!("INSERT INTO events ({COLUMNS}, size, status_term) VALUES ({})", placeholders.join(", "))
+    format!("INSERT INTO events ({COLUMNS}, size, status_term) VALUES ROWS")
 }
 
 /// Stands for a status in its index, which could not hold a very long one.

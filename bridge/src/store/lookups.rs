@@ -57,8 +57,8 @@ pub(super) fn derive<'a>(event: &'a StoredEvent, facts: &'a Facts) -> impl Itera
 pub(super) fn record(sql: &mut Sql, after: i64, through: i64, lookups: &BTreeSet<Lookup>) -> Result<()> {
     // Finds nothing, except in a rebuild: entities that begin here start afresh.
     sql.execute("DELETE FROM lookups WHERE entity > $1 AND entity <= $2", params![after, through])?;
-    sql.execute_each(
-        "INSERT INTO lookups VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+    sql.execute_in_bulk(
+        "INSERT INTO lookups VALUES ROWS ON CONFLICT DO NOTHING",
         lookups.iter().map(|lookup| params![lookup.segment, lookup.term, lookup.scope, lookup.entity]),
     )
 }

@@ -94,6 +94,39 @@ impl Sql {
         Ok(self.all_for_each(statement, runs)?.into_iter().flatten().collect())
     }
 
+    /// Runs `statement` with `rows` in place of the word `ROWS`, several at a time, since PostgreSQL spends
+    /// more on starting a statement than on a row. Few sizes are used, so that each stays prepared.
+    pub fn in_bulk<'a, T: FromRow>(
+        &mut self,
+        statement: &str,
+        rows: impl IntoIterator<Item = Params<'a>>,
+    ) -> Result<Vec<T>> {
+        let mut rows = rows.into_iter().collect::<Vec<_>>().into_iter();
+        let width = rows.as_slice().first().map_or(0, Vec::len);
+        let mut results = Vec::new();
+        for size in [16, 4, 1] {
+            let runs: Vec<Params> =
+                (0..rows.len() / size).map(|_| rows.by_ref().take(size).flatten().collect()).collect();
+            if !runs.is_empty() {
+                let row = |index: usize| {
+                    format!("({})", List((1..=width).map(|column| format!("${}", index * width + column))))
+                };
+                results.extend(
+                    self.gather(&statement.replace("ROWS", &List((0..size).map(row)).to_string()), runs)?,
+                );
+            }
+        }
+        Ok(results)
+    }
+
+    pub fn execute_in_bulk<'a>(
+        &mut self,
+        statement: &str,
+        rows: impl IntoIterator<Item = Params<'a>>,
+    ) -> Result<()> {
+        self.in_bulk::<Row>(statement, rows).map(drop)
+    }
+
     pub fn transaction<T>(&mut self, work: impl FnOnce(&mut Sql) -> Result<T>) -> Result<T> {
         let outcome = self.begin().and_then(|()| work(self)).and_then(|value| self.commit().map(|()| value));
         if outcome.is_err() {

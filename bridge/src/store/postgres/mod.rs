@@ -145,6 +145,7 @@ impl Driver for Postgres {
 
     fn run_migration(&mut self, script: &str) -> Result<()> {
         let types = [
+            ("-- On PostgreSQL: ", ""),
             ("INTEGER", "BIGINT"),
             ("TEXT", "BYTEA"),
             ("BLOB", "BYTEA"),
