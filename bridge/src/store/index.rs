@@ -22,7 +22,9 @@ use crate::rules::identity::Digest;
 const LOOKUPS_PER_BATCH: usize = 8_000;
 /// Further behind than this, indexing no longer gives way to intake, so that a look-up's wait is bounded.
 const MOST_BEHIND: i64 = 100_000;
-const PAUSE: Duration = Duration::from_secs(1);
+/// Events a second.
+const BURST_RATE: f64 = 2_000.0;
+const PAUSE: Duration = Duration::from_millis(200);
 /// Stands in `Setting::IndexedWith` when no one set of schemas describes the index.
 const MIXED: i64 = 0;
 
@@ -40,40 +42,29 @@ fn schemas() -> i64 {
 impl Store {
     /// Returns once the look-ups and the drift report cover every event stored before the call.
     pub async fn catch_up(&self) -> Result<()> {
-        let target = self.read(cursor::head).await?;
-        while self.index_a_batch(target).await?.is_some() {}
-        Ok(())
+        self.index_through(self.read(cursor::head).await?).await
     }
 
-    /// Returns how far the index now reaches, or `None` if it had reached `target` already.
-    async fn index_a_batch(&self, target: i64) -> Result<Option<i64>> {
-        let _turn = self.indexing.lock().await;
-        let Some(batch) = self.read(move |sql| Batch::derive(sql, target)).await? else { return Ok(None) };
-        let through = batch.through.seq;
-        self.write(move |sql| batch.record(sql)).await.map(|()| Some(through))
-    }
-
-    /// Keeps catching up, so that a look-up rarely has much to wait for.
+    /// Keeps catching up, so that a look-up rarely has much to wait for. A burst of webhooks goes first.
     pub async fn keep_indexed(self) {
+        let (mut seen, mut seen_at) = (0, Instant::now());
         loop {
-            let rest = self.index_in_background().await;
-            tokio::time::sleep(
-                rest.inspect_err(|error| tracing::debug!(%error, "cannot index the log yet"))
-                    .unwrap_or(PAUSE),
-            )
-            .await;
+            tokio::time::sleep(PAUSE).await;
+            let Ok(head) = self.read(cursor::head).await else { continue };
+            let in_burst = (head - seen) as f64 > BURST_RATE * seen_at.elapsed().as_secs_f64();
+            (seen, seen_at) = (head, Instant::now());
+            if let Err(error) = self.index_through(if in_burst { head - MOST_BEHIND } else { head }).await {
+                tracing::debug!(%error, "cannot index the log yet");
+            }
         }
     }
 
-    /// Indexes a batch, and returns how long to rest. A burst of webhooks gets the processor first.
-    async fn index_in_background(&self) -> Result<Duration> {
-        let (started, target) = (Instant::now(), self.read(cursor::head).await?);
-        let Some(through) = self.index_a_batch(target).await?.filter(|through| *through < target) else {
-            return Ok(PAUSE);
-        };
-        let head = self.read(cursor::head).await?;
-        let gives_way = head > target && head - through < MOST_BEHIND;
-        Ok(if gives_way { PAUSE.min(started.elapsed() * 9) } else { Duration::ZERO })
+    async fn index_through(&self, target: i64) -> Result<()> {
+        loop {
+            let _turn = self.indexing.lock().await;
+            let Some(batch) = self.read(move |sql| Batch::derive(sql, target)).await? else { return Ok(()) };
+            self.write(move |sql| batch.record(sql)).await?;
+        }
     }
 
     /// If the schemas have changed, appends the `unknown` events that now have a kind, and has the index

@@ -10,7 +10,7 @@ use super::sql::{Conditions, Row, Sql, params};
 
 /// A page stops at about this many bytes, but always has room for one event.
 const PAGE_BYTES: i64 = 1 << 20;
-const PAGE_EVENTS: usize = 512;
+const PAGE_EVENTS: usize = 256;
 /// One read looks no further than this, so that a filter that matches nothing still returns promptly.
 const SCAN_EVENTS: i64 = 20_000;
 

@@ -86,9 +86,10 @@ impl Store {
 
         let (jobs, queue) = mpsc::channel(writer::QUEUE);
         let (close, closed) = oneshot::channel();
-        let (held, reported) = (database.clone(), signals.clone());
+        let (held, reported, runtime) =
+            (database.clone(), signals.clone(), tokio::runtime::Handle::current());
         std::thread::Builder::new().name("store-writer".into()).spawn(move || {
-            writer::run(sql, queue, &reported);
+            writer::run(sql, queue, &reported, &runtime);
             drop((held, close));
         })?;
         let readers = Readers { turns: Arc::new(Semaphore::new(READERS)), idle: Mutex::default(), database };

@@ -46,7 +46,9 @@ impl Database {
     }
 
     pub fn writer(&self) -> Result<Box<Sql>> {
-        const SETUP: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -12000;
+        // A statement of several rows keeps a journal of its own, which would otherwise spill into a file.
+        const SETUP: &str = "PRAGMA temp_store = MEMORY;
+            PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -10000;
             PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 67108864; PRAGMA secure_delete = ON;";
         Ok(Box::new(Sqlite::open(&self.path, SETUP)?))
     }
@@ -130,7 +132,10 @@ impl Driver for Sqlite {
             "CREATE TEMPORARY TABLE kept AS SELECT * FROM {table}; DELETE FROM {table};
              INSERT INTO {table} SELECT * FROM kept; DROP TABLE kept;"
         );
-        (self as &mut Sql).transaction(|sql| sql.run_migration(&rewrite))?;
+        self.0.execute_batch("PRAGMA temp_store = FILE")?;
+        let rewritten = (self as &mut Sql).transaction(|sql| sql.run_migration(&rewrite));
+        self.0.execute_batch("PRAGMA temp_store = MEMORY")?;
+        rewritten?;
         // This waits for readers, and intake waits for it, so it gives up early.
         self.0.busy_timeout(Duration::from_secs(2))?;
         let blocked: bool = self.0.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;

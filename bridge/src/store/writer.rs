@@ -5,6 +5,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 
 use super::append::{self, Admission, Arrival};
@@ -26,7 +27,7 @@ pub enum Job {
 }
 
 /// Runs until every sender is gone and every job is done.
-pub fn run(mut sql: Box<Sql>, mut jobs: mpsc::Receiver<Job>, signals: &Arc<Signals>) {
+pub fn run(mut sql: Box<Sql>, mut jobs: mpsc::Receiver<Job>, signals: &Arc<Signals>, runtime: &Handle) {
     let mut others: VecDeque<Work> = VecDeque::new();
     let mut inbox = Vec::new();
     loop {
@@ -50,7 +51,11 @@ pub fn run(mut sql: Box<Sql>, mut jobs: mpsc::Receiver<Job>, signals: &Arc<Signa
         if !arrivals.is_empty() {
             let outcome = sql.transaction(|sql| append::append(sql, &arrivals, clock::now()));
             signals.record_append(&outcome);
-            answer(replies, outcome);
+            // Waking each request from this thread, and freeing its body, would hold up the next commit.
+            runtime.spawn(async move {
+                answer(replies, outcome);
+                drop(arrivals);
+            });
             signals.progress.send_replace(());
         }
         if let Some(work) = others.pop_front() {
