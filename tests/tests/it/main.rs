@@ -2,6 +2,8 @@
 //!
 //! Those that need more than Rust and a C compiler, or take minutes, are ignored; `.ci/run` runs them.
 
+#![allow(clippy::unwrap_used, reason = "a helper fails its test, as the test itself would")]
+
 mod accounts;
 mod arrival_orders;
 mod awkward_text;
@@ -26,6 +28,7 @@ mod newer_store;
 mod operator_commands;
 mod postgres;
 mod reconcile;
+mod released_stores;
 mod repeats;
 mod replies;
 mod samples;

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use serde_json::json;
 use waffo_proto::bridge::v1::Join;
 use waffo_tests::{Bridge, Member, Postgres, after, earliest, joining, order_id, order_ids, soon};
 
@@ -120,4 +121,19 @@ async fn a_commit_notifies_and_a_reader_still_wakes_if_the_notification_is_lost(
     assert_eq!(deafened, "2");
     a.waffo().deliver(paid("A2")).await;
     assert_eq!(order_id(&subscriber.next().await), "A2");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_token_made_and_revoked_on_one_replica_opens_and_ends_streams_on_the_other() {
+    let [a, b] = two_replicas().await;
+    let owner = a.close().await;
+    let token = owner.grant(json!({ "name": "reader", "scopes": ["read"] })).await.token;
+    let mut stream =
+        b.caller(&token).await.open("Subscribe", [json!({ "start": { "earliest": true } })]).await.unwrap();
+    a.waffo().deliver(paid("1")).await;
+    stream.gather("events", 1).await;
+
+    owner.ask("RevokeToken", json!({ "name": "reader" })).await;
+    assert_eq!(stream.end().await.code(), tonic::Code::Unauthenticated);
 }
