@@ -187,7 +187,11 @@ async fn under_every_flood_at_once_waffo_is_heard_within_256_mb() {
             acknowledged += 1;
         }
     };
-    tokio::join!(genuine, async { over.send(floods.await) }).1.unwrap();
+    let hostile = async {
+        floods.await;
+        over.send(()).unwrap();
+    };
+    tokio::join!(genuine, hostile);
 
     // Waffo's own signature admits any depth.
     let depth = LARGEST_BODY / 2 - 100;
