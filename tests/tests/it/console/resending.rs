@@ -43,7 +43,8 @@ async fn the_selected_rows_are_resent_and_the_others_are_explained() {
 #[tokio::test]
 async fn every_failure_that_matches_is_resent_past_the_first_page() {
     let (bridge, mut member) = shop_exhausted(55).await;
-    for (query, count) in [("order=A7", "1 delivery"), ("group=shop&since=2020-01-01T00:00", "54 deliveries")]
+    for (query, resent, count) in
+        [("order=A7", 1, "1 delivery"), ("group=shop&since=2020-01-01T00:00", 54, "54 deliveries")]
     {
         let log = Visitor::of(&bridge).page(&format!("/deliveries?{query}")).await;
         let mut fields = hidden_fields(between(&log, r#"action="/resend/estimate""#, "</form>")[0]);
@@ -51,8 +52,9 @@ async fn every_failure_that_matches_is_resent_past_the_first_page() {
         let (estimate, outcome) = resend(&bridge, &fields).await;
         assert_says(&estimate, &[&format!("{count} can be resent"), fields[0].1]);
         assert_says(&outcome, &[&format!("Resent {count}")]);
+        // Taking them here also keeps the log still while the next estimate is compared.
+        assert!(member.take(resent).await.iter().all(|delivery| delivery.replayed));
     }
-    assert!(member.take(55).await.iter().all(|delivery| delivery.replayed));
     assert_eq!(member.drain().await, []);
 
     let none_left = Visitor::of(&bridge).post("/resend/estimate", &[("what", "failures")]).await.body;
