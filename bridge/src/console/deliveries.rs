@@ -2,15 +2,18 @@
 
 use axum::extract::Query;
 use maud::{Markup, html};
+use prost_types::Timestamp;
 use serde::Deserialize;
 use tonic::Status;
 use waffo_proto::bridge::v1::admin_service_server::AdminService;
 use waffo_proto::bridge::v1::*;
 
-use super::layout::{self, Page, time};
+use super::layout::{self, Page};
 use super::session::Visitor;
-use crate::clock;
+use super::widgets::{self, time};
+use crate::grpc::{self, Api};
 use crate::rules::access::Scope;
+use crate::{clock, wording};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -39,14 +42,6 @@ impl Filters {
     }
 
     pub fn to_filter(&self) -> Result<DeliveryFilter, Status> {
-        // A browser's date-and-time field has no zone, and leaves out the seconds.
-        let time = |text: &str| {
-            let parsed = ["Z", ":00Z"].iter().find_map(|rest| clock::parse_rfc3339(&format!("{text}{rest}")));
-            let parsed = parsed
-                .map(clock::to_timestamp)
-                .ok_or_else(|| Status::invalid_argument("a time is unreadable"));
-            (!text.is_empty()).then_some(parsed).transpose()
-        };
         let status = match self.status.as_str() {
             "" => DeliveryStatus::Unspecified,
             name => DeliveryStatus::from_str_name(&format!("DELIVERY_STATUS_{name}"))
@@ -57,10 +52,23 @@ impl Filters {
             kinds: Vec::from_iter((!self.kind.is_empty()).then(|| self.kind.clone())),
             status: status.into(),
             order_id: self.order.clone(),
-            created: Some(TimeRange { start_time: time(&self.since)?, end_time: time(&self.until)? }),
+            created: Some(TimeRange {
+                start_time: parse_time(&self.since)?,
+                end_time: parse_time(&self.until)?,
+            }),
             include_pending: !self.pending.is_empty(),
         })
     }
+}
+
+/// A browser's date-and-time field has no zone, and leaves out the seconds.
+fn parse_time(text: &str) -> Result<Option<Timestamp>, Status> {
+    if text.is_empty() {
+        return Ok(None);
+    }
+    let time = ["Z", ":00Z"].iter().find_map(|rest| clock::parse_rfc3339(&format!("{text}{rest}")));
+    let time = time.ok_or_else(|| Status::invalid_argument("a time is unreadable"))?;
+    Ok(Some(clock::to_timestamp(time)))
 }
 
 pub async fn page(visitor: Visitor, Query(filters): Query<Filters>) -> Page {
@@ -69,8 +77,8 @@ pub async fn page(visitor: Visitor, Query(filters): Query<Filters>) -> Page {
         page_size: 0,
         page_token: filters.page.clone(),
     };
-    let found = visitor.api.list_deliveries(visitor.request(request)).await?.into_inner();
-    let may_resend = visitor.grant.has(Scope::Resend);
+    let found = visitor.ask(Api::list_deliveries, request).await?;
+    let may_resend = visitor.grant().has(Scope::Resend);
     let headings = [
         "Resend",
         "Delivery",
@@ -82,17 +90,17 @@ pub async fn page(visitor: Visitor, Query(filters): Query<Filters>) -> Page {
         "Attempts",
         "Last failure",
     ];
-    let table = layout::table(
+    let table = widgets::table(
         "Deliveries",
         &headings[usize::from(!may_resend)..],
         found.deliveries.iter().map(|record| row(record, may_resend)),
-        "No deliveries match.",
+        wording::NO_DELIVERIES,
     );
     let content = html! {
         form.filters {
             label { "Group" input name="group" value=(filters.group) size="10"; }
-            (layout::select("Kind", "kind", &filters.kind, layout::kinds()))
-            (layout::select("Status", "status", &filters.status, ["SUCCESS", "FAILED", "PENDING"]))
+            (widgets::select("Kind", "kind", &filters.kind, grpc::kinds()))
+            (widgets::select("Status", "status", &filters.status, ["SUCCESS", "FAILED", "PENDING"]))
             label { "Waffo's order id" input name="order" value=(filters.order) size="18"; }
             label { "From, UTC" input type="datetime-local" name="since" value=(filters.since); }
             label { "Until, UTC" input type="datetime-local" name="until" value=(filters.until); }
@@ -101,7 +109,7 @@ pub async fn page(visitor: Visitor, Query(filters): Query<Filters>) -> Page {
         }
         @if may_resend && !found.deliveries.is_empty() {
             form method="post" action="/resend/estimate" {
-                (layout::hidden(&filters.fields()))
+                (widgets::hidden(&filters.fields()))
                 p.actions {
                     button name="what" value="selected" { "Resend the selected" }
                     @if ["", "FAILED"].contains(&filters.status.as_str()) {
@@ -111,7 +119,7 @@ pub async fn page(visitor: Visitor, Query(filters): Query<Filters>) -> Page {
                 (table)
             }
         } @else { (table) }
-        (layout::next_page(&found.next_page_token, &filters.fields()))
+        (widgets::next_page(&found.next_page_token, &filters.fields()))
     };
     layout::page("Deliveries", &visitor, content)
 }
@@ -127,31 +135,12 @@ fn row(record: &DeliveryRecord, may_resend: bool) -> Markup {
             td.prose.quiet { (record.resend_refusal) }
         }
         td { a.id href={ "/events/" (record.event_id) } { (record.id) } }
-        td.wrap { (status_badge(record)) }
+        td.wrap { (widgets::delivery_badges(record)) }
         td { (record.kind) }
-        td.clip { @if !record.order_id.is_empty() { (layout::timeline_link(&record.event_id, &record.order_id)) } }
+        td.clip { @if !record.order_id.is_empty() { (widgets::timeline_link(&record.event_id, &record.order_id)) } }
         td.clip title=(record.member) { (record.member) }
         td { (time(record.create_time)) }
         td { (record.attempts) }
-        td.prose { (failure(record)) }
-    }
-}
-
-/// Why the last attempt failed, and when the next is due.
-pub fn failure(record: &DeliveryRecord) -> Markup {
-    html! {
-        @if record.redacted { span.quiet { "(needs the scope personal)" } } @else { bdi { (record.failure_reason) } }
-        @if record.next_retry_time.is_some() { " " span.retry { "retry at " (time(record.next_retry_time)) } }
-    }
-}
-
-pub fn status_badge(record: &DeliveryRecord) -> Markup {
-    let status = record.status();
-    html! {
-        span.badge.good[status == DeliveryStatus::Success].bad[status == DeliveryStatus::Failed] {
-            (status.as_str_name().trim_start_matches("DELIVERY_STATUS_"))
-        }
-        @if record.exhausted { " " span.badge.bad { "exhausted" } }
-        @if record.in_flight { " " span.badge { "in flight" } }
+        td.prose { (widgets::last_failure(record)) }
     }
 }

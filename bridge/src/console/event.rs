@@ -7,27 +7,28 @@ use tonic::Status;
 use waffo_proto::bridge::v1::admin_service_server::AdminService;
 use waffo_proto::bridge::v1::*;
 
-use super::layout::{self, Page, timeline_link};
+use super::layout::{self, Page};
 use super::session::Visitor;
 use super::timeline;
+use super::widgets::{self, timeline_link};
+use crate::grpc::Api;
 use crate::protobuf_json;
 
 pub async fn page(visitor: Visitor, Path(id): Path<String>) -> Page {
-    let history =
-        visitor.api.get_event(visitor.request(GetEventRequest { id, include_raw: true })).await?.into_inner();
+    let history = visitor.ask(Api::get_event, GetEventRequest { id, include_raw: true }).await?;
     let event = history.event.clone().unwrap_or_default();
     let only_payload = Event { payload: event.payload.clone(), ..Event::default() };
     let json = protobuf_json::of(&only_payload).map_err(|error| Status::internal(error.to_string()))?;
     let payload = json.as_object().and_then(|fields| fields.values().next());
     let row = |finding: &Finding| {
         html! {
-            td { span.badge.warn { (finding_name(finding.kind())) } }
+            td { (widgets::finding_badge(finding.kind())) }
             td.prose { code { (finding.pointer) } }
             td.prose { code { (finding.value_json) } }
         }
     };
     let content = html! {
-        p { (layout::badges(&event)) }
+        p { (widgets::event_badges(&event)) }
         @if event.redacted { p.notice { "Your token does not show personal or secret values, so some are left out." } }
         dl.tree.card {
             dt { "Id" } dd.id { (event.id) }
@@ -40,7 +41,7 @@ pub async fn page(visitor: Visitor, Path(id): Path<String>) -> Page {
         div.card { (timeline::steps(&history)) }
         @if !event.findings.is_empty() {
             h2 { "Findings" }
-            (layout::table("Findings", &["Finding", "Pointer", "Value"], event.findings.iter().map(row), ""))
+            (widgets::table("Findings", &["Finding", "Pointer", "Value"], event.findings.iter().map(row), ""))
         }
         @if let Some(payload) = payload { h2 { "Payload" } div.card { (tree(payload, "/result", &event.findings)) } }
         @if !event.raw_body.is_empty() {
@@ -48,10 +49,6 @@ pub async fn page(visitor: Visitor, Path(id): Path<String>) -> Page {
         }
     };
     layout::page("Event", &visitor, content)
-}
-
-pub fn finding_name(kind: FindingKind) -> String {
-    kind.as_str_name().trim_start_matches("FINDING_KIND_").replace('_', " ").to_lowercase()
 }
 
 /// A payload's JSON names are Waffo's keys, so a finding's pointer leads to its place in it.
@@ -75,7 +72,7 @@ fn tree(value: &Value, pointer: &str, findings: &[Finding]) -> Markup {
             }
             @for (key, finding) in own.filter(|(key, _)| !key.contains('/')) {
                 dt { mark { (key) } }
-                dd { code { (finding.value_json) } " " span.badge.warn { (finding_name(finding.kind())) } }
+                dd { code { (finding.value_json) } " " (widgets::finding_badge(finding.kind())) }
             }
         }
     }

@@ -6,25 +6,35 @@ use serde::Deserialize;
 use waffo_proto::bridge::v1::admin_service_server::AdminService;
 use waffo_proto::bridge::v1::*;
 
-use super::layout::{self, Page, event_link, next_page, table, time, timeline_link};
+use super::layout::{self, Page};
 use super::session::Visitor;
+use super::widgets::{self, event_link, next_page, table, time, timeline_link};
+use crate::grpc::{self, Api};
 use crate::rules::identity;
+use crate::wording;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Paged {
     page: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct EventFilters {
+    page: String,
     kind: String,
     status: String,
 }
 
-pub async fn events(visitor: Visitor, Query(Paged { page, kind, status }): Query<Paged>) -> Page {
+pub async fn events(visitor: Visitor, Query(filters): Query<EventFilters>) -> Page {
+    let EventFilters { page, kind, status } = filters;
     let kinds = Vec::from_iter((!kind.is_empty()).then(|| kind.clone()));
     let request = ListEventsRequest { kinds, status: status.clone(), page_token: page, ..Default::default() };
-    let found = visitor.api.list_events(visitor.request(request)).await?.into_inner();
+    let found = visitor.ask(Api::list_events, request).await?;
     let content = html! {
         form.filters {
-            (layout::select("Kind", "kind", &kind, layout::kinds()))
+            (widgets::select("Kind", "kind", &kind, grpc::kinds()))
             label { "Status" input name="status" value=(status) placeholder="As Waffo spells it"; }
             button { "Filter" }
         }
@@ -40,7 +50,7 @@ pub fn event_table(events: &[Event]) -> Markup {
         html! {
             td { (time(event.receive_time)) }
             td { (event.kind) }
-            td { (layout::badges(event)) }
+            td { (widgets::event_badges(event)) }
             td.clip { (timeline_link(&event.entity_key, if order_id.is_empty() { "no id" } else { order_id })) }
             td { (event.account) }
             td { (event_link(&event.id)) }
@@ -50,16 +60,13 @@ pub fn event_table(events: &[Event]) -> Markup {
         "Events",
         &["Received, UTC", "Kind", "Status", "Order", "Account", "Event"],
         events.iter().map(row),
-        "No events match.",
+        wording::NO_EVENTS,
     )
 }
 
 pub async fn groups(visitor: Visitor, Query(query): Query<Paged>) -> Page {
-    let found = visitor
-        .api
-        .list_groups(visitor.request(ListGroupsRequest { page_size: 0, page_token: query.page }))
-        .await?
-        .into_inner();
+    let found =
+        visitor.ask(Api::list_groups, ListGroupsRequest { page_size: 0, page_token: query.page }).await?;
     layout::page(
         "Groups",
         &visitor,
@@ -80,20 +87,17 @@ pub fn group_table(groups: &[Group]) -> Markup {
         }
     };
     let headings = ["Group", "Members", "Lag", "Oldest waiting, UTC", "Failed", "Exhausted", "Reads"];
-    table("Groups", &headings, groups.iter().map(row), "No groups yet. A consumer creates one by joining it.")
+    table("Groups", &headings, groups.iter().map(row), wording::NO_GROUPS)
 }
 
 pub async fn drift(visitor: Visitor, Query(query): Query<Paged>) -> Page {
-    let found = visitor
-        .api
-        .list_drift(visitor.request(ListDriftRequest { page_size: 0, page_token: query.page }))
-        .await?
-        .into_inner();
+    let found =
+        visitor.ask(Api::list_drift, ListDriftRequest { page_size: 0, page_token: query.page }).await?;
     let row = |drift: &Drift| {
         html! {
             td { (drift.kind) }
             td.prose { code { (drift.pointer) } }
-            td { span.badge.warn { (super::event::finding_name(drift.finding())) } }
+            td { (widgets::finding_badge(drift.finding())) }
             td.prose { (drift.value) (drift.json_type) }
             td { (drift.count) }
             td { (time(drift.first_seen_time)) }
@@ -105,7 +109,7 @@ pub async fn drift(visitor: Visitor, Query(query): Query<Paged>) -> Page {
         ["Kind", "Pointer", "Finding", "Detail", "Events", "First seen, UTC", "Last seen, UTC", "Example"];
     let content = html! {
         p.quiet { "What traffic holds that the schemas do not. " code { "waffo-bridge drift --patch" } " proposes the edit." }
-        (table("Drift", &headings, found.drift.iter().map(row), "No drift: the schemas describe every stored event."))
+        (table("Drift", &headings, found.drift.iter().map(row), wording::NO_DRIFT))
         (next_page(&found.next_page_token, &[]))
     };
     layout::page("Drift", &visitor, content)
@@ -113,7 +117,7 @@ pub async fn drift(visitor: Visitor, Query(query): Query<Paged>) -> Page {
 
 pub async fn refusals(visitor: Visitor, Query(query): Query<Paged>) -> Page {
     let request = ListRefusalsRequest { page_size: 0, page_token: query.page };
-    let found = visitor.api.list_refusals(visitor.request(request)).await?.into_inner();
+    let found = visitor.ask(Api::list_refusals, request).await?;
     let row = |refusal: &Refusal| {
         html! {
             td { (time(refusal.last_seen_time)) }
@@ -128,7 +132,7 @@ pub async fn refusals(visitor: Visitor, Query(query): Query<Paged>) -> Page {
     let headings = ["Last seen, UTC", "Times", "Account", "Cause", "Likely reason", "From", "Bytes"];
     let content = html! {
         p.quiet { "After fixing the config, " code { "waffo-bridge refused --readmit" } " admits those that now pass." }
-        (table("Refusals", &headings, found.refusals.iter().map(row), "Nothing has been refused."))
+        (table("Refusals", &headings, found.refusals.iter().map(row), wording::NO_REFUSALS))
         (next_page(&found.next_page_token, &[]))
     };
     layout::page("Refusals", &visitor, content)

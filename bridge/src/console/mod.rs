@@ -12,6 +12,7 @@ mod overview;
 mod resend;
 mod session;
 mod timeline;
+mod widgets;
 
 use std::sync::Arc;
 

@@ -1,6 +1,7 @@
 //! The front page: a day of traffic, the groups, and the latest events.
 
 use maud::{Markup, html};
+use tonic::Status;
 use waffo_proto::bridge::v1::admin_service_server::AdminService;
 use waffo_proto::bridge::v1::*;
 
@@ -8,38 +9,23 @@ use super::layout::{self, Page};
 use super::lists;
 use super::session::Visitor;
 use crate::clock;
+use crate::grpc::Api;
 use crate::rules::access::Scope;
 
 pub async fn page(visitor: Visitor) -> Page {
-    if !visitor.grant.has(Scope::Read) {
-        return layout::page(
-            "Overview",
-            &visitor,
-            html! { p.empty { "Events take a token with the scope read." } },
-        );
+    let grant = visitor.grant();
+    if !grant.has(Scope::Read) {
+        let content = html! { p.empty { "Events take a token with the scope read." } };
+        return layout::page("Overview", &visitor, content);
     }
-    let (api, grant) = (&visitor.api, &visitor.grant);
-    // The figures are sums over every group.
-    let (mut groups, mut request) = (Vec::new(), ListGroupsRequest::default());
-    loop {
-        let page = api.list_groups(visitor.request(request.clone())).await?.into_inner();
-        groups.extend(page.groups);
-        request.page_token = page.next_page_token;
-        if request.page_token.is_empty() {
-            break;
-        }
-    }
-    let mut traffic = None;
+    let groups = every_group(&visitor).await?;
+    let (mut traffic, mut latest) = (None, None);
     if !grant.is_limited() {
-        traffic = Some(api.get_traffic(visitor.request(GetTrafficRequest {})).await?.into_inner());
+        traffic = Some(visitor.ask(Api::get_traffic, GetTrafficRequest {}).await?);
     }
-    let mut latest = None;
     if layout::may_search(grant) {
-        latest = Some(
-            api.list_events(visitor.request(ListEventsRequest { page_size: 8, ..Default::default() }))
-                .await?
-                .into_inner(),
-        );
+        let request = ListEventsRequest { page_size: 8, ..Default::default() };
+        latest = Some(visitor.ask(Api::list_events, request).await?);
     }
 
     let sum = |count: fn(&Group) -> u64| groups.iter().map(count).sum::<u64>();
@@ -59,6 +45,19 @@ pub async fn page(visitor: Visitor) -> Page {
         @if let Some(latest) = &latest { h2 { "Latest events" } (lists::event_table(&latest.events)) }
     };
     layout::page("Overview", &visitor, content)
+}
+
+/// The figures are sums, so one page of groups would not do.
+async fn every_group(visitor: &Visitor) -> Result<Vec<Group>, Status> {
+    let (mut groups, mut page_token) = (Vec::new(), String::new());
+    loop {
+        let page = visitor.ask(Api::list_groups, ListGroupsRequest { page_size: 0, page_token }).await?;
+        groups.extend(page.groups);
+        page_token = page.next_page_token;
+        if page_token.is_empty() {
+            return Ok(groups);
+        }
+    }
 }
 
 /// Laid out in percentages, so that the labels keep their size at any width.

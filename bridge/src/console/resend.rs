@@ -11,6 +11,9 @@ use waffo_proto::bridge::v1::{ResendRequest, ResendResult};
 use super::deliveries::Filters;
 use super::layout::{self, Page};
 use super::session::Visitor;
+use super::widgets;
+use crate::grpc::Api;
+use crate::wording::deliveries;
 
 /// Keeps the page's answer prompt. The command has no such limit.
 const MOST_REQUESTS: usize = 100;
@@ -37,11 +40,11 @@ fn request(fields: &Fields) -> Result<ResendRequest, Status> {
 pub async fn estimate(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
     let request = ResendRequest { estimate_only: true, ..request(&fields)? };
     let by_filter = request.failures.is_some();
-    let estimate = visitor.api.resend(visitor.request(request)).await?.into_inner();
+    let estimate = visitor.ask(Api::resend, request).await?;
     let fields: Vec<(&str, &str)> =
         fields.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
     let content = html! {
-        p.notice role="status" { (count(estimate.estimate)) " can be resent." }
+        p.notice role="status" { (deliveries(estimate.estimate)) " can be resent." }
         @if by_filter {
             dl.tree.card {
                 dt { "status" } dd { "FAILED" }
@@ -55,8 +58,8 @@ pub async fn estimate(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
         (refusals(&estimate.results))
         p.quiet { "A resend spends an attempt. If it fails with attempts left, automatic retries resume." }
         form.actions method="post" action="/resend" {
-            (layout::hidden(&fields))
-            @if estimate.estimate > 0 { button.primary { "Resend " (count(estimate.estimate)) } }
+            (widgets::hidden(&fields))
+            @if estimate.estimate > 0 { button.primary { "Resend " (deliveries(estimate.estimate)) } }
             a href="/deliveries" { "Cancel" }
         }
     };
@@ -66,7 +69,7 @@ pub async fn estimate(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
 pub async fn carry_out(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
     let (mut request, mut results) = (request(&fields)?, Vec::new());
     for _ in 0..MOST_REQUESTS {
-        let page = visitor.api.resend(visitor.request(request.clone())).await?.into_inner();
+        let page = visitor.ask(Api::resend, request.clone()).await?;
         results.extend(page.results);
         request.page_token = page.next_page_token;
         if request.page_token.is_empty() {
@@ -75,7 +78,7 @@ pub async fn carry_out(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
     }
     let resent = results.iter().filter(|result| result.refusal.is_empty()).count();
     let content = html! {
-        p.notice role="status" { "Resent " (count(resent as u64)) "." }
+        p.notice role="status" { "Resent " (deliveries(resent as u64)) "." }
         @if !request.page_token.is_empty() { p.problem { "More match. " code { "waffo-bridge resend --failed" } " takes any number." } }
         (refusals(&results))
         p { a href="/deliveries" { "Back to the delivery log" } }
@@ -83,10 +86,10 @@ pub async fn carry_out(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
     layout::page("Resend", &visitor, content)
 }
 
-fn count(deliveries: u64) -> String {
-    format!("{deliveries} {}", if deliveries == 1 { "delivery" } else { "deliveries" })
-}
-
 fn refusals(results: &[ResendResult]) -> Markup {
-    html! { @for result in results.iter().filter(|result| !result.refusal.is_empty()) { p.problem { code { (result.id) } ": " (result.refusal) } } }
+    html! {
+        @for result in results.iter().filter(|result| !result.refusal.is_empty()) {
+            p.problem { code { (result.id) } ": " (result.refusal) }
+        }
+    }
 }

@@ -10,14 +10,17 @@ use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
+use futures_util::TryFutureExt;
+use futures_util::future::BoxFuture;
 use maud::html;
 use tokio::sync::Mutex;
+use tonic::Status;
 use tonic::metadata::MetadataMap;
 
 use super::Console;
 use super::layout::{self, Failure};
 use crate::clock::{self, HOUR, Micros};
-use crate::grpc::Api;
+use crate::grpc::{Api, Call};
 use crate::random;
 use crate::rules::access::Grant;
 
@@ -25,24 +28,60 @@ const COOKIE: &str = "waffo_bridge_session";
 const LIFETIME: Micros = 12 * HOUR;
 const MOST_SESSIONS: usize = 1_000;
 
-/// Each session's start and credentials. They last only as long as the process.
+/// By id. They last only as long as the process.
 #[derive(Default)]
-pub struct Sessions(Mutex<HashMap<String, (Micros, MetadataMap)>>);
+pub struct Sessions(Mutex<HashMap<String, Session>>);
 
-/// Somebody whose token, or lack of one, the bridge accepts right now.
-pub struct Visitor {
-    pub api: Arc<Api>,
-    pub grant: Grant,
+struct Session {
+    started: Micros,
     credentials: MetadataMap,
 }
 
-impl Visitor {
-    pub fn request<T>(&self, message: T) -> tonic::Request<T> {
-        tonic::Request::from_parts(self.credentials.clone(), Default::default(), message)
+impl Sessions {
+    /// Returns the new session's id. When there are too many, the oldest ends.
+    async fn start(&self, credentials: MetadataMap) -> String {
+        let (id, mut sessions) = (random::secret(), self.0.lock().await);
+        if sessions.len() >= MOST_SESSIONS {
+            let oldest = sessions.values().map(|session| session.started).min();
+            sessions.retain(|_, session| Some(session.started) > oldest);
+        }
+        sessions.insert(id.clone(), Session { started: clock::now(), credentials });
+        id
     }
 
-    pub fn is_signed_in(&self) -> bool {
-        !self.credentials.is_empty()
+    /// Empty if there is no such session, or it has expired.
+    async fn credentials(&self, id: &str) -> MetadataMap {
+        let sessions = self.0.lock().await;
+        let live = sessions.get(id).filter(|session| clock::now() < session.started + LIFETIME);
+        live.map(|session| session.credentials.clone()).unwrap_or_default()
+    }
+
+    async fn end(&self, id: &str) {
+        self.0.lock().await.remove(id);
+    }
+}
+
+/// Somebody whose token, or lack of one, the bridge accepts right now.
+pub struct Visitor {
+    api: Arc<Api>,
+    call: Call,
+    pub is_signed_in: bool,
+}
+
+impl Visitor {
+    pub fn grant(&self) -> &Grant {
+        &self.call.grant
+    }
+
+    /// Makes a gRPC call as this visitor, without leaving the process.
+    pub fn ask<'a, T, U: 'a>(
+        &'a self,
+        rpc: impl FnOnce(&'a Api, tonic::Request<T>) -> BoxFuture<'a, Result<tonic::Response<U>, Status>>,
+        message: T,
+    ) -> BoxFuture<'a, Result<U, Status>> {
+        let mut request = tonic::Request::new(message);
+        request.extensions_mut().insert(self.call.clone());
+        Box::pin(rpc(&self.api, request).map_ok(tonic::Response::into_inner))
     }
 }
 
@@ -50,11 +89,9 @@ impl FromRequestParts<Arc<Console>> for Visitor {
     type Rejection = Failure;
 
     async fn from_request_parts(request: &mut Parts, console: &Arc<Console>) -> Result<Self, Failure> {
-        let session = console.sessions.0.lock().await.get(session_id(&request.headers)).cloned();
-        let credentials =
-            session.filter(|(started, _)| clock::now() < started + LIFETIME).unwrap_or_default().1;
-        let grant = console.api.authenticate(&credentials).await?.grant;
-        Ok(Self { api: console.api.clone(), grant, credentials })
+        let credentials = console.sessions.credentials(session_id(&request.headers)).await;
+        let call = console.api.authenticate(&credentials).await?;
+        Ok(Self { api: console.api.clone(), call, is_signed_in: !credentials.is_empty() })
     }
 }
 
@@ -105,13 +142,7 @@ pub async fn sign_in(
     if let Err(refusal) = console.api.authenticate(&credentials).await {
         return form_saying(StatusCode::UNAUTHORIZED, refusal.message());
     }
-
-    let (id, mut sessions) = (random::secret(), console.sessions.0.lock().await);
-    if sessions.len() >= MOST_SESSIONS {
-        let oldest = sessions.values().map(|(started, _)| *started).min();
-        sessions.retain(|_, (started, _)| Some(*started) > oldest);
-    }
-    sessions.insert(id.clone(), (clock::now(), credentials));
+    let id = console.sessions.start(credentials).await;
     // The browser's own scheme, which behind a proxy is not ours.
     let secure = headers.get("origin").is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
     let cookie =
@@ -120,6 +151,6 @@ pub async fn sign_in(
 }
 
 pub async fn sign_out(State(console): State<Arc<Console>>, headers: HeaderMap) -> impl IntoResponse {
-    console.sessions.0.lock().await.remove(session_id(&headers));
+    console.sessions.end(session_id(&headers)).await;
     ([("set-cookie", format!("{COOKIE}=; Path=/; Max-Age=0"))], Redirect::to("/sign-in"))
 }

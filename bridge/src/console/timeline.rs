@@ -7,9 +7,10 @@ use waffo_proto::bridge::v1::admin_service_server::AdminService;
 use waffo_proto::bridge::v1::*;
 use waffo_proto::serving::event_service_server::EventService;
 
-use super::deliveries::{failure, status_badge};
-use super::layout::{self, Page, time};
+use super::layout::{self, Page};
 use super::session::Visitor;
+use super::widgets::{self, time};
+use crate::grpc::Api;
 use crate::rules::identity;
 
 #[derive(Default, serde::Deserialize)]
@@ -22,10 +23,9 @@ pub struct Search {
 pub async fn page(visitor: Visitor, Query(Search { id, page }): Query<Search>) -> Page {
     let request =
         GetTimelineRequest { id: id.clone(), page_token: page, page_size: 25, accounts: Vec::new() };
-    let found = visitor.api.get_timeline(visitor.request(request)).await?.into_inner();
-    let detail = |event: Event| {
-        visitor.api.get_event(visitor.request(GetEventRequest { id: event.id, include_raw: false }))
-    };
+    let found = visitor.ask(Api::get_timeline, request).await?;
+    let detail =
+        |event: Event| visitor.ask(Api::get_event, GetEventRequest { id: event.id, include_raw: false });
     let histories = try_join_all(found.events.into_iter().map(detail)).await?;
     let content = html! {
         p.quiet { "Everything linked to " code { (id) } ", oldest first. Times are UTC." }
@@ -33,17 +33,17 @@ pub async fn page(visitor: Visitor, Query(Search { id, page }): Query<Search>) -
             p.empty { "No stored event has or names that id. If Waffo says that it sent one, look among the refusals." }
         }
         ol.timeline {
-            @for history in histories.iter().map(tonic::Response::get_ref) {
+            @for history in &histories {
                 @if let Some(event) = &history.event {
                     li {
-                        h2 { (event.kind) " " span.id { (identity::id_in_key(&event.entity_key)) } " " (layout::badges(event)) }
-                        p.quiet { (event.account) " · event " (layout::event_link(&event.id)) }
+                        h2 { (event.kind) " " span.id { (identity::id_in_key(&event.entity_key)) } " " (widgets::event_badges(event)) }
+                        p.quiet { (event.account) " · event " (widgets::event_link(&event.id)) }
                         (steps(history))
                     }
                 }
             }
         }
-        (layout::next_page(&found.next_page_token, &[("id", &id)]))
+        (widgets::next_page(&found.next_page_token, &[("id", &id)]))
     };
     layout::page("Timeline", &visitor, content)
 }
@@ -59,10 +59,10 @@ pub fn steps(history: &GetEventResponse) -> Markup {
             }
             @for delivery in &history.deliveries {
                 li { (time(delivery.update_time)) span {
-                    a href={ "/deliveries?pending=on&group=" (delivery.group) "&order=" (layout::encode(&delivery.order_id)) } { (delivery.group) }
-                    " " (status_badge(delivery)) " "
+                    a href={ "/deliveries?pending=on&group=" (delivery.group) "&order=" (widgets::encode(&delivery.order_id)) } { (delivery.group) }
+                    " " (widgets::delivery_badges(delivery)) " "
                     span.quiet { "attempt " (delivery.attempts) @if !delivery.member.is_empty() { " on " (delivery.member) } }
-                    @if delivery.status() == DeliveryStatus::Failed { " · " (failure(delivery)) }
+                    @if delivery.status() == DeliveryStatus::Failed { " · " (widgets::last_failure(delivery)) }
                 } }
             }
         }

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use futures_util::stream::{self, BoxStream, StreamExt};
+use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use tokio::sync::{mpsc, oneshot};
 use tonic::{Code, Request, Status, Streaming};
 use waffo_proto::bridge::v1::consume_request::Action;
@@ -31,8 +31,7 @@ pub type Responses = BoxStream<'static, Result<ConsumeResponse, Status>>;
 impl Call {
     /// Answers at once and joins within the stream, since some clients send nothing until they have headers.
     pub(super) fn converse(self, request: Request<Streaming<ConsumeRequest>>) -> Responses {
-        let joined = stream::once(async move { self.join(request).await });
-        futures_util::TryStreamExt::try_flatten(joined).boxed()
+        stream::once(async move { self.join(request).await }).try_flatten().boxed()
     }
 
     async fn join(&self, request: Request<Streaming<ConsumeRequest>>) -> Result<Responses, Status> {
@@ -84,18 +83,20 @@ impl Call {
             return Err(denied("the token is limited to other groups"));
         }
         let (name, wanted) = (join.group, filter.clone());
-        let start = join.start.map(|start| requests::start(Some(start)));
-        let found = self.store.write(move |sql| match (Group::find(sql, &name)?, start) {
+        // Only a new group heeds the start, so only there is a malformed one an error.
+        let start = match join.start {
+            Some(start) => requests::start(Some(start)),
+            None => {
+                let message = format!("there is no group `{name}`; give a start to create it");
+                Err(status(Code::NotFound, "NO_SUCH_GROUP", message))
+            }
+        };
+        let find_or_create = self.store.write(move |sql| match (Group::find(sql, &name)?, start) {
             (Some(group), _) => Ok(Ok(group)),
-            (None, Some(Ok(start))) => Group::create(sql, &name, start, &wanted, &Policy::default()).map(Ok),
-            (None, Some(Err(malformed))) => Ok(Err(malformed)),
-            (None, None) => Ok(Err(status(
-                Code::NotFound,
-                "NO_SUCH_GROUP",
-                format!("there is no group `{name}`; give a start to create it"),
-            ))),
+            (None, Ok(start)) => Group::create(sql, &name, start, &wanted, &Policy::default()).map(Ok),
+            (None, Err(no_start)) => Ok(Err(no_start)),
         });
-        let group = found.await??;
+        let group = find_or_create.await??;
         if !self.may_use(&group) {
             return Err(denied("the group reads more than the token allows"));
         }

@@ -6,6 +6,7 @@ use waffo_proto::bridge::v1::*;
 use waffo_proto::serving::EncodedSubscribeResponse;
 use waffo_proto::serving::event_service_server::EventService;
 
+use super::access::authorize;
 use super::status::invalid;
 use super::{Api, consume, paging, requests};
 use crate::delivery::subscription::Subscription;
@@ -21,7 +22,7 @@ impl EventService for Api {
         &self,
         request: Request<SubscribeRequest>,
     ) -> Result<Response<Self::SubscribeStream>, Status> {
-        let call = self.authorize(request.metadata(), Scope::Read).await?;
+        let call = authorize(&request, Scope::Read)?;
         call.outside_groups()?;
         let request = request.into_inner();
         let start = requests::start(request.start)?;
@@ -41,7 +42,7 @@ impl EventService for Api {
         &self,
         request: Request<Streaming<ConsumeRequest>>,
     ) -> Result<Response<Self::ConsumeStream>, Status> {
-        let call = self.authorize(request.metadata(), Scope::Read).await?;
+        let call = authorize(&request, Scope::Read)?;
         Ok(Response::new(self.guard(&call, call.clone().converse(request))?))
     }
 
@@ -49,12 +50,12 @@ impl EventService for Api {
         &self,
         request: Request<GetTimelineRequest>,
     ) -> Result<Response<GetTimelineResponse>, Status> {
-        let call = self.authorize(request.metadata(), Scope::Read).await?;
+        let call = authorize(&request, Scope::Read)?;
         call.outside_groups()?;
         let request = request.into_inner();
         let id = requests::text(&request.id).ok_or_else(|| invalid("an id is required"))?;
-        let (filter, after) =
-            (call.search_filter(request.accounts, Vec::new())?, paging::token(&request.page_token)?);
+        let filter = call.search_filter(request.accounts, Vec::new())?;
+        let after = paging::token(&request.page_token)?;
         let limit = if request.page_size == 0 { usize::MAX } else { paging::size(request.page_size)? };
         let view = call.view(false);
         call.store.catch_up().await?;

@@ -4,28 +4,29 @@ mod access;
 mod admin;
 mod consume;
 mod event_service;
+mod filters;
 mod paging;
 mod requests;
 mod status;
 
 use std::sync::Arc;
 
-use axum::Router;
-use axum::extract::{Request, State};
-use axum::middleware::{self, Next};
-use axum::response::Response;
+use axum::{Router, middleware};
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
-use tonic::metadata::MetadataMap;
 use tonic::service::Routes;
 use tonic_health::pb::health_server::{Health, HealthServer};
 use waffo_proto::bridge::v1::admin_service_server::AdminServiceServer;
 use waffo_proto::serving::event_service_server::EventServiceServer;
 
 pub use self::access::Call;
+pub use self::admin::MOST_RESENT;
+pub use self::filters::kinds;
+pub use self::paging::LARGEST_PAGE;
 use crate::accounts::Accounts;
 use crate::delivery::dispatcher::Dispatcher;
 use crate::delivery::pages::Pages;
+use crate::intake::LARGEST_BODY;
 use crate::store::Store;
 use crate::store::tokens::Revocations;
 
@@ -34,7 +35,7 @@ const MOST_STREAMS: usize = 512;
 /// Health and reflection need no token, and are asked only for names.
 const LARGEST_ANONYMOUS_MESSAGE: usize = 1 << 10;
 /// An answer to an inquiry can be as large as a webhook.
-const LARGEST_ADMIN_REQUEST: usize = 9 << 20;
+const LARGEST_ADMIN_REQUEST: usize = LARGEST_BODY + (1 << 20);
 
 /// The services. All that they do goes through a [`Call`].
 pub struct Api {
@@ -56,17 +57,15 @@ impl Api {
         shutdown: CancellationToken,
         open_to_anybody: bool,
     ) -> Self {
-        let (dispatcher, streams) =
-            (Dispatcher::new(store.clone(), shutdown.clone()), Semaphore::new(MOST_STREAMS).into());
         Self {
+            dispatcher: Dispatcher::new(store.clone(), shutdown.clone()),
             pages: Pages::new(store.clone()),
-            dispatcher,
             store,
             accounts,
             shutdown,
             open_to_anybody,
             revocations: watch::Sender::default(),
-            streams,
+            streams: Semaphore::new(MOST_STREAMS).into(),
         }
     }
 }
@@ -83,20 +82,11 @@ pub fn routes(api: &Arc<Api>, health: HealthServer<impl Health>) -> anyhow::Resu
             AdminServiceServer::from_arc(api.clone()).max_decoding_message_size(LARGEST_ADMIN_REQUEST),
         )
         .into_axum_router()
-        .route_layer(middleware::from_fn_with_state(api.clone(), turn_away_strangers));
+        .route_layer(middleware::from_fn_with_state(api.clone(), access::turn_away_strangers));
     Ok(Routes::from(ours)
         .add_service(health.max_decoding_message_size(LARGEST_ANONYMOUS_MESSAGE))
         .add_service(reflection().build_v1()?.max_decoding_message_size(LARGEST_ANONYMOUS_MESSAGE))
         .add_service(reflection().build_v1alpha()?.max_decoding_message_size(LARGEST_ANONYMOUS_MESSAGE))
         .prepare()
         .into_axum_router())
-}
-
-/// A handler checks its caller only once the message is in memory, and a stranger's must not get that far.
-async fn turn_away_strangers(State(api): State<Arc<Api>>, request: Request, next: Next) -> Response {
-    let metadata = MetadataMap::from_headers(request.headers().clone());
-    match api.authenticate(&metadata).await {
-        Ok(_) => next.run(request).await,
-        Err(status) => status.into_http(),
-    }
 }

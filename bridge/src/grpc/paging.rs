@@ -7,18 +7,18 @@ use tonic::Status;
 use waffo_proto::bridge::v1::Event;
 
 use super::status::invalid;
-pub use crate::delivery::fitting_a_message as fitting;
+use crate::delivery::fitting_a_message;
 use crate::delivery::present::{self, View};
 use crate::store::search::Found;
 
-const DEFAULT_SIZE: usize = 50;
-const LARGEST_SIZE: u32 = 1_000;
+const DEFAULT_PAGE: usize = 50;
+pub const LARGEST_PAGE: u32 = 1_000;
 
 pub fn size(requested: u32) -> Result<usize, Status> {
     match requested {
-        0 => Ok(DEFAULT_SIZE),
-        1..=LARGEST_SIZE => Ok(requested as usize),
-        _ => Err(invalid(format!("page_size is at most {LARGEST_SIZE}"))),
+        0 => Ok(DEFAULT_PAGE),
+        1..=LARGEST_PAGE => Ok(requested as usize),
+        _ => Err(invalid(format!("page_size is at most {LARGEST_PAGE}"))),
     }
 }
 
@@ -39,7 +39,7 @@ pub fn finish<T>(items: &mut Vec<T>, limit: usize, token_after: impl FnOnce(&T) 
 pub fn events(found: Found, view: View) -> (Vec<Event>, String) {
     let seqs: Vec<i64> = found.events.iter().map(|event| event.cursor.seq).collect();
     let mut events: Vec<Event> = found.events.into_iter().map(|event| present::stored(event, view)).collect();
-    events.truncate(fitting(&events, Event::encoded_len));
+    events.truncate(fitting_a_message(&events, Event::encoded_len));
     let has_more = found.has_more || events.len() < seqs.len();
     let token = seqs[..events.len()].last().filter(|_| has_more).map(i64::to_string);
     (events, token.unwrap_or_default())

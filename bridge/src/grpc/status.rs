@@ -16,12 +16,20 @@ pub fn invalid(message: impl ToString) -> Status {
     status(Code::InvalidArgument, "INVALID_REQUEST", message)
 }
 
+pub fn unauthenticated(message: impl ToString) -> Status {
+    status(Code::Unauthenticated, "UNAUTHENTICATED", message)
+}
+
 pub fn denied(message: impl ToString) -> Status {
     status(Code::PermissionDenied, "PERMISSION_DENIED", message)
 }
 
 pub fn not_found(message: impl ToString) -> Status {
     status(Code::NotFound, "NOT_FOUND", message)
+}
+
+pub fn internal(message: impl ToString) -> Status {
+    status(Code::Internal, "INTERNAL", message)
 }
 
 impl From<Error> for Status {

@@ -1,9 +1,10 @@
-//! The delivery log, and resending from it.
+//! The delivery log: what each group did with each event.
 
 use tonic::Status;
 use waffo_proto::bridge::v1::*;
 
-use crate::clock::{self, to_timestamp};
+use crate::clock::to_timestamp;
+use crate::delivery::fitting_a_message;
 use crate::delivery::present::{self, View};
 use crate::grpc::status::{invalid, not_found};
 use crate::grpc::{Call, paging, requests};
@@ -13,9 +14,7 @@ use crate::store::groups::Group;
 use crate::store::groups::delivery_log::{self, Order, Place, Query, Record, Selection};
 use crate::store::{Error, log};
 
-/// As in Waffo's portal.
-const MOST_RESENT: usize = 50;
-const NO_SUCH_DELIVERY: &str = "there is no such delivery";
+pub const NO_SUCH_DELIVERY: &str = "there is no such delivery";
 
 pub async fn list_deliveries(
     call: &Call,
@@ -26,8 +25,8 @@ pub async fn list_deliveries(
     let mut records =
         call.store.read(move |sql| query.list(sql, Order::NewestFirst, after, limit + 1)).await?;
     // A thousand rows with long reasons would pass a client's stock receive limit.
-    let limit =
-        limit.min(paging::fitting(&records, |record| 512 + record.reason.as_ref().map_or(0, String::len)));
+    let size = |record: &Record| 512 + record.reason.as_ref().map_or(0, String::len);
+    let limit = limit.min(fitting_a_message(&records, size));
     let next_page_token = paging::finish(&mut records, limit, |last| last.place.to_string());
     Ok(ListDeliveriesResponse {
         deliveries: records.into_iter().map(|record| describe(record, call.view(false))).collect(),
@@ -47,67 +46,7 @@ pub async fn get_delivery(call: &Call, request: GetDeliveryRequest) -> Result<Ge
     read.await?.ok_or_else(|| not_found(NO_SUCH_DELIVERY))
 }
 
-pub async fn resend(call: &Call, request: ResendRequest) -> Result<ResendResponse, Status> {
-    let mut response = ResendResponse::default();
-    let mut whole_selection = None;
-    let targets: Vec<(String, Option<Place>)> = match (request.ids.len(), request.failures) {
-        (1..=MOST_RESENT, None) => {
-            let groups = call.groups().await?;
-            request.ids.iter().map(|id| (id.clone(), locate(&groups, id))).collect()
-        }
-        (0, Some(filter)) => {
-            let query = Query { selection: Selection::Resendable, ..query(call, filter).await? };
-            let (after, counting) = (paging::token(&request.page_token)?, request.estimate_only);
-            let read = call.store.read(move |sql| {
-                Ok((
-                    query.list(sql, Order::OldestFirst, after, MOST_RESENT + 1)?,
-                    counting.then(|| query.count(sql)).transpose()?,
-                ))
-            });
-            let mut records;
-            (records, whole_selection) = read.await?;
-            response.next_page_token =
-                paging::finish(&mut records, MOST_RESENT, |last| last.place.to_string());
-            records.iter().map(|record| (record_id(record), Some(record.place))).collect()
-        }
-        (0, None) | (_, Some(_)) => return Err(invalid("give either ids or failures")),
-        (_, None) => return Err(invalid(format!("one request resends at most {MOST_RESENT} deliveries"))),
-    };
-
-    let actor = call.actor();
-    let write = call.store.write(move |sql| {
-        let mut results = Vec::new();
-        for (id, place) in targets {
-            let outcome = match place {
-                Some(place) if !request.estimate_only => delivery_log::resend(sql, place, clock::now())?,
-                _ => delivery_log::records(sql, place.as_slice())?
-                    .pop()
-                    .map(|record| record.progress.can_resend()),
-            };
-            let refusal = outcome.map_or(Some(NO_SUCH_DELIVERY.to_owned()), |outcome| {
-                outcome.err().map(|why| why.to_string())
-            });
-            results.push(ResendResult { id, refusal: refusal.unwrap_or_default() });
-        }
-        let resent: Vec<&str> = results
-            .iter()
-            .filter(|result| result.refusal.is_empty())
-            .map(|result| result.id.trim())
-            .collect();
-        if !request.estimate_only && !resent.is_empty() {
-            actor.record(sql, "resend", &resent.join(" "))?;
-        }
-        Ok(results)
-    });
-    response.results = write.await?;
-    if request.estimate_only {
-        let accepted = response.results.iter().filter(|result| result.refusal.is_empty()).count();
-        response.estimate = whole_selection.unwrap_or(accepted as u64);
-    }
-    Ok(response)
-}
-
-async fn query(call: &Call, filter: DeliveryFilter) -> Result<Query, Status> {
+pub async fn query(call: &Call, filter: DeliveryFilter) -> Result<Query, Status> {
     let selection = match DeliveryStatus::try_from(filter.status).map_err(invalid)? {
         DeliveryStatus::Unspecified if filter.include_pending => Selection::All,
         DeliveryStatus::Unspecified => Selection::Finished,
@@ -131,16 +70,16 @@ async fn query(call: &Call, filter: DeliveryFilter) -> Result<Query, Status> {
     })
 }
 
-fn record_id(record: &Record) -> String {
+pub fn record_id(record: &Record) -> String {
     format!("{}:{}", record.group, record.place.seq)
 }
 
-fn locate(groups: &[Group], record_id: &str) -> Option<Place> {
+pub fn locate(groups: &[Group], record_id: &str) -> Option<Place> {
     let (name, seq) = record_id.trim().split_once(':')?;
     Some(Place { seq: seq.parse().ok()?, group: groups.iter().find(|group| group.name == name)?.id })
 }
 
-pub(super) fn describe(record: Record, view: View) -> DeliveryRecord {
+pub fn describe(record: Record, view: View) -> DeliveryRecord {
     let (id, progress) = (record_id(&record), record.progress);
     let status = match progress.outcome {
         Outcome::Pending => DeliveryStatus::Pending,

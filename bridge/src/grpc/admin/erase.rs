@@ -4,7 +4,7 @@ use tonic::Status;
 use waffo_proto::bridge::v1::{EraseRequest, EraseResponse, erase_request};
 
 use crate::delivery::pages;
-use crate::grpc::status::invalid;
+use crate::grpc::status::{internal, invalid};
 use crate::grpc::{Call, requests};
 use crate::store::erase::Target;
 
@@ -31,9 +31,8 @@ pub async fn erase(call: &Call, request: EraseRequest) -> Result<EraseResponse, 
     if !request.dry_run {
         // A caller that hangs up must not leave it half done.
         let (store, actor) = (call.store.clone(), call.actor());
-        tokio::spawn(async move { store.erase(plan, actor).await })
-            .await
-            .map_err(|error| Status::internal(error.to_string()))??;
+        tokio::spawn(async move { store.erase(plan, actor).await }).await.map_err(internal)??;
+        // Subscribers share pages for a moment, and one made before the erasure still holds the values.
         tokio::time::sleep(pages::LIFETIME).await;
     }
     Ok(response)

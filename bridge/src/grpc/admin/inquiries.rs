@@ -8,7 +8,7 @@ use waffo_proto::bridge::v1::*;
 
 use crate::accounts::Account;
 use crate::clock::{self, HOUR};
-use crate::grpc::status::{invalid, status};
+use crate::grpc::status::{internal, invalid, status};
 use crate::grpc::{Call, requests};
 use crate::rules::inquiry::{Answer, INQUIRIES};
 use crate::store::Arrival;
@@ -47,8 +47,7 @@ pub async fn admit_answer(call: &Call, request: AdmitAnswerRequest) -> Result<Ad
             answer.map(|answer| inquiry.notifications(&answer)).unwrap_or_default()
         })
     };
-    let verified =
-        tokio::task::spawn_blocking(verify).await.map_err(|error| Status::internal(error.to_string()))?;
+    let verified = tokio::task::spawn_blocking(verify).await.map_err(internal)?;
     let verified = verified.map_err(|why| {
         status(
             Code::FailedPrecondition,

@@ -1,18 +1,23 @@
 //! `AdminService`: what operators call. Each topic has a module; this one lists the calls and their scopes.
 
+mod audit;
 mod deliveries;
 mod erase;
 mod events;
 mod groups;
 mod inquiries;
 mod refusals;
+mod reports;
+mod resend;
 mod tokens;
 
 use tonic::{Request, Response, Status};
 use waffo_proto::bridge::v1::admin_service_server::AdminService;
 use waffo_proto::bridge::v1::*;
 
+pub use self::resend::MOST_RESENT;
 use super::Api;
+use super::access::authorize;
 use crate::rules::access::Scope;
 
 macro_rules! calls {
@@ -20,7 +25,7 @@ macro_rules! calls {
         #[tonic::async_trait]
         impl AdminService for Api {$(
             async fn $call(&self, request: Request<$request>) -> Result<Response<$response>, Status> {
-                let call = self.authorize(request.metadata(), Scope::$scope).await?;
+                let call = authorize(&request, Scope::$scope)?;
                 $topic::$call(&call, request.into_inner()).await.map(Response::new)
             }
         )+}
@@ -30,8 +35,8 @@ macro_rules! calls {
 calls! {
     Read events::list_events(ListEventsRequest) -> ListEventsResponse;
     Read events::get_event(GetEventRequest) -> GetEventResponse;
-    Read events::list_drift(ListDriftRequest) -> ListDriftResponse;
-    Read events::get_traffic(GetTrafficRequest) -> GetTrafficResponse;
+    Read reports::list_drift(ListDriftRequest) -> ListDriftResponse;
+    Read reports::get_traffic(GetTrafficRequest) -> GetTrafficResponse;
 
     Read groups::list_groups(ListGroupsRequest) -> ListGroupsResponse;
     Admin groups::create_group(CreateGroupRequest) -> CreateGroupResponse;
@@ -41,7 +46,7 @@ calls! {
 
     Read deliveries::list_deliveries(ListDeliveriesRequest) -> ListDeliveriesResponse;
     Read deliveries::get_delivery(GetDeliveryRequest) -> GetDeliveryResponse;
-    Resend deliveries::resend(ResendRequest) -> ResendResponse;
+    Resend resend::resend(ResendRequest) -> ResendResponse;
 
     Admin refusals::list_refusals(ListRefusalsRequest) -> ListRefusalsResponse;
     Admin refusals::readmit(ReadmitRequest) -> ReadmitResponse;
@@ -53,5 +58,5 @@ calls! {
     Admin tokens::create_token(CreateTokenRequest) -> CreateTokenResponse;
     Admin tokens::list_tokens(ListTokensRequest) -> ListTokensResponse;
     Admin tokens::revoke_token(RevokeTokenRequest) -> RevokeTokenResponse;
-    Admin tokens::list_audit(ListAuditRequest) -> ListAuditResponse;
+    Admin audit::list_audit(ListAuditRequest) -> ListAuditResponse;
 }

@@ -33,18 +33,21 @@ pub async fn readmit(call: &Call, request: ReadmitRequest) -> Result<ReadmitResp
     let read = call.store.read(move |sql| {
         let page = refusals::read_after(sql, after)?;
         let verify = |(id, request): &(i64, refusals::Request)| {
-            let (verified, _) =
-                accounts.verify(accounts.named(&request.account)?, &request.body, &request.signature).ok()?;
+            let account = accounts.named(&request.account)?;
+            let (verified, _) = accounts.verify(account, &request.body, &request.signature).ok()?;
             Some((*id, Arrival::readmitted(verified)))
         };
-        Ok((page.iter().filter_map(verify).unzip(), page.len(), page.last().map(|(id, _)| id.to_string())))
+        let passed: Vec<_> = page.iter().filter_map(verify).collect();
+        let still_refused = (page.len() - passed.len()) as u64;
+        Ok((passed, still_refused, page.last().map(|(id, _)| id.to_string()).unwrap_or_default()))
     });
-    let ((ids, arrivals), examined, next_page_token): ((Vec<i64>, Vec<Arrival>), _, _) = read.await?;
+    let (passed, still_refused, next_page_token) = read.await?;
+    let (ids, arrivals): (Vec<i64>, Vec<Arrival>) = passed.into_iter().unzip();
 
     // Stored first and removed second, so that a crash between the two loses nothing.
     let admissions = try_join_all(arrivals.into_iter().map(|arrival| call.store.append(arrival))).await?;
     let admitted = admissions.iter().filter(|admission| admission.is_new).count() as u64;
-    let (repeats, still_refused) = (ids.len() as u64 - admitted, (examined - ids.len()) as u64);
+    let repeats = ids.len() as u64 - admitted;
     if !ids.is_empty() {
         let (actor, detail) = (call.actor(), format!("{admitted} new events, {repeats} repeats"));
         call.store
@@ -53,10 +56,5 @@ pub async fn readmit(call: &Call, request: ReadmitRequest) -> Result<ReadmitResp
             })
             .await?;
     }
-    Ok(ReadmitResponse {
-        admitted,
-        repeats,
-        still_refused,
-        next_page_token: next_page_token.unwrap_or_default(),
-    })
+    Ok(ReadmitResponse { admitted, repeats, still_refused, next_page_token })
 }

@@ -1,4 +1,6 @@
-//! Tokens, and the audit log of what was done with them.
+//! Making, listing and revoking tokens.
+
+use std::collections::BTreeSet;
 
 use tonic::Status;
 use waffo_proto::bridge::v1::{self, *};
@@ -8,20 +10,13 @@ use crate::grpc::status::invalid;
 use crate::grpc::{Call, paging};
 use crate::rules::access::{Grant, Scope};
 use crate::rules::names;
-use crate::store::{audit, tokens};
+use crate::store::tokens;
 
 pub async fn create_token(call: &Call, request: CreateTokenRequest) -> Result<CreateTokenResponse, Status> {
     let token = request.token.unwrap_or_default();
     names::check("a token", &token.name).map_err(invalid)?;
     token.groups.iter().try_for_each(|group| names::check("a group", group)).map_err(invalid)?;
-    let known = Scope::ALL.map(Scope::name).join(", ");
-    let scopes = token
-        .scopes
-        .iter()
-        .map(|scope| Scope::named(scope))
-        .collect::<Option<_>>()
-        .filter(|_| !token.scopes.is_empty());
-    let scopes = scopes.ok_or_else(|| invalid(format!("a token needs one or more of the scopes {known}")))?;
+    let scopes = scopes(&token.scopes)?;
     let limits = call.search_filter(token.accounts, token.kinds)?;
     let grant = Grant {
         name: token.name,
@@ -40,6 +35,14 @@ pub async fn create_token(call: &Call, request: CreateTokenRequest) -> Result<Cr
     Ok(CreateTokenResponse {
         secret: call.store.write(move |sql| tokens::create(sql, &grant, &actor)).await?,
     })
+}
+
+fn scopes(names: &[String]) -> Result<BTreeSet<Scope>, Status> {
+    let scopes: Option<BTreeSet<Scope>> = names.iter().map(|name| Scope::named(name)).collect();
+    let known = Scope::ALL.map(Scope::name).join(", ");
+    scopes
+        .filter(|scopes| !scopes.is_empty())
+        .ok_or_else(|| invalid(format!("a token needs one or more of the scopes {known}")))
 }
 
 pub async fn list_tokens(call: &Call, request: ListTokensRequest) -> Result<ListTokensResponse, Status> {
@@ -63,17 +66,4 @@ pub async fn revoke_token(call: &Call, request: RevokeTokenRequest) -> Result<Re
     let actor = call.actor();
     call.store.write(move |sql| tokens::revoke(sql, &request.name, &actor)).await?;
     Ok(RevokeTokenResponse {})
-}
-
-pub async fn list_audit(call: &Call, request: ListAuditRequest) -> Result<ListAuditResponse, Status> {
-    let (before, limit) = (paging::token(&request.page_token)?, paging::size(request.page_size)?);
-    let mut records = call.store.read(move |sql| audit::list(sql, before, limit + 1)).await?;
-    let next_page_token = paging::finish(&mut records, limit, |last| last.id.to_string());
-    let describe = |audit::Record { actor, action, detail, .. }| AuditRecord {
-        time: Some(to_timestamp(actor.at)),
-        actor: actor.name,
-        action,
-        detail,
-    };
-    Ok(ListAuditResponse { records: records.into_iter().map(describe).collect(), next_page_token })
 }

@@ -1,0 +1,51 @@
+//! Reports on the whole log: drift and traffic.
+
+use tonic::Status;
+use waffo_proto::bridge::v1::*;
+
+use crate::clock::{self, HOUR, to_timestamp};
+use crate::grpc::status::denied;
+use crate::grpc::{Call, paging};
+use crate::store::{cursor, drift, statistics};
+
+pub async fn list_drift(call: &Call, request: ListDriftRequest) -> Result<ListDriftResponse, Status> {
+    if call.grant.is_limited() {
+        return Err(denied("the drift report covers the whole log, and the token is limited"));
+    }
+    let (offset, limit) =
+        (paging::token::<u32>(&request.page_token)?.unwrap_or(0), paging::size(request.page_size)?);
+    call.store.catch_up().await?;
+    let mut rows = call.store.read(move |sql| drift::list(sql, offset.into(), limit + 1)).await?;
+    let next_page_token = paging::finish(&mut rows, limit, |_| (offset as usize + limit).to_string());
+    let describe = |drift::Drift(key, seen)| Drift {
+        finding: FindingKind::from_str_name(&format!("FINDING_KIND_{}", key.finding))
+            .unwrap_or_default()
+            .into(),
+        kind: key.kind,
+        pointer: key.pointer,
+        value: key.value,
+        json_type: key.json_type,
+        count: seen.events.unsigned_abs(),
+        first_seen_time: Some(to_timestamp(seen.first_seen)),
+        last_seen_time: Some(to_timestamp(seen.last_seen)),
+        example_event_id: seen.example.to_string(),
+    };
+    Ok(ListDriftResponse { drift: rows.into_iter().map(describe).collect(), next_page_token })
+}
+
+pub async fn get_traffic(call: &Call, _: GetTrafficRequest) -> Result<GetTrafficResponse, Status> {
+    if call.grant.is_limited() {
+        return Err(denied("traffic covers the whole log, and the token is limited"));
+    }
+    let this_hour = clock::now() / HOUR;
+    let times: Vec<_> = (this_hour - 23..=this_hour + 1).map(|hour| hour * HOUR).collect();
+    let read = call.store.read(move |sql| {
+        let counts = statistics::traffic(sql, &times)?;
+        let hours = times
+            .iter()
+            .zip(counts)
+            .map(|(start, events)| TrafficHour { start_time: Some(to_timestamp(*start)), events });
+        Ok(GetTrafficResponse { hours: hours.collect(), total_events: cursor::head(sql)?.unsigned_abs() })
+    });
+    Ok(read.await?)
+}
