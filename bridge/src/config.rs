@@ -9,6 +9,8 @@ use serde::Deserialize;
 
 use crate::text_file;
 
+/// The name of the account that flags alone describe.
+pub const DEFAULT_ACCOUNT: &str = "default";
 pub const DEFAULT_STORE: &str = "waffo-bridge.db";
 pub const DEFAULT_WEBHOOK_ADDR: &str = "127.0.0.1:8080";
 pub const DEFAULT_GRPC_ADDR: &str = "127.0.0.1:50051";

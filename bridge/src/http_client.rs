@@ -8,12 +8,10 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
 use reqwest::{Client, RequestBuilder, Url, redirect};
 
+use crate::intake::LARGEST_BODY;
 use crate::reply::SIGNATURE_HEADER;
 
-/// As large as a webhook may be.
-const LARGEST_ANSWER: usize = 8 << 20;
-
-pub struct Answer {
+pub struct Reply {
     pub status: u16,
     pub content_type: String,
     pub signature: String,
@@ -37,7 +35,8 @@ pub fn new(url: &Url, timeout: Duration) -> anyhow::Result<Client> {
     Ok(client.build()?)
 }
 
-pub async fn send(request: RequestBuilder) -> anyhow::Result<Answer> {
+/// Reads a reply as large as a webhook may be, since an answer to an inquiry holds the same entity.
+pub async fn send(request: RequestBuilder) -> anyhow::Result<Reply> {
     // The URL may hold the secret path.
     let response = request.send().await.map_err(reqwest::Error::without_url)?;
     let header = |name| {
@@ -45,9 +44,9 @@ pub async fn send(request: RequestBuilder) -> anyhow::Result<Answer> {
     };
     let (status, content_type, signature) =
         (response.status().as_u16(), header("content-type"), header(SIGNATURE_HEADER));
-    let body = Limited::new(reqwest::Body::from(response), LARGEST_ANSWER)
+    let body = Limited::new(reqwest::Body::from(response), LARGEST_BODY)
         .collect()
         .await
         .map_err(|error| anyhow!(error))?;
-    Ok(Answer { status, content_type, signature, body: body.to_bytes() })
+    Ok(Reply { status, content_type, signature, body: body.to_bytes() })
 }

@@ -36,14 +36,17 @@ impl ReplySignatures {
         let parsed: Option<Self> = serde_json::from_str(&text_file::read(file)?).ok();
         let replies = parsed
             .with_context(|| format!("{} is not what `waffo-bridge sign-replies` prints", file.display()))?;
-        let valid = |body: &str, signature: &str| {
-            STANDARD.decode(signature).is_ok_and(|bytes| merchant.verifies(body.as_bytes(), &bytes))
-        };
         ensure!(
-            valid(SUCCESS, &replies.success) && valid(FAILED, &replies.failed),
+            is_signed(SUCCESS.as_bytes(), &replies.success, merchant)
+                && is_signed(FAILED.as_bytes(), &replies.failed, merchant),
             "the merchant public key does not verify the reply signatures in {}",
             file.display()
         );
         Ok(replies)
     }
+}
+
+/// Checks a reply's Base64 signature as Waffo does.
+pub fn is_signed(body: &[u8], signature: &str, merchant: &PublicKey) -> bool {
+    STANDARD.decode(signature).is_ok_and(|bytes| merchant.verifies(body, &bytes))
 }

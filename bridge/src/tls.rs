@@ -11,6 +11,7 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::{RootCertStore, ServerConfig};
 use tokio_rustls::TlsAcceptor;
 
+use crate::config::TlsConfig;
 use crate::text_file;
 
 pub fn provider() -> Arc<CryptoProvider> {
@@ -38,25 +39,23 @@ fn certificates(file: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
         .with_context(|| format!("{} holds no PEM certificate", file.display()))
 }
 
-/// What a listener needs to speak TLS. With `client_roots`, clients must present a certificate too.
-pub fn acceptor(
-    cert: &Path,
-    key: &Path,
-    client_roots: Option<&Path>,
-    protocol: &str,
-) -> anyhow::Result<TlsAcceptor> {
+/// What a listener needs to speak TLS. Relative paths start from `folder`.
+pub fn acceptor(files: &TlsConfig, folder: &Path, protocol: &str) -> anyhow::Result<TlsAcceptor> {
+    let (cert, key) = (folder.join(&files.cert), folder.join(&files.key));
     let builder = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
-    let builder = match client_roots {
-        Some(file) => builder.with_client_cert_verifier(
-            WebPkiClientVerifier::builder_with_provider(roots(Some(file))?.into(), provider()).build()?,
-        ),
+    let builder = match &files.client_roots {
+        Some(file) => {
+            let roots = roots(Some(&folder.join(file)))?.into();
+            let verifier = WebPkiClientVerifier::builder_with_provider(roots, provider()).build()?;
+            builder.with_client_cert_verifier(verifier)
+        }
         None => builder.with_no_client_auth(),
     };
     // The parser's error can quote the file.
-    let private = PrivateKeyDer::from_pem_slice(text_file::read(key)?.as_bytes()).ok();
+    let private = PrivateKeyDer::from_pem_slice(text_file::read(&key)?.as_bytes()).ok();
     let private =
         private.with_context(|| format!("{} holds no unencrypted PEM private key", key.display()))?;
-    let mut config = (builder.with_single_cert(certificates(cert)?, private))
+    let mut config = (builder.with_single_cert(certificates(&cert)?, private))
         .with_context(|| format!("cannot use {} as the key of {}", key.display(), cert.display()))?;
     config.alpn_protocols = vec![protocol.into()];
     Ok(Arc::new(config).into())

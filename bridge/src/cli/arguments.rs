@@ -1,14 +1,16 @@
-//! Argument types that several commands share.
+//! Arguments that several commands share.
 
 use std::path::Path;
 
 use anyhow::Context;
-use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
+use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
 use prost_types::Timestamp;
 use waffo_proto::bridge::v1::{Start, TimeRange, start::At};
 
 use crate::config::{Config, DEFAULT_STORE};
+use crate::keys::{KeyError, KeySource};
 use crate::store::Location;
+use crate::store::cursor::Cursor;
 
 /// The store that a flag names, else the config's.
 pub fn store(flag: Option<&str>, config: &Config) -> anyhow::Result<Location> {
@@ -18,13 +20,23 @@ pub fn store(flag: Option<&str>, config: &Config) -> anyhow::Result<Location> {
     }
 }
 
+/// Like [`store`], for a command that needs nothing else of the config.
+pub fn store_of(flag: Option<&str>, config: Option<&Path>) -> anyhow::Result<Location> {
+    store(flag, &config.map(Config::load).transpose()?.unwrap_or_default())
+}
+
+/// The key that a flag gives, as a file or as its text.
+pub fn key<K>(flag: &str, role: &str, parse: fn(&[u8]) -> Result<K, KeyError>) -> anyhow::Result<K> {
+    KeySource::new(flag, Path::new("")).load(role, parse)
+}
+
 /// Reads an RFC 3339 time, a UTC date, or an age such as `2h`.
 pub fn time(text: &str) -> anyhow::Result<Timestamp> {
     let exact = text.parse::<DateTime<Utc>>().ok();
     let date = || Some(text.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN).and_utc());
     let ago = || {
-        Utc::now()
-            .checked_sub_signed(chrono::TimeDelta::from_std(humantime::parse_duration(text).ok()?).ok()?)
+        let age = TimeDelta::from_std(humantime::parse_duration(text).ok()?).ok()?;
+        Utc::now().checked_sub_signed(age)
     };
     let time = exact.or_else(date).or_else(ago);
     time.map(waffo_proto::timestamp)
@@ -33,15 +45,13 @@ pub fn time(text: &str) -> anyhow::Result<Timestamp> {
 
 /// Reads `earliest`, `latest`, a time or a cursor.
 pub fn place(text: &str) -> anyhow::Result<Start> {
-    let at =
-        match text {
-            "earliest" => At::Earliest(true),
-            "latest" => At::Latest(true),
-            _ if text.parse::<crate::store::cursor::Cursor>().is_ok() => At::AfterCursor(text.to_owned()),
-            _ => At::Time(time(text).context(
-                "expected earliest, latest, a cursor, or a time such as 2026-03-01T10:00:00Z or 2h",
-            )?),
-        };
+    let expected = "expected earliest, latest, a cursor, or a time such as 2026-03-01T10:00:00Z or 2h";
+    let at = match text {
+        "earliest" => At::Earliest(true),
+        "latest" => At::Latest(true),
+        _ if text.parse::<Cursor>().is_ok() => At::AfterCursor(text.to_owned()),
+        _ => At::Time(time(text).context(expected)?),
+    };
     Ok(Start { at: Some(at) })
 }
 

@@ -6,7 +6,6 @@ use indicatif::ProgressBar;
 
 use super::arguments;
 use super::output::say;
-use crate::config::Config;
 use crate::store::{Location, backup};
 
 #[derive(clap::Args)]
@@ -24,8 +23,8 @@ pub struct Backup {
 
 impl Backup {
     pub async fn run(self) -> anyhow::Result<()> {
-        let config = self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
-        let Location::Sqlite(source) = arguments::store(self.store.as_deref(), &config)? else {
+        let source = arguments::store_of(self.store.as_deref(), self.config.as_deref())?;
+        let Location::Sqlite(source) = source else {
             anyhow::bail!(
                 "this copies SQLite stores; back PostgreSQL up with pg_dump or its own replication"
             );

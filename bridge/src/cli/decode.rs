@@ -8,6 +8,7 @@ use anyhow::{Context, ensure};
 use serde::de::IgnoredAny;
 
 use super::output;
+use crate::config::DEFAULT_ACCOUNT;
 use crate::delivery::present;
 use crate::intake::LARGEST_BODY;
 
@@ -16,7 +17,7 @@ pub struct Decode {
     /// The body, or - for standard input
     file: PathBuf,
     /// The account to work out the id and keys for
-    #[arg(long, value_name = "NAME", default_value = "default")]
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_ACCOUNT)]
     account: String,
 }
 
@@ -41,6 +42,7 @@ pub fn read_body(path: &Path) -> anyhow::Result<Vec<u8>> {
     };
     let mut body = Vec::new();
     source.take(LARGEST_BODY as u64 + 1).read_to_end(&mut body).with_context(failure)?;
-    ensure!(body.len() <= LARGEST_BODY, "{} is over the limit of 8 MiB for a body", path.display());
+    let mebibytes = LARGEST_BODY >> 20;
+    ensure!(body.len() <= LARGEST_BODY, "{} is over the limit of {mebibytes} MiB for a body", path.display());
     Ok(body)
 }

@@ -5,6 +5,8 @@ use waffo_proto::bridge::v1::*;
 use super::arguments::{Listing, Span};
 use super::client::Connection;
 use super::output::{self, printable, say};
+use super::paging;
+use crate::wording;
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -82,7 +84,7 @@ impl Deliveries {
         });
         let filter =
             DeliveryFilter { status: status.into(), include_pending: self.pending, ..self.selection.into() };
-        let deliveries = output::collect_pages(self.listing.limit, async |page_size, page_token| {
+        let deliveries = paging::collect(self.listing.limit, async |page_size, page_token| {
             let request = ListDeliveriesRequest { filter: Some(filter.clone()), page_size, page_token };
             let page = admin.list_deliveries(request).await?.into_inner();
             Ok((page.deliveries, page.next_page_token))
@@ -92,7 +94,7 @@ impl Deliveries {
             return output::print_json(&ListDeliveriesResponse { deliveries, ..Default::default() });
         }
         let shorten = |row: [String; 9]| row.map(|cell| cell.chars().take(80).collect());
-        output::print_table(HEADER, deliveries.iter().map(cells).map(shorten), "No deliveries match.")
+        output::print_table(HEADER, deliveries.iter().map(cells).map(shorten), wording::NO_DELIVERIES)
     }
 }
 
@@ -101,10 +103,10 @@ fn print_detail(detail: GetDeliveryResponse) -> anyhow::Result<()> {
     for (label, cell) in HEADER.iter().zip(cells(&record)).chain([(&"EVENT", event.id)]) {
         say!("{}", format!("{label:14}{}", printable(&cell)).trim_end())?;
     }
-    say!(
-        "{}",
-        if event.redacted { "\nThe body takes a token with the scopes personal and secrets." } else { "" }
-    )?;
+    say!()?;
+    if event.redacted {
+        say!("The body takes a token with the scopes personal and secrets.")?;
+    }
     encoding_rs::UTF_8.decode(&event.raw_body).0.lines().try_for_each(|line| say!("{}", printable(line)))?;
     Ok(())
 }
@@ -124,7 +126,7 @@ fn cells(record: &DeliveryRecord) -> [String; 9] {
 }
 
 pub fn status(record: &DeliveryRecord) -> String {
-    let status = record.status().as_str_name().trim_start_matches("DELIVERY_STATUS_");
+    let status = wording::delivery_status(record.status());
     match record {
         DeliveryRecord { exhausted: true, .. } => format!("{status} (exhausted)"),
         DeliveryRecord { in_flight: true, .. } => format!("{status} (in flight)"),

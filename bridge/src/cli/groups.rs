@@ -7,6 +7,8 @@ use waffo_proto::bridge::v1::*;
 use super::arguments::{self, Filters};
 use super::client::{Admin, Connection};
 use super::output::{self, say};
+use super::paging;
+use crate::wording;
 
 #[derive(clap::Args)]
 pub struct Groups {
@@ -123,16 +125,12 @@ impl Groups {
             "ATTEMPTS",
             "DEADLINE",
         ];
-        output::print_table(
-            header,
-            groups.into_iter().map(cells),
-            "No groups yet. A consumer creates one by joining it.",
-        )
+        output::print_table(header, groups.into_iter().map(cells), wording::NO_GROUPS)
     }
 }
 
 async fn list(admin: &mut Admin) -> anyhow::Result<Vec<Group>> {
-    output::collect_pages(usize::MAX, async |page_size, page_token| {
+    paging::collect_all(async |page_size, page_token| {
         let page = admin.list_groups(ListGroupsRequest { page_size, page_token }).await?.into_inner();
         Ok((page.groups, page.next_page_token))
     })

@@ -35,21 +35,16 @@ impl Init {
             .with_context(|| format!("cannot create {}", self.folder.display()))?;
 
         let reader = Grant { name: "consumer".into(), scopes: [Scope::Read].into(), ..Grant::default() };
-        let secrets = token::bootstrap(
-            &Location::parse(&self.store, &self.folder)?,
-            [Grant::everything("admin"), reader],
-        )
-        .await?;
-        [&admin, &consumer]
-            .into_iter()
-            .zip(secrets)
-            .try_for_each(|(file, secret)| private_file::write(file, &(secret + "\n")))?;
+        let store = Location::parse(&self.store, &self.folder)?;
+        let secrets = token::bootstrap(&store, [Grant::everything("admin"), reader]).await?;
+        for (file, secret) in [&admin, &consumer].into_iter().zip(secrets) {
+            private_file::write(file, &(secret + "\n"))?;
+        }
         let path = format!("{DEFAULT_PATH}/{}", random::secret());
+        let quoted_store = toml::Value::from(self.store).to_string();
         private_file::write(
             &config,
-            &TEMPLATE
-                .replace("SECRET_PATH", &path)
-                .replace("\"STORE\"", &toml::Value::from(self.store).to_string()),
+            &TEMPLATE.replace("SECRET_PATH", &path).replace("\"STORE\"", &quoted_store),
         )?;
 
         let [config, admin, consumer] = [&config, &admin, &consumer].map(|file| file.display());

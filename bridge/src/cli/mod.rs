@@ -1,6 +1,7 @@
 //! The command line. Commands that talk to a running bridge are thin fronts on its gRPC API.
 
 mod arguments;
+mod audit;
 mod backup;
 mod client;
 mod decode;
@@ -12,6 +13,7 @@ mod events;
 mod groups;
 mod init;
 mod output;
+mod paging;
 mod reconcile;
 mod refused;
 mod resend;
@@ -19,6 +21,7 @@ mod serve;
 mod sign_replies;
 mod simulate;
 mod tail;
+mod timeline;
 mod token;
 
 use std::io::{ErrorKind, Write};
@@ -51,7 +54,7 @@ enum Command {
     /// List stored events, or show one
     Events(events::Events),
     /// Show everything linked to an id, with each receipt and delivery
-    Timeline(events::Timeline),
+    Timeline(timeline::Timeline),
     /// List and manage consumer groups
     Groups(groups::Groups),
     /// List what groups did with events, or show one delivery
@@ -71,7 +74,7 @@ enum Command {
     /// Remove an entity's or a user's personal and secret values for good
     Erase(erase::Erase),
     /// List what operators changed
-    Audit(token::Audit),
+    Audit(audit::Audit),
     /// Copy a SQLite store to a file, or into PostgreSQL
     Backup(backup::Backup),
     /// Print a script that completes these commands in a shell
@@ -83,30 +86,29 @@ impl Command {
         match self {
             Self::Demo(command) => command.run().await?,
             Self::Init(command) => command.run().await?,
-            Self::SignReplies(command) => command.run()?,
-            Self::Refused(command) => command.run().await?,
-            Self::Token(command) => command.run().await?,
-            Self::Erase(command) => command.run().await?,
-            Self::Audit(command) => command.run().await?,
-
             Self::Serve(command) => command.run().await?,
             Self::Decode(command) => command.run()?,
             Self::Tail(command) => command.run().await?,
+            Self::Simulate(command) => command.run().await?,
             Self::Events(command) => command.run().await?,
             Self::Timeline(command) => command.run().await?,
             Self::Groups(command) => command.run().await?,
             Self::Deliveries(command) => command.run().await?,
             Self::Resend(command) => command.run().await?,
-            Self::Backup(command) => command.run().await?,
-            Self::Simulate(command) => command.run().await?,
+            Self::Drift(command) => return command.run().await,
             Self::Reconcile(command) => command.run().await?,
+            Self::Refused(command) => command.run().await?,
+            Self::Token(command) => command.run().await?,
+            Self::SignReplies(command) => command.run()?,
+            Self::Erase(command) => command.run().await?,
+            Self::Audit(command) => command.run().await?,
+            Self::Backup(command) => command.run().await?,
             Self::Completions { shell } => {
                 // The generator panics on a closed pipe, so it writes to memory.
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "waffo-bridge", &mut script);
                 std::io::stdout().write_all(&script)?;
             }
-            Self::Drift(command) => return command.run().await,
         }
         Ok(ExitCode::SUCCESS)
     }

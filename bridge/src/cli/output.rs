@@ -1,5 +1,7 @@
 //! Prints for people and for programs. Text from a body or a consumer never reaches a terminal raw.
 
+use std::io::IsTerminal;
+
 use waffo_proto::bridge::v1::Event;
 
 pub use crate::clock::show as time;
@@ -54,10 +56,7 @@ pub fn event_line(event: &Event) -> String {
 
 /// Fails unless a person at the terminal agrees.
 pub fn confirm(question: &str) -> anyhow::Result<()> {
-    anyhow::ensure!(
-        std::io::IsTerminal::is_terminal(&std::io::stdin()),
-        "nothing was changed; add --yes to go ahead"
-    );
+    anyhow::ensure!(std::io::stdin().is_terminal(), "nothing was changed; add --yes to go ahead");
     eprint!("{question} [y/N] ");
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;
@@ -78,24 +77,6 @@ pub fn print_table<const N: usize>(
         .add_rows(rows.map(|row| row.map(|cell| printable(&cell))));
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     Ok(say!("{}", if table.is_empty() { if_empty.to_owned() } else { table.trim_fmt() })?)
-}
-
-/// Calls `fetch` with a page size and token until the pages end or there are `limit` items.
-pub async fn collect_pages<T>(
-    limit: usize,
-    mut fetch: impl AsyncFnMut(u32, String) -> anyhow::Result<(Vec<T>, String)>,
-) -> anyhow::Result<Vec<T>> {
-    let (mut items, mut token) = (Vec::new(), String::new());
-    while items.len() < limit {
-        let page;
-        (page, token) = fetch((limit - items.len()).min(1000) as u32, token).await?;
-        items.extend(page);
-        if token.is_empty() {
-            return Ok(items);
-        }
-    }
-    eprintln!("Showing the first {limit}. There may be more; raise --limit to see them.");
-    Ok(items)
 }
 
 /// A filter or a limit, where naming nothing means everything.

@@ -7,6 +7,8 @@ use waffo_proto::bridge::v1::*;
 use super::arguments::Listing;
 use super::client::{Admin, Connection};
 use super::output::{self, say};
+use super::paging;
+use crate::wording;
 
 #[derive(clap::Args)]
 pub struct Refused {
@@ -25,7 +27,7 @@ impl Refused {
         if self.readmit {
             return readmit(&mut admin, self.listing.json).await;
         }
-        let refusals = output::collect_pages(self.listing.limit, async |page_size, page_token| {
+        let refusals = paging::collect(self.listing.limit, async |page_size, page_token| {
             let page = admin.list_refusals(ListRefusalsRequest { page_size, page_token }).await?.into_inner();
             Ok((page.refusals, page.next_page_token))
         });
@@ -39,7 +41,7 @@ impl Refused {
             [first, last, count.to_string(), account, cause, peer, body_size.to_string()]
         };
         let header = ["FIRST SEEN", "LAST SEEN", "TIMES", "ACCOUNT", "CAUSE", "FROM", "BYTES"];
-        output::print_table(header, refusals.iter().map(cells), "Nothing has been refused.")?;
+        output::print_table(header, refusals.iter().map(cells), wording::NO_REFUSALS)?;
         let causes: BTreeMap<_, _> =
             refusals.iter().map(|refusal| (&refusal.cause, &refusal.explanation)).collect();
         Ok(causes.into_iter().try_for_each(|(cause, explanation)| say!("\n{cause}: {explanation}."))?)
@@ -47,15 +49,17 @@ impl Refused {
 }
 
 async fn readmit(admin: &mut Admin, json: bool) -> anyhow::Result<()> {
-    let mut total = ReadmitResponse::default();
-    output::collect_pages::<()>(usize::MAX, async |_, page_token| {
+    let (mut total, mut page_token) = (ReadmitResponse::default(), String::new());
+    loop {
         let page = admin.readmit(ReadmitRequest { page_token }).await?.into_inner();
         total.admitted += page.admitted;
         total.repeats += page.repeats;
         total.still_refused += page.still_refused;
-        Ok((Vec::new(), page.next_page_token))
-    })
-    .await?;
+        page_token = page.next_page_token;
+        if page_token.is_empty() {
+            break;
+        }
+    }
     let ReadmitResponse { admitted, repeats, still_refused, .. } = total;
     if json {
         output::print_json(&total)

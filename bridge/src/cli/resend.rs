@@ -2,13 +2,14 @@
 
 use anyhow::ensure;
 use indicatif::ProgressBar;
-use waffo_proto::bridge::v1::{ResendRequest, ResendResponse};
+use waffo_proto::bridge::v1::{ResendRequest, ResendResponse, ResendResult};
 
-use super::client::Connection;
+use super::client::{Admin, Connection};
 use super::deliveries::Selection;
 use super::output::{self, printable, say};
-
-const IDS_PER_REQUEST: usize = 50;
+use super::paging;
+use crate::grpc::MOST_RESENT;
+use crate::wording::deliveries;
 
 #[derive(clap::Args)]
 pub struct Resend {
@@ -39,36 +40,17 @@ impl Resend {
         let requests: Vec<ResendRequest> = if self.failed {
             vec![ResendRequest { failures: Some(self.selection.into()), ..Default::default() }]
         } else {
-            self.ids
-                .chunks(IDS_PER_REQUEST)
-                .map(|ids| ResendRequest { ids: ids.to_vec(), ..Default::default() })
-                .collect()
+            let by_id = |ids: &[String]| ResendRequest { ids: ids.to_vec(), ..Default::default() };
+            self.ids.chunks(MOST_RESENT).map(by_id).collect()
         };
 
-        let mut summary = ResendResponse::default();
-        for request in &requests {
-            let estimate =
-                admin.resend(ResendRequest { estimate_only: true, ..request.clone() }).await?.into_inner();
-            summary.estimate += estimate.estimate;
-            summary.results.extend(estimate.results.into_iter().filter(|_| self.dry_run));
-        }
+        let mut summary = estimate(&mut admin, &requests).await?;
         eprintln!("{} can be resent.", deliveries(summary.estimate));
-
         if !self.dry_run {
             if self.failed && !self.yes && summary.estimate > 0 {
                 output::confirm("Resend them?")?;
             }
-            let progress = ProgressBar::new(summary.estimate);
-            for request in requests {
-                let results = output::collect_pages(usize::MAX, async |_, page_token| {
-                    let page =
-                        admin.resend(ResendRequest { page_token, ..request.clone() }).await?.into_inner();
-                    progress.inc(page.results.len() as u64);
-                    Ok((page.results, page.next_page_token))
-                });
-                summary.results.extend(results.await?);
-            }
-            progress.finish_and_clear();
+            summary.results = carry_out(&mut admin, &requests, summary.estimate).await?;
         }
 
         let (resent, refused): (Vec<_>, Vec<_>) =
@@ -86,6 +68,30 @@ impl Resend {
     }
 }
 
-fn deliveries(count: u64) -> String {
-    format!("{count} {}", if count == 1 { "delivery" } else { "deliveries" })
+async fn estimate(admin: &mut Admin, requests: &[ResendRequest]) -> anyhow::Result<ResendResponse> {
+    let mut sum = ResendResponse::default();
+    for request in requests {
+        let part = admin.resend(ResendRequest { estimate_only: true, ..request.clone() }).await?.into_inner();
+        sum.estimate += part.estimate;
+        sum.results.extend(part.results);
+    }
+    Ok(sum)
+}
+
+async fn carry_out(
+    admin: &mut Admin,
+    requests: &[ResendRequest],
+    expected: u64,
+) -> anyhow::Result<Vec<ResendResult>> {
+    let (progress, mut results) = (ProgressBar::new(expected), Vec::new());
+    for request in requests {
+        let pages = paging::collect_all(async |_, page_token| {
+            let page = admin.resend(ResendRequest { page_token, ..request.clone() }).await?.into_inner();
+            progress.inc(page.results.len() as u64);
+            Ok((page.results, page.next_page_token))
+        });
+        results.extend(pages.await?);
+    }
+    progress.finish_and_clear();
+    Ok(results)
 }

@@ -1,9 +1,8 @@
 //! `sign-replies`: makes the two reply signatures where the private key is, for an edge that lacks it.
 
-use std::path::Path;
-
+use super::arguments;
 use super::output::say;
-use crate::keys::{KeySource, PrivateKey};
+use crate::keys::PrivateKey;
 use crate::reply::ReplySignatures;
 
 #[derive(clap::Args)]
@@ -16,8 +15,7 @@ pub struct SignReplies {
 
 impl SignReplies {
     pub fn run(self) -> anyhow::Result<()> {
-        let key = KeySource::new(&self.merchant_private_key, Path::new(""))
-            .load("merchant private key", PrivateKey::parse)?;
+        let key = arguments::key(&self.merchant_private_key, "merchant private key", PrivateKey::parse)?;
         Ok(say!("{}", serde_json::to_string_pretty(&ReplySignatures::sign(&key)?)?)?)
     }
 }

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use tokio::task::JoinSet;
 
+use super::arguments;
 use super::decode::read_body;
 use super::output::{self, printable, say};
-use crate::keys::{KeySource, PrivateKey, PublicKey};
+use crate::keys::{PrivateKey, PublicKey};
 use crate::private_file;
-use crate::simulator::body::Override;
+use crate::simulator::MERCHANT_ID;
 use crate::simulator::mischief::Mischief;
+use crate::simulator::overrides::Override;
 use crate::simulator::sender::{Attempt, Sender};
 use crate::simulator::story::Library;
 
@@ -38,7 +40,7 @@ pub struct Simulate {
     #[arg(long)]
     seed: Option<u64>,
     /// The merchant id in the bodies
-    #[arg(long, value_name = "ID", default_value = "1000000001")]
+    #[arg(long, value_name = "ID", default_value = MERCHANT_ID)]
     merchant_id: String,
     /// Set a value in every body: /result/FIELD=TEXT or /result/FIELD:=JSON (repeatable)
     #[arg(long = "set", value_name = "POINTER=VALUE")]
@@ -75,7 +77,10 @@ impl Simulate {
         if let Some(file) = &self.body {
             return self.send(std::iter::once(read_body(file))).await;
         }
+        self.tell_stories(&library).await
+    }
 
+    async fn tell_stories(&self, library: &Library) -> anyhow::Result<()> {
         let named = self.stories.iter().map(|name| library.story(name)).collect::<Result<Vec<_>, _>>()?;
         let stories = if named.is_empty() { library.stories.iter().collect() } else { named };
         let seed = self.seed.unwrap_or_else(|| fastrand::u64(..1_000_000_000));
@@ -84,9 +89,9 @@ impl Simulate {
         let (mut ids, mut luck) = (fastrand::Rng::with_seed(seed), fastrand::Rng::with_seed(!seed));
         let mut tell = |story| {
             let mut bodies = library.tell(story, &self.merchant_id, &mut ids)?;
-            bodies
-                .iter_mut()
-                .try_for_each(|body| self.overrides.iter().try_for_each(|change| change.apply(body)))?;
+            for body in &mut bodies {
+                self.overrides.iter().try_for_each(|change| change.apply(body))?;
+            }
             anyhow::Ok(self.mischief.apply(bodies, &mut luck))
         };
         let mut bodies = (0..self.times).flat_map(|_| &stories).flat_map(|story| match tell(story) {
@@ -101,25 +106,11 @@ impl Simulate {
 
     /// First attempts go out in order. As with Waffo, a failure is retried while later events go ahead.
     async fn send(&self, bodies: impl Iterator<Item = anyhow::Result<Vec<u8>>>) -> anyhow::Result<()> {
-        let source = |key: &str| KeySource::new(key, Path::new(""));
-        let key = source(&self.signing_key).load("signing key", PrivateKey::parse);
-        let key = key.context("`waffo-bridge simulate --new-keys .` makes test keys")?;
-        let merchant = self
-            .merchant_public_key
-            .as_deref()
-            .map(|key| source(key).load("merchant public key", PublicKey::parse));
-        let sender = Arc::new(Sender::new(self.url.clone(), key, merchant.transpose()?)?);
-
+        let sender = Arc::new(self.sender()?);
         let (mut sent, mut retries) = (0, JoinSet::new());
         for body in bodies {
             let body = body?;
-            let facts = waffo_schemas::facts(&body);
-            let id = facts.entity_id.as_ref().map_or("", |id| &id.value);
-            let label = format!(
-                "{} {id} {}",
-                facts.kind_name(),
-                facts.sub_status.as_ref().or(facts.status.as_ref()).map_or("", String::as_str)
-            );
+            let label = label(&body);
             let first = sender.attempt(&body).await?;
             report(&label, 1, &first)?;
             sent += 1;
@@ -136,6 +127,21 @@ impl Simulate {
         ensure!(lost == 0, "Waffo would have given up on {lost}, after eight attempts each");
         Ok(())
     }
+
+    fn sender(&self) -> anyhow::Result<Sender> {
+        let key = arguments::key(&self.signing_key, "signing key", PrivateKey::parse)
+            .context("`waffo-bridge simulate --new-keys .` makes test keys")?;
+        let load = |key| arguments::key(key, "merchant public key", PublicKey::parse);
+        Sender::new(self.url.clone(), key, self.merchant_public_key.as_deref().map(load).transpose()?)
+    }
+}
+
+/// The body's kind, id and status.
+fn label(body: &[u8]) -> String {
+    let facts = waffo_schemas::facts(body);
+    let id = facts.entity_id.as_ref().map_or("", |id| &id.value);
+    let status = facts.sub_status.as_deref().or(facts.status.as_deref()).unwrap_or_default();
+    format!("{} {id} {status}", facts.kind_name())
 }
 
 fn report(label: &str, number: usize, attempt: &Attempt) -> std::io::Result<()> {

@@ -1,13 +1,13 @@
-//! `token` and `audit`: who may call the bridge, and what they changed.
+//! `token`: who may call the bridge.
 
 use std::path::PathBuf;
 
 use waffo_proto::bridge::v1::*;
 
-use super::arguments::{self, Filters, Listing};
+use super::arguments::{self, Filters};
 use super::client::Connection;
 use super::output::{self, say};
-use crate::config::Config;
+use super::paging;
 use crate::rules::access::{Grant, Scope};
 use crate::rules::names;
 use crate::store::audit::Actor;
@@ -62,32 +62,20 @@ impl Tokens {
             Command::Create { name, scopes, filters: Filters { accounts, kinds }, groups } => {
                 let scopes = scopes.iter().map(|scope| scope.name().to_owned()).collect();
                 let token = Some(Token { name, scopes, accounts, kinds, groups, ..Default::default() });
-                say!(
-                    "{}",
-                    self.connection
-                        .admin()
-                        .await?
-                        .create_token(CreateTokenRequest { token })
-                        .await?
-                        .get_ref()
-                        .secret
-                )?;
+                let mut admin = self.connection.admin().await?;
+                let created = admin.create_token(CreateTokenRequest { token }).await?.into_inner();
+                say!("{}", created.secret)?;
             }
             Command::Bootstrap { name, store, config } => {
                 names::check("a token", &name)?;
-                let config = config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
-                let [secret] =
-                    bootstrap(&arguments::store(store.as_deref(), &config)?, [Grant::everything(&name)])
-                        .await?;
+                let store = arguments::store_of(store.as_deref(), config.as_deref())?;
+                let [secret] = bootstrap(&store, [Grant::everything(&name)]).await?;
                 say!("{secret}")?;
             }
             Command::List { json } => list(&self.connection, json).await?,
             Command::Revoke { name } => {
-                self.connection
-                    .admin()
-                    .await?
-                    .revoke_token(RevokeTokenRequest { name: name.clone() })
-                    .await?;
+                let mut admin = self.connection.admin().await?;
+                admin.revoke_token(RevokeTokenRequest { name: name.clone() }).await?;
                 say!("Revoked {name}.")?;
             }
         }
@@ -95,7 +83,8 @@ impl Tokens {
     }
 }
 
-/// Whoever can write the store has every power already.
+/// Writes tokens straight into the store, and returns their secrets. Whoever can do that has every power
+/// already.
 pub async fn bootstrap<const N: usize>(
     location: &Location,
     grants: [Grant; N],
@@ -116,7 +105,7 @@ pub async fn bootstrap<const N: usize>(
 
 async fn list(connection: &Connection, json: bool) -> anyhow::Result<()> {
     let mut admin = connection.admin().await?;
-    let tokens = output::collect_pages(usize::MAX, async |page_size, page_token| {
+    let tokens = paging::collect_all(async |page_size, page_token| {
         let page = admin.list_tokens(ListTokensRequest { page_size, page_token }).await?.into_inner();
         Ok((page.tokens, page.next_page_token))
     });
@@ -143,33 +132,4 @@ async fn list(connection: &Connection, json: bool) -> anyhow::Result<()> {
         tokens.into_iter().map(cells),
         "No tokens, so anybody on loopback may do anything.",
     )
-}
-
-#[derive(clap::Args)]
-pub struct Audit {
-    #[command(flatten)]
-    listing: Listing,
-    #[command(flatten)]
-    connection: Connection,
-}
-
-impl Audit {
-    pub async fn run(self) -> anyhow::Result<()> {
-        let mut admin = self.connection.admin().await?;
-        let records = output::collect_pages(self.listing.limit, async |page_size, page_token| {
-            let page = admin.list_audit(ListAuditRequest { page_size, page_token }).await?.into_inner();
-            Ok((page.records, page.next_page_token))
-        });
-        let records = records.await?;
-        if self.listing.json {
-            return output::print_json(&ListAuditResponse { records, ..Default::default() });
-        }
-        let cells =
-            |record: AuditRecord| [output::time(record.time), record.actor, record.action, record.detail];
-        output::print_table(
-            ["TIME", "TOKEN", "ACTION", "DETAIL"],
-            records.into_iter().map(cells),
-            "Nothing has been changed yet.",
-        )
-    }
 }

@@ -8,7 +8,7 @@ use reqwest::{Client, Url};
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
-use crate::http_client::{self, Answer as Reply};
+use crate::http_client::{self, Reply};
 use crate::keys::PrivateKey;
 use crate::reply::SIGNATURE_HEADER;
 use crate::rules::inquiry::Answer;

@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use reqwest::{Client, Url};
 
+use crate::http_client::{self, Reply};
 use crate::keys::{PrivateKey, PublicKey};
+use crate::reply;
 use crate::rules::attempts::Policy;
-use crate::{http_client, reply};
 
 pub struct Sender {
     http: Client,
@@ -34,37 +33,29 @@ impl Sender {
     pub async fn attempt(&self, body: &[u8]) -> anyhow::Result<Attempt> {
         let request = self.http.post(self.url.clone()).header("content-type", "application/json");
         let request = request.header(reply::SIGNATURE_HEADER, self.key.sign(body)?).body(body.to_vec());
-        let answer = match http_client::send(request).await {
-            Ok(answer) => answer,
-            Err(error) => {
-                return Ok(Attempt {
-                    heard: error.root_cause().to_string(),
-                    fault: Some("there was no reply"),
-                });
+        Ok(match http_client::send(request).await {
+            Ok(reply) => {
+                let start: String = encoding_rs::UTF_8.decode(&reply.body).0.chars().take(60).collect();
+                Attempt { heard: format!("{} {start}", reply.status), fault: self.fault_in(&reply) }
             }
-        };
-        let verifies = |key: &PublicKey| {
-            STANDARD.decode(&answer.signature).is_ok_and(|bytes| key.verifies(&answer.body, &bytes))
-        };
-        let media_type = answer.content_type.split(';').next().unwrap_or_default().trim();
-        let faults = [
-            (answer.status != 200, "the status is not 200"),
-            (answer.body != reply::SUCCESS, r#"the body is not exactly {"message":"success"}"#),
-            (
-                !media_type.eq_ignore_ascii_case("application/json"),
-                "the content type is not application/json",
-            ),
-            (answer.signature.is_empty(), "the reply has no X-SIGNATURE"),
-            (
-                !self.merchant.as_ref().is_none_or(verifies),
-                "the merchant public key does not verify the reply",
-            ),
-        ];
-        let start: String = encoding_rs::UTF_8.decode(&answer.body).0.chars().take(60).collect();
-        Ok(Attempt {
-            heard: format!("{} {start}", answer.status),
-            fault: faults.iter().find(|(found, _)| *found).map(|(_, fault)| *fault),
+            Err(error) => {
+                Attempt { heard: error.root_cause().to_string(), fault: Some("there was no reply") }
+            }
         })
+    }
+
+    fn fault_in(&self, Reply { status, content_type, signature, body }: &Reply) -> Option<&'static str> {
+        let media_type = content_type.split(';').next().unwrap_or_default().trim();
+        let is_json = media_type.eq_ignore_ascii_case("application/json");
+        let verifies = self.merchant.as_ref().is_none_or(|key| reply::is_signed(body, signature, key));
+        let demands = [
+            (*status == 200, "the status is not 200"),
+            (body == reply::SUCCESS, r#"the body is not exactly {"message":"success"}"#),
+            (is_json, "the content type is not application/json"),
+            (!signature.is_empty(), "the reply has no X-SIGNATURE"),
+            (verifies, "the merchant public key does not verify the reply"),
+        ];
+        demands.into_iter().find_map(|(is_met, fault)| (!is_met).then_some(fault))
     }
 
     /// After a failed first attempt: the other seven, on a clock that runs `speed` times as fast.

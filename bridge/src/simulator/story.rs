@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, ensure};
-use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+
+use crate::clock;
 
 type Fields = Map<String, Value>;
 
@@ -138,7 +140,7 @@ impl Telling<'_> {
     }
 
     fn fill(&self, value: Value) -> Value {
-        let time = |time: DateTime<Utc>| time.to_rfc3339_opts(SecondsFormat::Millis, true);
+        let time = |time: DateTime<Utc>| clock::to_rfc3339(time.timestamp_micros());
         match value {
             Value::String(text) if text == "{periods}" => self.periods.clone().into(),
             Value::String(text) if text.contains('{') => (text.replace("{id}", &self.id))

@@ -19,12 +19,12 @@ use crate::keys::PrivateKey;
 use crate::protobuf_json;
 use crate::reply::ReplySignatures;
 use crate::server::{Endpoint, Server, Settings};
-use crate::simulator::body::Override;
+use crate::simulator::MERCHANT_ID;
+use crate::simulator::overrides::Override;
 use crate::simulator::sender::Sender;
 use crate::simulator::story::Library;
 use crate::store::Location;
 
-const MERCHANT_ID: &str = "1000000001";
 const FROM_THE_START: Option<Start> = Some(Start { at: Some(At::Earliest(true)) });
 
 #[derive(clap::Args)]

@@ -7,10 +7,11 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use waffo_proto::bridge::v1::consume_request::Action;
 use waffo_proto::bridge::v1::{Ack, ConsumeRequest, Join, Nack};
 
-use super::{FROM_THE_START, MERCHANT_ID};
+use super::FROM_THE_START;
 use crate::cli::client::Connection;
 use crate::cli::output::say;
 use crate::server::Server;
+use crate::simulator::MERCHANT_ID;
 use crate::simulator::sender::Sender;
 use crate::simulator::story::Library;
 

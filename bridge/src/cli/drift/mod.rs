@@ -10,6 +10,8 @@ use waffo_proto::bridge::v1::{Drift, ListDriftRequest, ListDriftResponse};
 
 use super::client::Connection;
 use super::output::{self, say};
+use super::paging;
+use crate::wording;
 
 /// Apart from 1, a failure, and 2, a usage error, so that a scheduled job can tell them from drift.
 const FOUND_DRIFT: u8 = 3;
@@ -39,7 +41,13 @@ impl DriftReport {
                 say!("{}", proposal.diff.strip_suffix('\n').unwrap_or(&proposal.diff))?;
             }
             for row in proposal.left {
-                let what = format!("{} {} {} {}", row.kind, row.pointer, finding(row), detail(row));
+                let what = format!(
+                    "{} {} {} {}",
+                    row.kind,
+                    row.pointer,
+                    wording::finding(row.finding()),
+                    detail(row)
+                );
                 eprintln!("needs a person: {}", output::printable(what.trim_end()));
             }
             return Ok(ExitCode::SUCCESS);
@@ -50,18 +58,14 @@ impl DriftReport {
         } else {
             let header =
                 ["KIND", "POINTER", "FINDING", "DETAIL", "EVENTS", "FIRST SEEN", "LAST SEEN", "EXAMPLE"];
-            output::print_table(
-                header,
-                drift.iter().map(cells),
-                "No drift: the schemas describe every stored event.",
-            )?;
+            output::print_table(header, drift.iter().map(cells), wording::NO_DRIFT)?;
         }
         Ok(status)
     }
 
     async fn fetch(&self) -> anyhow::Result<Vec<Drift>> {
         let mut admin = self.connection.admin().await?;
-        output::collect_pages(usize::MAX, async |page_size, page_token| {
+        paging::collect_all(async |page_size, page_token| {
             let page = admin.list_drift(ListDriftRequest { page_size, page_token }).await?.into_inner();
             Ok((page.drift, page.next_page_token))
         })
@@ -73,17 +77,13 @@ fn cells(row: &Drift) -> [String; 8] {
     [
         row.kind.clone(),
         row.pointer.clone(),
-        finding(row).to_owned(),
+        wording::finding(row.finding()).to_owned(),
         detail(row).to_owned(),
         row.count.to_string(),
         output::time(row.first_seen_time),
         output::time(row.last_seen_time),
         row.example_event_id.clone(),
     ]
-}
-
-fn finding(row: &Drift) -> &'static str {
-    row.finding().as_str_name().trim_start_matches("FINDING_KIND_")
 }
 
 fn detail(row: &Drift) -> &str {

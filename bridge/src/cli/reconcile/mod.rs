@@ -2,22 +2,25 @@
 
 mod run;
 
-use std::path::{Path, PathBuf};
+use std::ops::Range;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use prost_types::Timestamp;
 use waffo_proto::bridge::v1::ListQuestionsRequest;
 
-use self::run::{Ask, Run};
+use self::run::Run;
 use super::arguments;
 use super::client::Connection;
 use super::output::{self, say};
-use crate::keys::{KeySource, PrivateKey};
+use crate::clock::{self, Micros};
+use crate::keys::PrivateKey;
+use crate::reconcile::ask::Ask;
 use crate::reconcile::id_file;
 use crate::reconcile::waffo::{self, Waffo};
 use crate::rules::inquiry::{self, INQUIRIES};
-use crate::{clock, text_file};
+use crate::text_file;
 
 #[derive(clap::Args)]
 pub struct Reconcile {
@@ -97,14 +100,7 @@ fn interval(rate: &str) -> anyhow::Result<Duration> {
 impl Reconcile {
     pub async fn run(self) -> anyhow::Result<()> {
         let supplied = self.subjects.supplied()?;
-        let listed = self.subjects.chargebacks_since.map(|since| {
-            clock::from_timestamp(since)
-                ..self.subjects.chargebacks_until.map_or_else(clock::now, clock::from_timestamp)
-        });
-        ensure!(
-            listed.as_ref().is_none_or(|times| !times.is_empty()),
-            "the range of chargebacks ends before it starts"
-        );
+        let listed = self.subjects.listed()?;
         let waffo = if self.dry_run { None } else { Some(self.waffo()?) };
         let survey = ListQuestionsRequest {
             account: self.account,
@@ -118,7 +114,7 @@ impl Reconcile {
         if let Some(waffo) = waffo {
             return run.carry_out(waffo, asks, listed).await;
         }
-        let cells = |ask: Ask| [ask.kind.to_owned(), ask.shown_id, ask.reason];
+        let cells = |ask: Ask| [ask.kind.to_owned(), ask.shown_id(), ask.reason];
         output::print_table(
             ["KIND", "ID", "WHY"],
             asks.into_iter().map(cells),
@@ -137,17 +133,22 @@ impl Reconcile {
                 .ok()
                 .context("give --api-key-file, or set WAFFO_BRIDGE_API_KEY")?,
         };
-        let key = KeySource::new(self.merchant_private_key.as_deref().unwrap_or_default(), Path::new(""));
-        Waffo::new(
-            self.api.as_ref().context("give --api")?,
-            api_key.trim(),
-            key.load("merchant private key", PrivateKey::parse)?,
-            self.rate,
-        )
+        let key = self.merchant_private_key.as_deref().unwrap_or_default();
+        let key = arguments::key(key, "merchant private key", PrivateKey::parse)?;
+        Waffo::new(self.api.as_ref().context("give --api")?, api_key.trim(), key, self.rate)
     }
 }
 
 impl Subjects {
+    /// The times for which to list chargebacks, if any.
+    fn listed(&self) -> anyhow::Result<Option<Range<Micros>>> {
+        let Some(since) = self.chargebacks_since.map(clock::from_timestamp) else { return Ok(None) };
+        let until = self.chargebacks_until.map_or_else(clock::now, clock::from_timestamp);
+        ensure!(since < until, "the range of chargebacks ends before it starts");
+        Ok(Some(since..until))
+    }
+
+    /// An ask for each id in the file, if there is one.
     fn supplied(&self) -> anyhow::Result<Vec<Ask>> {
         let Some(file) = &self.ids else { return Ok(Vec::new()) };
         let kinds = || Vec::from_iter(INQUIRIES.keys().copied()).join(", ");

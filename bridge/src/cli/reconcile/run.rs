@@ -1,48 +1,24 @@
 //! One run of `reconcile`: rounds of questions, until the answers raise no new ones.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 
 use anyhow::ensure;
 use indicatif::ProgressBar;
-use serde_json::Value;
 use tonic::Code;
 use waffo_proto::bridge::v1::{AdmitAnswerRequest, ListQuestionsRequest};
 
 use crate::cli::client::Admin;
-use crate::cli::output::{self, printable, say};
-use crate::clock::{self, DAY, Micros};
-use crate::http_client::Answer as Reply;
+use crate::cli::output::{printable, say};
+use crate::cli::paging;
+use crate::clock::Micros;
+use crate::http_client::Reply;
+use crate::reconcile::ask::{Ask, Listing, Subject};
 use crate::reconcile::waffo::{Outcome, Waffo};
-use crate::rules::inquiry::{self, Answer, INQUIRIES, List, Template};
+use crate::rules::inquiry::{Answer, INQUIRIES, List};
 
-/// Waffo lists three months at most.
-const LIST_SPAN: Micros = 89 * DAY;
 /// So many in a row mean that Waffo is down, and that the rest would only take hours to fail.
 const MOST_UNDECIDED_IN_A_ROW: u32 = 5;
-
-/// One request to make. It is built here from the schemas, never by the bridge, so that a compromised
-/// bridge cannot have the private key sign anything but an inquiry.
-pub struct Ask {
-    pub kind: &'static str,
-    pub shown_id: String,
-    pub reason: String,
-    template: &'static Template,
-    values: BTreeMap<String, Value>,
-}
-
-impl Ask {
-    pub fn new(kind: &'static str, template: &'static Template, id: String, reason: String) -> Self {
-        let draft = serde_json::json!({ "eventType": INQUIRIES[kind].event_type, "result": { inquiry::id_key(template).unwrap_or_default(): id } });
-        let secret = waffo_schemas::facts(draft.to_string().as_bytes()).entity_id.is_some_and(|id| id.secret);
-        let shown_id = if secret {
-            format!("…{}", &id[id.ceil_char_boundary(id.len().saturating_sub(4))..])
-        } else {
-            id.clone()
-        };
-        Self { kind, shown_id, reason, template, values: [("id".to_owned(), id.into())].into() }
-    }
-}
 
 #[derive(Default)]
 struct Tally {
@@ -58,51 +34,33 @@ pub struct Run {
     admin: Admin,
     survey: ListQuestionsRequest,
     merchant_ids: Vec<String>,
-    planned: HashSet<String>,
+    planned: HashSet<Subject>,
     tally: Tally,
     progress: ProgressBar,
 }
 
 impl Run {
     pub fn new(admin: Admin, survey: ListQuestionsRequest) -> Self {
-        let progress = ProgressBar::new(0);
         Self {
             admin,
             survey,
             merchant_ids: Vec::new(),
             planned: HashSet::new(),
             tally: Tally::default(),
-            progress,
+            progress: ProgressBar::new(0),
         }
     }
 
     /// What the bridge wants asked, and then `supplied`, less whatever this run has planned before.
     pub async fn plan(&mut self, supplied: Vec<Ask>) -> anyhow::Result<Vec<Ask>> {
-        let questions = output::collect_pages(usize::MAX, async |_, page_token| {
-            let page = self
-                .admin
-                .list_questions(ListQuestionsRequest { page_token, ..self.survey.clone() })
-                .await?
-                .into_inner();
+        let questions = paging::collect_all(async |_, page_token| {
+            let request = ListQuestionsRequest { page_token, ..self.survey.clone() };
+            let page = self.admin.list_questions(request).await?.into_inner();
             self.merchant_ids = page.merchant_ids;
             Ok((page.questions, page.next_page_token))
         });
-        let wanted = questions.await?.into_iter().filter_map(|question| {
-            let (kind, inquiry) = INQUIRIES.get_key_value(question.kind.as_str())?;
-            let mut ask = Ask::new(kind, &inquiry.request, question.id, question.reason);
-            ask.values.extend(question.known.into_iter().map(|(name, value)| (name, value.into())));
-            Some(ask)
-        });
-        let mut asks: Vec<Ask> = wanted.chain(supplied).collect();
-        asks.retain(|ask| {
-            self.planned.insert(format!(
-                "{} {:?} {}",
-                ask.kind,
-                inquiry::id_key(ask.template),
-                ask.values["id"]
-            ))
-        });
-        Ok(asks)
+        let wanted = questions.await?.into_iter().filter_map(Ask::from_question);
+        Ok(wanted.chain(supplied).filter(|ask| self.planned.insert(ask.subject())).collect())
     }
 
     pub async fn carry_out(
@@ -131,9 +89,9 @@ impl Run {
         mut asks: Vec<Ask>,
         listed: Option<Range<Micros>>,
     ) -> anyhow::Result<()> {
-        for (kind, inquiry) in INQUIRIES.iter() {
-            if let (Some(list), Some(times)) = (&inquiry.list, &listed) {
-                self.list(waffo, kind, list, times).await?;
+        if let Some(times) = listed {
+            for listing in Listing::covering(&times, &self.merchant_ids) {
+                self.list(waffo, &listing).await?;
             }
         }
         // An answer can name what the log lacks, such as the order of a period that it never heard of.
@@ -151,68 +109,38 @@ impl Run {
     }
 
     async fn ask(&mut self, waffo: &mut Waffo, ask: Ask) -> anyhow::Result<()> {
-        // Where the request needs a merchant id and none is known, any of the account's may be the one.
-        let for_merchant = |merchant: &String| {
-            let mut values = ask.values.clone();
-            values.entry("merchant".to_owned()).or_insert_with(|| merchant.as_str().into());
-            inquiry::fill(ask.template, &values)
-        };
-        let mut requests: Vec<Value> = self.merchant_ids.iter().map(for_merchant).collect();
-        requests.dedup();
         let mut outcome = Outcome::NotFound;
-        for request in &requests {
-            outcome = waffo.ask(&INQUIRIES[ask.kind].path, request).await?;
+        for request in ask.requests(&self.merchant_ids) {
+            outcome = waffo.ask(&INQUIRIES[ask.kind].path, &request).await?;
             if !matches!(outcome, Outcome::NotFound) {
                 break;
             }
         }
-        match self.settle(ask.kind, &ask.shown_id, outcome).await? {
-            Some(0) => self.leave_unresolved(ask.kind, &ask.shown_id, "the answer describes nothing"),
+        let id = ask.shown_id();
+        match self.settle(ask.kind, &id, outcome).await? {
+            Some(0) => self.leave_unresolved(ask.kind, &id, "the answer describes nothing"),
             _ => Ok(()),
         }
     }
 
-    async fn list(
-        &mut self,
-        waffo: &mut Waffo,
-        kind: &str,
-        list: &List,
-        times: &Range<Micros>,
-    ) -> anyhow::Result<()> {
-        for merchant in self.merchant_ids.clone() {
-            for start in times.clone().step_by(LIST_SPAN as usize) {
-                let [start, end] = [start, times.end.min(start + LIST_SPAN)].map(clock::to_rfc3339);
-                let (mut page, mut pages) = (0, 1);
-                while page < pages {
-                    page += 1;
-                    let values = [
-                        ("merchant", merchant.as_str().into()),
-                        ("start", start.as_str().into()),
-                        ("end", end.as_str().into()),
-                        ("page", page.into()),
-                    ];
-                    let request = inquiry::fill(
-                        &list.request,
-                        &values.map(|(name, value)| (name.to_owned(), value)).into(),
-                    );
-                    let outcome = waffo.ask(&list.path, &request).await?;
-                    let count = match &outcome {
-                        Outcome::Answered(reply) => page_count(reply, list),
-                        _ => None,
-                    };
-                    let subject = format!("list from {start}, page {page}");
-                    match (self.settle(kind, &subject, outcome).await?, count) {
-                        (Some(_), Some(count)) => pages = count,
-                        (Some(1..), None) => {
-                            self.leave_unresolved(
-                                kind,
-                                &subject,
-                                "the answer does not say how many pages there are",
-                            )?;
-                        }
-                        _ => {}
-                    }
+    async fn list(&mut self, waffo: &mut Waffo, listing: &Listing) -> anyhow::Result<()> {
+        let (mut page, mut pages) = (0, 1);
+        while page < pages {
+            page += 1;
+            let outcome = waffo.ask(&listing.list.path, &listing.request(page)).await?;
+            let count = match &outcome {
+                Outcome::Answered(reply) => page_count(reply, listing.list),
+                _ => None,
+            };
+            let subject = format!("list from {}, page {page}", listing.start);
+            match (self.settle(listing.kind, &subject, outcome).await?, count) {
+                // Only an answer that the bridge has verified is believed.
+                (Some(_), Some(count)) => pages = count,
+                (Some(1..), None) => {
+                    let why = "the answer does not say how many pages there are";
+                    self.leave_unresolved(listing.kind, &subject, why)?;
                 }
+                _ => {}
             }
         }
         Ok(())

@@ -1,23 +1,15 @@
-//! `serve`: merges flags with the config, runs the server, and reloads or stops it on a signal.
+//! The flags of `serve`, and how they are laid over the config.
 
-use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
-use tokio::signal::unix::{SignalKind, signal};
 use tracing::level_filters::LevelFilter;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::layer::SubscriberExt;
-use tracing_subscriber::util::SubscriberInitExt;
 
-use super::arguments;
 use crate::accounts::Accounts;
-use crate::config::{self, AccountConfig, Config, TlsConfig};
-use crate::server::{Endpoint, Server, Settings};
+use crate::cli::arguments;
+use crate::config::{self, AccountConfig, Config, TlsConfig, TlsConfigs};
+use crate::server::{Endpoint, Settings};
 use crate::tls;
-
-/// Sent when a file reaches its size limit. Unhandled it kills; handled, it is one more full disk.
-const SIGXFSZ: SignalKind = SignalKind::from_raw(25);
 
 #[derive(clap::Args)]
 pub struct Serve {
@@ -41,7 +33,7 @@ pub struct Serve {
     console_host: Vec<String>,
     /// error, warn, info, debug or trace
     #[arg(long, env = "WAFFO_BRIDGE_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
-    log_level: LevelFilter,
+    pub log_level: LevelFilter,
     #[command(flatten)]
     account: AccountFlags,
     #[command(flatten)]
@@ -106,87 +98,52 @@ struct AccountFlags {
 }
 
 impl Serve {
-    pub async fn run(self) -> anyhow::Result<()> {
-        start_logging(self.log_level);
-        let (mut terminate, mut interrupt) =
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let mut hang_up = signal(SignalKind::hangup())?;
-        let _file_too_large = signal(SIGXFSZ)?;
-
-        let server = Server::start(self.settings()?).await?;
-        let Server { webhook_addr, grpc_addr, admin_addr, .. } = &server;
-        tracing::info!(%webhook_addr, %grpc_addr, %admin_addr, version = env!("CARGO_PKG_VERSION"), "ready");
-        loop {
-            tokio::select! {
-                _ = terminate.recv() => break,
-                _ = interrupt.recv() => break,
-                _ = hang_up.recv() => match self.settings().and_then(|settings| server.reload(settings)) {
-                    Ok(()) => tracing::info!("reloaded the accounts, keys and certificates"),
-                    Err(error) => tracing::error!(error = format!("{error:#}"), "cannot reload; keeping the old settings"),
-                },
-            }
-        }
-        tracing::info!("stopping");
-        server.stop().await;
-        Ok(())
-    }
-
-    fn settings(&self) -> anyhow::Result<Settings> {
+    /// Reads the config and every file that it names, afresh each time.
+    pub fn settings(&self) -> anyhow::Result<Settings> {
         let config = match &self.config {
             Some(path) => Config::load(path)?,
             None => self.account.to_config()?,
         };
-        let tls = &self.tls;
-        let by_flag = |cert: &Option<PathBuf>, key: &Option<PathBuf>, client_roots: &Option<PathBuf>| {
-            Some(TlsConfig { cert: cert.clone()?, key: key.clone()?, client_roots: client_roots.clone() })
+        let addr = |flag: &Option<String>, configured: &Option<String>, default: &str| {
+            flag.as_deref().or(configured.as_deref()).unwrap_or(default).to_owned()
         };
-        let endpoint = |addrs: [Option<&String>; 2],
-                        default: &str,
-                        flags: Option<TlsConfig>,
-                        configured: &Option<TlsConfig>,
-                        protocol| {
-            let chosen = flags
-                .as_ref()
-                .map(|files| (files, Path::new("")))
-                .or(configured.as_ref().map(|files| (files, &*config.folder)));
-            let tls = chosen.map(|(files, folder)| {
-                let client_roots = files.client_roots.as_ref().map(|file| folder.join(file));
-                tls::acceptor(
-                    &folder.join(&files.cert),
-                    &folder.join(&files.key),
-                    client_roots.as_deref(),
-                    protocol,
-                )
-            });
-            let addr = addrs.into_iter().flatten().next().map_or(default, String::as_str).to_owned();
-            anyhow::Ok(Endpoint { addr, tls: tls.transpose()? })
-        };
+        let tls =
+            |flags: Option<TlsConfig>, configured: &Option<TlsConfig>, protocol| match (flags, configured) {
+                (Some(files), _) => tls::acceptor(&files, Path::new(""), protocol).map(Some),
+                (None, Some(files)) => tls::acceptor(files, &config.folder, protocol).map(Some),
+                (None, None) => Ok(None),
+            };
+        let tls_flags = self.tls.to_configs();
         Ok(Settings {
             accounts: Accounts::load(&config)?,
             console_hosts: [&self.console_host[..], &config.console_hosts].concat(),
             store: arguments::store(self.store.as_deref(), &config)?,
-            webhook: endpoint(
-                [self.webhook_addr.as_ref(), config.webhook_addr.as_ref()],
-                config::DEFAULT_WEBHOOK_ADDR,
-                by_flag(&tls.webhook_tls_cert, &tls.webhook_tls_key, &None),
-                &config.tls.webhook,
-                "http/1.1",
-            )?,
-            grpc: endpoint(
-                [self.grpc_addr.as_ref(), config.grpc_addr.as_ref()],
-                config::DEFAULT_GRPC_ADDR,
-                by_flag(&tls.grpc_tls_cert, &tls.grpc_tls_key, &tls.grpc_tls_client_roots),
-                &config.tls.grpc,
-                "h2",
-            )?,
-            admin: endpoint(
-                [self.admin_addr.as_ref(), config.admin_addr.as_ref()],
-                config::DEFAULT_ADMIN_ADDR,
-                by_flag(&tls.admin_tls_cert, &tls.admin_tls_key, &None),
-                &config.tls.admin,
-                "http/1.1",
-            )?,
+            webhook: Endpoint {
+                addr: addr(&self.webhook_addr, &config.webhook_addr, config::DEFAULT_WEBHOOK_ADDR),
+                tls: tls(tls_flags.webhook, &config.tls.webhook, "http/1.1")?,
+            },
+            grpc: Endpoint {
+                addr: addr(&self.grpc_addr, &config.grpc_addr, config::DEFAULT_GRPC_ADDR),
+                tls: tls(tls_flags.grpc, &config.tls.grpc, "h2")?,
+            },
+            admin: Endpoint {
+                addr: addr(&self.admin_addr, &config.admin_addr, config::DEFAULT_ADMIN_ADDR),
+                tls: tls(tls_flags.admin, &config.tls.admin, "http/1.1")?,
+            },
         })
+    }
+}
+
+impl TlsFlags {
+    fn to_configs(&self) -> TlsConfigs {
+        let files = |cert: &Option<PathBuf>, key: &Option<PathBuf>, client_roots: &Option<PathBuf>| {
+            Some(TlsConfig { cert: cert.clone()?, key: key.clone()?, client_roots: client_roots.clone() })
+        };
+        TlsConfigs {
+            webhook: files(&self.webhook_tls_cert, &self.webhook_tls_key, &None),
+            grpc: files(&self.grpc_tls_cert, &self.grpc_tls_key, &self.grpc_tls_client_roots),
+            admin: files(&self.admin_tls_cert, &self.admin_tls_key, &None),
+        }
     }
 }
 
@@ -204,20 +161,6 @@ impl AccountFlags {
             reply_signatures: self.reply_signatures.clone(),
             merchant_public_key: self.merchant_public_key.clone(),
         };
-        Ok(Config { accounts: [("default".to_owned(), account)].into(), ..Config::default() })
-    }
-}
-
-/// Only our own lines are logged: at their verbose levels, libraries print what they carry.
-fn start_logging(level: LevelFilter) {
-    let logs = tracing_subscriber::registry().with(Targets::new().with_target("waffo_bridge", level));
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .log_internal_errors(false);
-    if std::io::stderr().is_terminal() {
-        logs.with(lines).init()
-    } else {
-        logs.with(lines.json().flatten_event(true)).init()
+        Ok(Config { accounts: [(config::DEFAULT_ACCOUNT.to_owned(), account)].into(), ..Config::default() })
     }
 }
