@@ -146,6 +146,15 @@ fn an_event_needs_its_envelope_its_name_and_an_entity_id() {
 }
 
 #[test]
+fn an_annotation_on_the_envelopes_result_is_refused_rather_than_ignored() {
+    let mut sources = edited(|_| {});
+    let mut envelope: Value = serde_json::from_str(&sources.0["envelope.json"]).unwrap();
+    envelope["properties"]["result"]["x-personal"] = json!(true);
+    sources.0.insert("envelope.json".to_owned(), envelope.to_string());
+    assert_reports(&sources, "envelope.json#/properties/result/x-personal: `x-personal` is not supported");
+}
+
+#[test]
 fn broken_stray_and_repeated_files_are_all_reported() {
     let mut sources = edited(|_| {});
     let copy = sources.0[EVENT].replace("\"Order", "\"Copy");

@@ -3,7 +3,7 @@
 use heck::ToSnakeCase;
 
 use super::Reader;
-use super::node::Node;
+use super::node::{FIELD_ANNOTATIONS, Node};
 use crate::Place;
 use crate::model::{ENVELOPE_FILE, EVENT_TYPE, Event, Field, Kind, RESULT, Shape};
 
@@ -32,6 +32,11 @@ impl<'a> Reader<'a> {
         }
         let Some(node) = self.file(ENVELOPE_FILE) else { return Vec::new() };
         self.allow_only(&node, "the envelope", &[&["type", "required", "properties"]]);
+        // Each event describes these two for itself, so an annotation here would be ignored.
+        for (key, property) in node.properties().iter().filter(|(key, _)| [EVENT_TYPE, RESULT].contains(key))
+        {
+            self.allow_only(property, &format!("the envelope's `{key}`"), &[&["type"]]);
+        }
         let fields = self.fields(&node, &[EVENT_TYPE, RESULT]);
         fields.into_iter().map(|field| Field { in_envelope: true, ..field }).collect()
     }
@@ -75,7 +80,7 @@ impl<'a> Reader<'a> {
         let mut nodes = Vec::new();
         let shape = self.shape(node, &mut nodes)?;
         for node in &nodes {
-            for annotation in super::node::FIELD_ANNOTATIONS.iter().filter_map(|key| node.get(key)) {
+            for annotation in FIELD_ANNOTATIONS.iter().filter_map(|key| node.get(key)) {
                 self.mistakes.add(&annotation.place, "annotate the payload's fields, not the whole payload");
             }
         }
