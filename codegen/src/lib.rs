@@ -1,6 +1,6 @@
 //! Turns the JSON Schemas into everything that describes a payload.
 //!
-//! [`Sources`] are read into one [`Model`], or into a list of every [`Mistake`] in them. The [`Lock`] gives
+//! [`Sources`] are read into one [`Model`], or into all the [`Mistakes`] in them. The [`Lock`] gives
 //! the model its protobuf numbers, and the functions of [`print`] turn the two into text. Build scripts print
 //! the Rust; `cargo codegen` writes the files that are [`committed`].
 
@@ -14,6 +14,8 @@ mod read;
 mod sources;
 
 pub use lock::Lock;
-pub use mistake::{Mistake, Mistakes, Place};
+pub use mistake::Mistakes;
 pub use model::Model;
 pub use sources::Sources;
+
+use mistake::Place;

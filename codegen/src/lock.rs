@@ -103,7 +103,7 @@ impl Lock {
     fn review(&self, model: &Model) -> (Self, Review) {
         let (mut lock, mut review) = (self.clone(), Review::default());
         for kind in model.kinds.values() {
-            let entity_id = model.with_role(kind, Role::EntityId, false).map(|at| at.field.key.clone());
+            let entity_id = model.holder(kind, Role::EntityId).map(|field| field.key.clone());
             let entry = Entry {
                 number: 0,
                 proto_type: kind.object.clone(),

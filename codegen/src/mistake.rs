@@ -5,7 +5,7 @@ use std::fmt;
 
 /// A spot in a file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
+pub(crate) struct Place {
     /// For a schema, its path under `schemas/`.
     pub file: String,
     /// A JSON Pointer into the file.
@@ -13,15 +13,15 @@ pub struct Place {
 }
 
 impl Place {
-    pub(crate) fn root(file: &str) -> Self {
+    pub fn root(file: &str) -> Self {
         Self { file: file.to_owned(), pointer: String::new() }
     }
 
-    pub(crate) fn child(&self, key: &str) -> Self {
+    pub fn child(&self, key: &str) -> Self {
         self.below(&format!("/{}", key.replace('~', "~0").replace('/', "~1")))
     }
 
-    pub(crate) fn below(&self, pointer: &str) -> Self {
+    pub fn below(&self, pointer: &str) -> Self {
         Self { file: self.file.clone(), pointer: format!("{}{pointer}", self.pointer) }
     }
 }
@@ -34,9 +34,9 @@ impl fmt::Display for Place {
 
 /// One thing for a person to fix.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Mistake {
-    pub place: Place,
-    pub message: String,
+struct Mistake {
+    place: Place,
+    message: String,
 }
 
 /// Every mistake of one pass, sorted by place.
@@ -44,10 +44,6 @@ pub struct Mistake {
 pub struct Mistakes(BTreeSet<Mistake>);
 
 impl Mistakes {
-    pub fn iter(&self) -> impl Iterator<Item = &Mistake> {
-        self.0.iter()
-    }
-
     pub(crate) fn add(&mut self, place: &Place, message: impl Into<String>) {
         self.0.insert(Mistake { place: place.clone(), message: message.into() });
     }
@@ -61,7 +57,7 @@ impl Mistakes {
 impl fmt::Display for Mistakes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} to fix (see docs/schemas.md):", self.0.len())?;
-        self.iter().try_for_each(|mistake| write!(f, "\n  {}: {}", mistake.place, mistake.message))
+        self.0.iter().try_for_each(|mistake| write!(f, "\n  {}: {}", mistake.place, mistake.message))
     }
 }
 

@@ -172,6 +172,10 @@ impl Reached<'_> {
 }
 
 impl Model {
+    pub(crate) fn is_payload(&self, object: &str) -> bool {
+        self.kinds.values().any(|kind| kind.object == object)
+    }
+
     /// Every field under an object, at any depth, in schema order.
     pub(crate) fn reach(&self, object: &str) -> Vec<Reached<'_>> {
         let mut all = Vec::new();
@@ -200,8 +204,15 @@ impl Model {
         }
     }
 
-    /// The field that has `role` for a kind's entity, or else for each of its periods.
-    pub(crate) fn with_role(&self, kind: &Kind, role: Role, in_periods: bool) -> Option<Reached<'_>> {
-        self.reach(&kind.object).into_iter().find(|at| at.field.has(role) && at.in_periods() == in_periods)
+    /// The field that has `role` for a kind's entity.
+    pub(crate) fn holder(&self, kind: &Kind, role: Role) -> Option<&Field> {
+        let mut reached = self.reach(&kind.object).into_iter();
+        reached.find(|at| at.field.has(role) && !at.in_periods()).map(|at| at.field)
+    }
+
+    /// The field that has `role` for each of a kind's periods.
+    pub(crate) fn period_holder(&self, kind: &Kind, role: Role) -> Option<&Field> {
+        let mut reached = self.reach(&kind.object).into_iter();
+        reached.find(|at| at.field.has(role) && at.in_periods()).map(|at| at.field)
     }
 }

@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{code_list, ident};
+use super::{ident, sent_as};
 use crate::model::{Role, Shape};
 use crate::{Model, names};
 
@@ -11,10 +11,7 @@ use crate::{Model, names};
 pub fn payload(model: &Model) -> anyhow::Result<String> {
     let kinds: Vec<_> = model.kinds.keys().collect();
     let variants: Vec<_> = model.kinds.values().map(|kind| ident(&kind.object)).collect();
-    let docs = model
-        .kinds
-        .values()
-        .map(|kind| format!(" Sent as {}.", code_list(kind.events.iter().map(|event| &event.event_type))));
+    let docs = model.kinds.values().map(|kind| format!(" {}", sent_as(kind)));
     let periods = periods(model);
     super::rust_file(quote! {
         /// The typed `result` of a notification.
@@ -51,7 +48,7 @@ fn periods(model: &Model) -> Option<TokenStream> {
     let mut arms = Vec::new();
     for kind in model.kinds.values() {
         let variant = ident(&kind.object);
-        let field = model.with_role(kind, Role::Periods, false).map(|at| at.field);
+        let field = model.holder(kind, Role::Periods);
         arms.push(match field.map(|field| (field, field.shape.core())) {
             Some((field, Shape::Object(name))) => {
                 item = Some(ident(name));

@@ -2,22 +2,18 @@
 
 use heck::ToUpperCamelCase;
 
-use super::{NOTICE, code_list};
+use super::{NOTICE, meaning, sent_as};
 use crate::lock::Numbered;
 use crate::model::{Enum, Field, Object, Shape};
 use crate::{Lock, Model, names};
 
+// Every language option is derived from these three, and changing one breaks that language's clients.
 const PACKAGE: &str = "waffo.events.v1";
-/// Every language option is derived from this, and changing one breaks that language's clients.
-const HOME: Home =
-    Home { go_root: "github.com/waffo-bridge/waffo-bridge/clients/go/gen", java_root: "dev.waffobridge" };
+const GO_ROOT: &str = "github.com/waffo-bridge/waffo-bridge/clients/go/gen";
+const JAVA_ROOT: &str = "dev.waffobridge";
+
 const WIDTH: usize = 100;
 const RETIRED: &str = "No longer in the schemas, and never set.";
-
-struct Home {
-    go_root: &'static str,
-    java_root: &'static str,
-}
 
 /// All payload messages and enums. They share one file because moving a message breaks clients.
 pub fn payloads_proto(model: &Model, lock: &Lock) -> String {
@@ -50,12 +46,8 @@ pub fn oneof(model: &Model, lock: &Lock) -> String {
         comment("  ", "The typed body, in the member that `kind` names. Unset for the kind `unknown`.");
     text += "  oneof payload {\n";
     for (name, entry) in lock.kinds.by_number() {
-        let sent_as = model
-            .kinds
-            .get(name)
-            .map(|kind| format!("Sent as {}.", code_list(kind.events.iter().map(|event| &event.event_type))));
         let declaration = format!("{PACKAGE}.{} {name} = {}", entry.proto_type, entry.number);
-        text += &member("    ", sent_as, &declaration, None);
+        text += &member("    ", model.kinds.get(name).map(sent_as), &declaration, None);
     }
     text + "  }\n"
 }
@@ -65,10 +57,10 @@ fn language_options() -> String {
     let capitalised: Vec<String> = parts.iter().map(|part| part.to_upper_camel_case()).collect();
     let options = [
         ("csharp_namespace", format!("{:?}", capitalised.join("."))),
-        ("go_package", format!("\"{}/{};{}\"", HOME.go_root, parts.join("/"), parts[1..].concat())),
+        ("go_package", format!("\"{GO_ROOT}/{};{}\"", parts.join("/"), parts[1..].concat())),
         ("java_multiple_files", "true".to_owned()),
         ("java_outer_classname", "\"PayloadsProto\"".to_owned()),
-        ("java_package", format!("\"{}.{}\"", HOME.java_root, parts[1..].join("."))),
+        ("java_package", format!("\"{JAVA_ROOT}.{}\"", parts[1..].join("."))),
         ("php_namespace", format!("{:?}", capitalised.join("\\"))),
         ("ruby_package", format!("{:?}", capitalised.join("::"))),
     ];
@@ -107,10 +99,7 @@ fn enumeration(name: &str, values: &Numbered, known: Option<&Enum>) -> String {
 }
 
 fn describe(field: &Field) -> String {
-    let mut text = field.description.clone();
-    if !field.examples.is_empty() {
-        text += &format!(" For example: {}.", code_list(&field.examples));
-    }
+    let mut text = meaning(field);
     let notes = [
         (matches!(field.shape.core(), Shape::Amount { .. }), " Decimal text."),
         (field.personal, " Personal."),

@@ -1,6 +1,6 @@
 //! The field reference, in Markdown.
 
-use super::{NOTICE, code_list};
+use super::{NOTICE, code_list, meaning};
 use crate::model::{Enum, Field, IdType, Kind, Object, Reached, Role, Shape};
 use crate::{Model, names};
 
@@ -29,8 +29,7 @@ pub fn reference(model: &Model) -> String {
         blocks.extend([object(&model.objects[&kind.object]), ids(model, kind)]);
     }
     blocks.push("## Objects\n".to_owned());
-    let is_payload = |object: &Object| model.kinds.values().any(|kind| kind.object == object.name);
-    blocks.extend(model.objects.values().filter(|object| !is_payload(object)).map(object));
+    blocks.extend(model.objects.values().filter(|object| !model.is_payload(&object.name)).map(object));
     blocks.push(
         "## Known values\n\nWaffo adds values without notice. One that is not listed here arrives as `UNKNOWN`, with \
          its text in a finding.\n"
@@ -41,13 +40,10 @@ pub fn reference(model: &Model) -> String {
 }
 
 fn object(object: &Object) -> String {
-    let rows = object.fields.iter().map(|field| {
-        let mut meaning = field.description.clone();
-        if !field.examples.is_empty() {
-            meaning += &format!(" For example: {}.", code_list(&field.examples));
-        }
-        [format!("`{}`", field.key), type_name(&field.shape), meaning, notes(field)]
-    });
+    let rows = object
+        .fields
+        .iter()
+        .map(|field| [format!("`{}`", field.key), type_name(&field.shape), meaning(field), notes(field)]);
     format!(
         "### {}\n\n{}\n\n{}",
         object.name,

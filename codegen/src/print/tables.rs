@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use heck::ToShoutySnakeCase;
 use proc_macro2::{Ident, TokenStream};
-use quote::{format_ident, quote};
+use quote::{ToTokens, format_ident, quote};
 
 use super::closed_view::closed_view;
 use super::ident;
@@ -33,20 +33,15 @@ pub fn tables(model: &Model) -> anyhow::Result<String> {
 fn kind(model: &Model, kind: &Kind) -> TokenStream {
     let name = &kind.name;
     let event_types = kind.events.iter().map(|event| &event.event_type);
-    let holder = |role, in_periods| model.with_role(kind, role, in_periods).map(|at| at.field);
-    let recurring = holder(Role::Recurring, false).is_some();
+    let recurring = model.holder(kind, Role::Recurring).is_some();
     let in_parent_currency = model.reach(&kind.object).iter().any(|at| at.field.has(Role::InParentCurrency));
-    let recognised_by = option(holder(Role::RecognisesKind, false).map(|Field { key, .. }| quote!(#key)));
-    let [statuses, sub_statuses, period_statuses] =
-        [(Role::Status, false), (Role::SubStatus, false), (Role::Status, true)].map(|(role, in_periods)| {
-            match holder(role, in_periods).map(|field| &field.shape) {
-                Some(Shape::Enum(name)) => {
-                    let table = table(name);
-                    quote!(#table.values)
-                }
-                _ => quote!(&[]),
-            }
-        });
+    let recognised_by = match model.holder(kind, Role::RecognisesKind) {
+        Some(Field { key, .. }) => quote!(Some(#key)),
+        None => quote!(None),
+    };
+    let statuses = known_values(model.holder(kind, Role::Status));
+    let sub_statuses = known_values(model.holder(kind, Role::SubStatus));
+    let period_statuses = known_values(model.period_holder(kind, Role::Status));
     let payload = table(&kind.object);
     let shared = model.objects[&kind.object].fields.iter().filter(|field| field.in_envelope);
     let shared = shared.map(|each| field(model, each));
@@ -72,6 +67,16 @@ fn kind(model: &Model, kind: &Kind) -> TokenStream {
             }),
             closed_view: #closed_view,
         }
+    }
+}
+
+fn known_values(field: Option<&Field>) -> TokenStream {
+    match field.map(|field| &field.shape) {
+        Some(Shape::Enum(name)) => {
+            let table = table(name);
+            quote!(#table.values)
+        }
+        _ => quote!(&[]),
     }
 }
 
@@ -111,19 +116,19 @@ fn holds_facts(model: &Model, field: &Field) -> bool {
 }
 
 fn shape(of: &Shape) -> TokenStream {
-    let (name, inner) = match of {
+    let holding = |variant: TokenStream, inner: &dyn ToTokens| quote!(Shape::#variant(&#inner));
+    match of {
         Shape::Text | Shape::JsonText | Shape::Time | Shape::Boolean | Shape::Map => {
             let name = variant(of);
-            return quote!(Shape::#name);
+            quote!(Shape::#name)
         }
-        Shape::Amount { quoted } => return quote!(Shape::Amount { quoted: #quoted }),
-        Shape::Integer { quoted } => return quote!(Shape::Integer { quoted: #quoted }),
-        Shape::Enum(name) => (quote!(Enum), quote::ToTokens::into_token_stream(table(name))),
-        Shape::Object(name) => (quote!(Object), quote::ToTokens::into_token_stream(table(name))),
-        Shape::Array(item) => (quote!(Array), shape(item)),
-        Shape::Embedded(inner) => (quote!(Embedded), shape(inner)),
-    };
-    quote!(Shape::#name(&#inner))
+        Shape::Amount { quoted } => quote!(Shape::Amount { quoted: #quoted }),
+        Shape::Integer { quoted } => quote!(Shape::Integer { quoted: #quoted }),
+        Shape::Enum(name) => holding(quote!(Enum), &table(name)),
+        Shape::Object(name) => holding(quote!(Object), &table(name)),
+        Shape::Array(item) => holding(quote!(Array), &shape(item)),
+        Shape::Embedded(inner) => holding(quote!(Embedded), &shape(inner)),
+    }
 }
 
 fn enumeration(known: &Enum) -> TokenStream {
@@ -145,8 +150,4 @@ fn table(type_name: &str) -> Ident {
 
 fn variant(value: impl Debug) -> Ident {
     ident(&format!("{value:?}"))
-}
-
-fn option(value: Option<TokenStream>) -> TokenStream {
-    value.map_or(quote!(None), |value| quote!(Some(#value)))
 }

@@ -38,11 +38,9 @@ pub(super) fn check(model: &Model, mistakes: &mut Mistakes) {
     }
     model.kinds.values().for_each(|kind| check_roles(model, kind, mistakes));
 
-    let periods: Vec<_> =
-        model.kinds.values().filter_map(|kind| model.with_role(kind, Role::Periods, false)).collect();
-    for other in periods.iter().filter(|other| other.field.shape != periods[0].field.shape) {
-        mistakes
-            .add(&other.field.place, format!("periods must be of one type; see {}", periods[0].field.place));
+    let periods: Vec<_> = model.kinds.values().filter_map(|kind| model.holder(kind, Role::Periods)).collect();
+    for other in periods.iter().filter(|other| other.shape != periods[0].shape) {
+        mistakes.add(&other.place, format!("periods must be of one type; see {}", periods[0].place));
     }
 }
 
@@ -144,8 +142,7 @@ fn check_annotations(model: &Model, field: &Field, mistakes: &mut Mistakes) {
 fn check_roles(model: &Model, kind: &Kind, mistakes: &mut Mistakes) {
     let mut holders = BTreeMap::new();
     for at in model.reach(&kind.object) {
-        if matches!(at.field.shape.core(), Shape::Object(name) if model.kinds.values().any(|k| k.object == *name))
-        {
+        if matches!(at.field.shape.core(), Shape::Object(name) if model.is_payload(name)) {
             mistakes.add(&at.field.place, "a payload cannot be part of another payload");
         }
         for &role in &at.field.roles {
@@ -162,13 +159,13 @@ fn check_roles(model: &Model, kind: &Kind, mistakes: &mut Mistakes) {
             }
         }
     }
-    if model.with_role(kind, Role::EntityId, false).is_none() {
+    if model.holder(kind, Role::EntityId).is_none() {
         mistakes.add(&model.objects[&kind.object].place, "a payload needs a field with the role `entity-id`");
     }
-    if let Some(periods) = model.with_role(kind, Role::Periods, false)
-        && model.with_role(kind, Role::PeriodNumber, true).is_none()
+    if let Some(periods) = model.holder(kind, Role::Periods)
+        && model.period_holder(kind, Role::PeriodNumber).is_none()
     {
-        mistakes.add(&periods.field.place, "periods need a field with the role `period-number`");
+        mistakes.add(&periods.place, "periods need a field with the role `period-number`");
     }
 }
 
