@@ -56,13 +56,10 @@ pub fn locate(kind: &str, folded_pointer: &str) -> Option<Place> {
     let mut shape = Kind::named(kind)?.body;
     for step in steps {
         shape = match shape {
-            Shape::Object(object) => object.field(step)?.shape,
+            Shape::Object(object) => object.field(step)?.shape.opened(),
             Shape::Array(item) if step == "*" => *item,
             _ => return None,
         };
-        if let Shape::Embedded(inner) = shape {
-            shape = *inner;
-        }
     }
     match shape {
         Shape::Object(object) => Some(object.place),

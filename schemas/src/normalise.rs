@@ -6,7 +6,7 @@
 use serde_json::{Map, Value};
 
 use crate::document::Document;
-use crate::raw::{Raw, Text, Type};
+use crate::raw::{Member, Raw, Text, Type};
 use crate::shape::{Object, Shape};
 use crate::validate::Faults;
 use crate::{Finding, FindingKind, MAX_FINDINGS, scalar};
@@ -16,8 +16,23 @@ const UNKNOWN_VALUE: &str = "UNKNOWN";
 
 /// The normalised body, and its findings in the order met. These stop at one more than the limit.
 pub(crate) fn normalise(body: Raw<'_>, shape: Shape, faults: &Faults) -> (Value, Vec<Finding>) {
-    let mut walk = Walk { faults, pointer: String::new(), folded: String::new(), findings: Vec::new() };
+    let mut walk = Walk::new(faults);
     (walk.value(body, Some(shape)).unwrap_or_default(), walk.findings)
+}
+
+/// The findings of an object that no schema describes: one for each key but `except`.
+pub(crate) fn undescribed(body: Raw<'_>, except: &str) -> Vec<Finding> {
+    let no_faults = Faults::new();
+    let mut walk = Walk::new(&no_faults);
+    for member in body.members() {
+        walk.at_key(&member.key.text, |walk| {
+            walk.check_key(&member);
+            if counts(&member) && member.key.text != except {
+                walk.report(FindingKind::UnknownField, member.value.json());
+            }
+        });
+    }
+    walk.findings
 }
 
 struct Walk<'a> {
@@ -27,7 +42,11 @@ struct Walk<'a> {
     findings: Vec<Finding>,
 }
 
-impl Walk<'_> {
+impl<'faults> Walk<'faults> {
+    fn new(faults: &'faults Faults) -> Self {
+        Self { faults, pointer: String::new(), folded: String::new(), findings: Vec::new() }
+    }
+
     /// `shape` is `None` for a key that the schemas do not have.
     fn value(&mut self, raw: Raw<'_>, shape: Option<Shape>) -> Option<Value> {
         if let Some(&fault) = self.faults.get(&self.pointer).filter(|_| !self.is_missing()) {
@@ -61,23 +80,18 @@ impl Walk<'_> {
         let members = raw.members();
         let mut values = Map::with_capacity(members.len());
         for member in members {
-            let key = member.key.text;
-            let value = self.at_key(&key, |walk| {
-                if member.key.damaged {
-                    walk.report(FindingKind::DamagedText, member.raw_key.json());
-                }
-                if member.shadowed {
-                    walk.report(FindingKind::DuplicateKey, member.value.json());
-                }
-                if member.shadowed || member.value.is_absent() {
+            let key = &member.key.text;
+            let value = self.at_key(key, |walk| {
+                walk.check_key(&member);
+                if !counts(&member) {
                     return None;
                 }
                 let shape =
-                    object.map_or(Some(Shape::Text), |object| object.field(&key).map(|field| field.shape));
+                    object.map_or(Some(Shape::Text), |object| object.field(key).map(|field| field.shape));
                 walk.value(member.value, shape)
             });
             if let Some(value) = value {
-                values.insert(key.into_owned(), value);
+                values.insert(member.key.text.into_owned(), value);
             }
         }
         if let Some(object) = object.filter(|_| !self.faults.is_empty()) {
@@ -118,6 +132,15 @@ impl Walk<'_> {
         })
     }
 
+    fn check_key(&mut self, member: &Member<'_>) {
+        if member.key.damaged {
+            self.report(FindingKind::DamagedText, member.raw_key.json());
+        }
+        if member.shadowed {
+            self.report(FindingKind::DuplicateKey, member.value.json());
+        }
+    }
+
     fn is_missing(&self) -> bool {
         self.faults.get(&self.pointer) == Some(&FindingKind::MissingField)
     }
@@ -148,22 +171,7 @@ impl Walk<'_> {
     }
 }
 
-/// The findings of an object that no schema describes: one for each key but `except`.
-pub(crate) fn undescribed(body: Raw<'_>, except: &str) -> Vec<Finding> {
-    let faults = Faults::new();
-    let mut walk =
-        Walk { faults: &faults, pointer: String::new(), folded: String::new(), findings: Vec::new() };
-    for member in body.members() {
-        walk.at_key(&member.key.text, |walk| {
-            if member.key.damaged {
-                walk.report(FindingKind::DamagedText, member.raw_key.json());
-            }
-            if member.shadowed {
-                walk.report(FindingKind::DuplicateKey, member.value.json());
-            } else if member.key.text != except && !member.value.is_absent() {
-                walk.report(FindingKind::UnknownField, member.value.json());
-            }
-        });
-    }
-    walk.findings
+/// Whether a member gives its key a value.
+fn counts(member: &Member<'_>) -> bool {
+    !member.shadowed && !member.value.is_absent()
 }

@@ -120,6 +120,13 @@ pub enum Role {
     PeriodNumber,
 }
 
+impl Shape {
+    /// What embedded JSON holds. Any other shape is itself.
+    pub(crate) fn opened(self) -> Self {
+        if let Self::Embedded(inner) = self { *inner } else { self }
+    }
+}
+
 impl Object {
     pub fn field(&self, key: &str) -> Option<&'static Field> {
         self.fields.iter().find(|field| field.key == key)

@@ -6,7 +6,10 @@ use std::collections::{HashMap, HashSet};
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use waffo_schemas::{Decoded, Finding, FindingKind, canonical, decode, encode, facts};
+use waffo_schemas::{
+    Clearance, Decoded, Finding, FindingKind, Kind, canonical, decode, decode_for, encode, erase, facts,
+    inspect,
+};
 
 const SEEDS: u64 = 1_500;
 
@@ -66,9 +69,29 @@ fn damaged_bytes_never_panic_or_go_unexplained() {
         let at = rng.usize(..bytes.len());
         bytes.splice(at..at + rng.usize(..2), splinters[rng.usize(..splinters.len())].iter().copied());
         let decoded = decode(&bytes);
-        ensure(decoded.facts == facts(&bytes) && !canonical(&bytes).is_empty(), "the readers disagree")?;
+        ensure(decoded.facts == facts(&bytes), "the facts differ")?;
+        ensure(inspect(&bytes) == (decoded.facts.clone(), decoded.findings.clone()), "inspecting differs")?;
+        // The canonical form opens a name that is itself JSON, so only a known name is sure to survive.
+        let named = Kind::of_event_type(&decoded.facts.event_type);
+        ensure(
+            named.is_none() || facts(&canonical(&bytes)).kind == named,
+            "the canonical form has another kind",
+        )?;
         ensure(decoded.payload.is_some() == decoded.facts.kind.is_some(), "a kind has no payload")?;
         ensure(decoded.payload.is_some() || !decoded.findings.is_empty(), "no payload and no finding")
+    });
+}
+
+#[test]
+fn erasing_leaves_the_status_and_nothing_to_withhold_in_no_more_bytes() {
+    for_each_mutant(|body, _| {
+        let body = body.to_string();
+        let erased = erase(body.as_bytes());
+        let (before, left) = (facts(body.as_bytes()), decode(erased.as_bytes()));
+        ensure(erased.len() <= body.len(), "it does not fit the row that it replaces")?;
+        ensure((left.facts.kind, &left.facts.status) == (before.kind, &before.status), "the facts differ")?;
+        let plain = decode_for(erased.as_bytes(), Clearance::default());
+        ensure(plain.payload == left.payload, "a personal or secret value is left")
     });
 }
 
