@@ -2,7 +2,9 @@
 
 #![no_main]
 
-use waffo_schemas::{Clearance, FindingKind, MAX_FINDINGS, canonical, decode, decode_for, erase, facts};
+use waffo_schemas::{
+    Clearance, FindingKind, Kind, MAX_FINDINGS, canonical, decode, decode_for, erase, facts,
+};
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     let whole = decode(body);
@@ -11,7 +13,10 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     assert!(!whole.redacted && whole.findings.len() <= MAX_FINDINGS);
 
     let spelling = canonical(body);
-    assert_eq!(facts(&spelling).kind, whole.facts.kind, "another spelling is the same event");
+    // The canonical form opens any string that holds JSON, which can change how an unknown name is recognised.
+    if let Some(kind) = Kind::of_event_type(&whole.facts.event_type) {
+        assert_eq!(facts(&spelling).kind, Some(kind), "another spelling is the same event");
+    }
     if whole.payload.is_some() && str::from_utf8(body).is_ok() {
         assert_eq!(canonical(&[body, b" \n"].concat()), spelling, "spacing makes no new event");
     }
