@@ -1,7 +1,7 @@
 //! Prints payments as a member of the group `example`, on the generated stubs alone, until SIGINT or SIGTERM.
 //!
-//! Run it with `cargo run -p waffo-proto --example consume`. A service would also reconnect with back-off, and
-//! extend the deadline of slow work; the comments on `EventService` say how.
+//! Run it with `cargo run -p waffo-proto --example consume`, and any token in `WAFFO_BRIDGE_TOKEN`. A service would
+//! also use TLS, reconnect with back-off, and extend the deadline of slow work; the comments on `EventService` say how.
 
 use std::env;
 
@@ -37,7 +37,11 @@ async fn main() -> anyhow::Result<()> {
         ..Join::default()
     }));
     let mut client = client.max_decoding_message_size(64 << 20);
-    let mut responses = client.consume(UnboundedReceiverStream::new(requests)).await?.into_inner();
+    let mut call = tonic::Request::new(UnboundedReceiverStream::new(requests));
+    if let Some(token) = env::var("WAFFO_BRIDGE_TOKEN").ok().filter(|token| !token.is_empty()) {
+        call.metadata_mut().insert("authorization", format!("Bearer {}", token.trim()).parse()?);
+    }
+    let mut responses = client.consume(call).await?.into_inner();
 
     loop {
         tokio::select! {

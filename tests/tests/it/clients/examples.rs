@@ -5,7 +5,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 use tokio::process::Command;
 use tokio::time::timeout;
-use waffo_tests::{Body, Bridge};
+use waffo_tests::{Body, Bridge, Process};
 
 use super::groups::{Outcome, await_outcomes};
 use super::program::{Program, script};
@@ -21,7 +21,21 @@ pub async fn install_and_run(installer: &str) {
 
 #[tokio::test]
 async fn the_rust_example_runs() {
-    prints_payments_and_acks_them(&mut Command::new(env!("CARGO_BIN_EXE_consume-example-under-test"))).await;
+    prints_payments_and_acks_them(rust_example().env_remove("WAFFO_BRIDGE_TOKEN")).await;
+}
+
+#[tokio::test]
+async fn the_rust_example_sends_its_token() {
+    let bridge = Bridge::start().await;
+    bridge.waffo().deliver(Body::payment("A1")).await;
+    let mut example = rust_example();
+    example.env("WAFFO_BRIDGE_GRPC_ADDR", bridge.grpc_addr.to_string());
+    let example = Process::spawn(example.env("WAFFO_BRIDGE_TOKEN", bridge.close().await.token));
+    assert_eq!(example.printed(|_| true).await, "default/payment/A1 PAY_SUCCESS 49.90");
+}
+
+fn rust_example() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_consume-example-under-test"))
 }
 
 async fn prints_payments_and_acks_them(example: &mut Command) {
