@@ -1,4 +1,4 @@
-"""Uses the console in headless Chromium, against the bridge that tests/it/console/chromium.rs prepares.
+"""Uses the console in headless Chromium, against the bridge of tests/tests/it/console/chromium.rs.
 
 console_in_chromium.py ORIGIN TOKEN ORDER_DESCRIPTION
 """

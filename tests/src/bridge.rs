@@ -7,15 +7,17 @@ use serde_json::Value;
 use tokio::process::Command;
 use tonic::Status;
 use tonic::transport::{Channel, Endpoint};
-use waffo_proto::bridge::v1::{Event, SubscribeRequest};
+use waffo_proto::bridge::v1::event_service_client::EventServiceClient;
+use waffo_proto::bridge::v1::{Event, GetTimelineRequest, SubscribeRequest};
 
 use crate::body::Body;
 use crate::event::order_id;
+use crate::http::{Reply, http_client};
 use crate::patience::soon;
 use crate::process::{Process, cli};
 use crate::setup::Setup;
 use crate::subscriber::{Subscriber, earliest};
-use crate::waffo::{Reply, WEBHOOK_PATH, Waffo, http_client};
+use crate::waffo::{WEBHOOK_PATH, Waffo};
 
 /// A bridge that has said it is ready.
 pub struct Bridge {
@@ -84,6 +86,22 @@ impl Bridge {
         events
     }
 
+    /// Every page of an id's timeline. No accounts means all.
+    pub async fn timeline(&self, id: &str, accounts: &[&str]) -> Vec<Event> {
+        let (mut client, mut events) = (EventServiceClient::new(self.channel().await), Vec::new());
+        let accounts = accounts.iter().map(ToString::to_string).collect();
+        let mut request = GetTimelineRequest { id: id.to_owned(), accounts, ..Default::default() };
+        loop {
+            let page = soon("a timeline", client.get_timeline(request.clone())).await;
+            let page = page.expect("a page").into_inner();
+            events.extend(page.events);
+            if page.next_page_token.is_empty() {
+                return events;
+            }
+            request.page_token = page.next_page_token;
+        }
+    }
+
     /// `waffo-bridge ARGS`, pointed at this bridge.
     pub fn cli(&self, args: &[&str]) -> Command {
         let mut command = cli(args);
@@ -102,7 +120,7 @@ impl Bridge {
         let metrics = self.get(self.admin_addr, "/metrics").await;
         assert_eq!(metrics.status, 200);
         let count = metrics.body.lines().find_map(|line| line.strip_prefix(&series));
-        count.map_or(0, |count| count.parse().expect("a whole number"))
+        count.ok_or(&series).expect("a series of that name").parse().expect("a whole number")
     }
 
     /// Waits for a log line with this message and these fields.

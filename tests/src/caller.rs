@@ -1,10 +1,8 @@
 //! Calls any RPC by its name, with a token and in protobuf JSON, from the descriptors alone.
 
-use std::sync::LazyLock;
-
 use futures_util::{StreamExt, stream};
 use prost::Message;
-use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor, MethodDescriptor};
+use prost_reflect::{DynamicMessage, MessageDescriptor};
 use serde_json::{Value, json};
 use tonic::client::Grpc;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
@@ -12,14 +10,8 @@ use tonic::transport::Channel;
 use tonic::{Request, Status, Streaming};
 
 use crate::bridge::Bridge;
+use crate::descriptors::rpcs;
 use crate::patience::soon;
-
-/// Every RPC of every service that the `.proto` files declare.
-pub fn rpcs() -> Vec<MethodDescriptor> {
-    static POOL: LazyLock<DescriptorPool> =
-        LazyLock::new(|| DescriptorPool::decode(waffo_proto::FILE_DESCRIPTOR_SET).expect("descriptors"));
-    POOL.services().flat_map(|service| service.methods().collect::<Vec<_>>()).collect()
-}
 
 /// One connection, and the token that it sends. An empty token is not sent.
 #[derive(Clone)]
@@ -41,6 +33,10 @@ impl Bridge {
 }
 
 impl Caller {
+    pub fn with_no_token(channel: Channel) -> Self {
+        Self { channel, token: String::new() }
+    }
+
     /// Creates a token, and returns a caller that holds it.
     pub async fn grant(&self, token: Value) -> Self {
         let created = self.ask("CreateToken", json!({ "token": token })).await;

@@ -22,10 +22,15 @@ impl Authority {
         self.0.pem()
     }
 
-    /// A certificate and its key, in PEM, for a server or a client.
+    /// A certificate and its key, in PEM, for a server on loopback or a client.
     pub fn issue(&self) -> (String, String) {
+        self.issue_for(&["localhost", "127.0.0.1"])
+    }
+
+    pub fn issue_for(&self, names: &[&str]) -> (String, String) {
+        let names: Vec<String> = names.iter().map(ToString::to_string).collect();
         let key = KeyPair::generate().expect("a key");
-        let params = CertificateParams::new(["localhost".into(), "127.0.0.1".into()]).expect("valid names");
+        let params = CertificateParams::new(names).expect("valid names");
         (params.signed_by(&key, &self.0).expect("a certificate").pem(), key.serialize_pem())
     }
 

@@ -12,11 +12,15 @@
 //!
 //! Nothing here waits for ever, and whatever is started is killed when it is dropped.
 
+mod admin;
 mod body;
 mod bridge;
 mod caller;
 mod certificates;
+mod descriptors;
 mod event;
+mod faithful;
+mod http;
 mod key;
 pub mod load;
 mod member;
@@ -24,21 +28,26 @@ mod patience;
 mod postgres;
 mod process;
 mod proxy;
+mod repository;
 mod setup;
 mod subscriber;
 mod waffo;
 
-pub use body::{Body, MERCHANT_ID, example_file, json_files, repository};
+pub use body::{Body, MERCHANT_ID};
 pub use bridge::Bridge;
-pub use caller::{Answers, Caller, rpcs};
+pub use caller::{Answers, Caller};
 pub use certificates::Authority;
-pub use event::{assert_faithful, findings, order_id, order_ids, protobuf_json};
+pub use descriptors::{protobuf_json, rpcs};
+pub use event::{findings, order_id, order_ids};
+pub use faithful::assert_faithful;
+pub use http::{Reply, http_client};
 pub use key::{Key, MERCHANT_KEY, OTHER_KEY, WAFFO_KEY};
 pub use member::{Member, joining};
-pub use patience::soon;
+pub use patience::{eventually, soon};
 pub use postgres::{Database, POSTGRES_PASSWORD, Postgres};
 pub use process::{Memory, Output, Process, cli, cli_of, run};
 pub use proxy::{Moment, Proxy};
-pub use setup::Setup;
+pub use repository::{example_file, json_files, python, repository};
+pub use setup::{Setup, account_config};
 pub use subscriber::{Subscriber, after, earliest, latest, since};
-pub use waffo::{Reply, WEBHOOK_PATH, Waffo};
+pub use waffo::{BODY_LIMIT, WEBHOOK_PATH, Waffo, request_head};

@@ -9,3 +9,13 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub async fn soon<T>(what: &str, future: impl Future<Output = T>) -> T {
     tokio::time::timeout(PATIENCE, future).await.map_err(|_| what).expect("gave up waiting for")
 }
+
+/// Asks again and again until `holds`, and fails the test, naming `what`, if it never does.
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    soon(what, async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    })
+    .await;
+}

@@ -12,6 +12,14 @@ use crate::key::{MERCHANT_KEY, OTHER_KEY, WAFFO_KEY};
 use crate::postgres::{Database, Postgres};
 use crate::process::{Output, cli, cli_of, run};
 
+/// A config's table for an account of [`MERCHANT_ID`], at the path `/NAME`.
+pub fn account_config(name: &str, waffo_public_key: &str) -> String {
+    format!(
+        "[accounts.{name}]\npath = '/{name}'\nwaffo_public_keys = ['{waffo_public_key}']\n\
+         merchant_ids = ['{MERCHANT_ID}']\nmerchant_private_key = 'merchant.key'\n"
+    )
+}
+
 /// How to start a bridge. Clones share the folder, and so the store.
 ///
 /// The folder is the working directory. It starts with `waffo.pub`, `other.pub` and `merchant.key`.

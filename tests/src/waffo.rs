@@ -1,19 +1,24 @@
 //! A stand-in for Waffo: it signs and posts notifications, and judges replies as Waffo does.
 
-use reqwest::header::HeaderMap;
 use reqwest::{Client, RequestBuilder};
 
 use crate::certificates::Authority;
+use crate::http::{Reply, http_client};
 use crate::key::{Key, MERCHANT_KEY, WAFFO_KEY};
-use crate::patience::soon;
 
 /// Where an account listens unless it says otherwise.
 pub const WEBHOOK_PATH: &str = "/webhooks/waffo";
 pub(crate) const SUCCESS: &str = r#"{"message":"success"}"#;
 const FAILED: &str = r#"{"message":"failed"}"#;
 
-pub(crate) fn http_client() -> Client {
-    Client::builder().no_proxy().build().expect("an HTTP client")
+/// The longest body that the bridge takes.
+pub const BODY_LIMIT: usize = 8 << 20;
+
+/// The head of a request, for a test that writes to the socket itself. `framing` is one header or more.
+pub fn request_head(signature: &str, framing: &str) -> String {
+    format!(
+        "POST {WEBHOOK_PATH} HTTP/1.1\r\nHost: localhost\r\nX-SIGNATURE: {signature}\r\n{framing}\r\n\r\n"
+    )
 }
 
 /// Posts to one notify URL.
@@ -58,6 +63,16 @@ impl Waffo {
         Reply::to(self.request(body).header("X-SIGNATURE", signature)).await
     }
 
+    /// Whether a bridge that may be failing acknowledged the body. If it did not, it said 503 or nothing.
+    pub async fn attempt(&self, body: impl Into<Vec<u8>>) -> bool {
+        let Ok(reply) = self.try_send(body).await else { return false };
+        match reply.status {
+            200 => reply.assert_success(),
+            _ => reply.assert_failed(503),
+        }
+        reply.status == 200
+    }
+
     /// Sends a body with these headers, and no signature but what they hold.
     pub async fn post(&self, body: impl Into<Vec<u8>>, headers: &[(&str, &str)]) -> Reply {
         let request = self.request(body.into());
@@ -70,24 +85,7 @@ impl Waffo {
     }
 }
 
-/// An HTTP response.
-#[derive(Debug)]
-pub struct Reply {
-    pub status: u16,
-    pub headers: HeaderMap,
-    pub body: String,
-}
-
 impl Reply {
-    pub(crate) async fn to(request: RequestBuilder) -> reqwest::Result<Self> {
-        soon("an HTTP reply", async {
-            let response = request.send().await?;
-            let (status, headers) = (response.status().as_u16(), response.headers().clone());
-            Ok(Self { status, headers, body: response.text().await? })
-        })
-        .await
-    }
-
     #[track_caller]
     pub fn assert_success(&self) {
         self.assert_signed(200, SUCCESS);
@@ -100,9 +98,9 @@ impl Reply {
 
     #[track_caller]
     fn assert_signed(&self, status: u16, body: &str) {
-        let header = |name| self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         assert_eq!((self.status, self.body.as_str()), (status, body));
-        assert_eq!(header("content-type"), "application/json");
-        assert!(MERCHANT_KEY.has_signed(body.as_bytes(), header("x-signature")), "badly signed: {self:?}");
+        assert_eq!(self.header("content-type"), "application/json");
+        let signature = self.header("x-signature");
+        assert!(MERCHANT_KEY.has_signed(body.as_bytes(), signature), "badly signed: {self:?}");
     }
 }

@@ -5,7 +5,7 @@ use waffo_bridge::rules::identity;
 use waffo_bridge::rules::lifecycle::{Annotations, Entity};
 use waffo_tests::Body;
 
-use crate::stories::{at, chargeback, notification, payment, refund, subscription};
+use crate::fixtures::{at, chargeback, notification, payment, refund, subscription};
 
 fn permutations(count: usize) -> Vec<Vec<usize>> {
     (0..count).fold(vec![vec![]], |orders, item| {

@@ -1,11 +1,9 @@
 //! Text that databases are apt to refuse: NUL, and values too long for an index.
 
-use std::time::Duration;
-
 use waffo_proto::bridge::v1::{DeliveryFilter, Join, ListDriftRequest, ListEventsRequest};
 use waffo_tests::{Bridge, joining, order_id, order_ids};
 
-use crate::stories::{event, payment};
+use crate::fixtures::{HOUR, event, payment};
 
 #[tokio::test]
 async fn ids_statuses_names_and_reasons_may_hold_anything() {
@@ -15,7 +13,7 @@ async fn ids_statuses_names_and_reasons_may_hold_anything() {
     let texts = ["a\0b", "a\0c", "\0", r"\x00 '$1' %_ 𝄞", &long[..3_000], &long];
 
     let bridge = Bridge::start().await;
-    bridge.create_group("shop", &[], Duration::from_secs(60)).await;
+    bridge.create_group("shop", &[], HOUR).await;
     let mut member = bridge.join(Join { member: "a\0member".into(), ..joining("shop") }).await;
     for text in texts {
         let body = payment(text, text, 0)

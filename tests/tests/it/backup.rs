@@ -1,15 +1,12 @@
 //! `backup`: a live store into a file, and a stopped one into PostgreSQL.
 
-use std::time::Duration;
-
 use tonic::Code;
 use waffo_proto::bridge::v1::{DeliveryFilter, ListEventsRequest};
 use waffo_tests::{
     Output, POSTGRES_PASSWORD, Postgres, Setup, after, cli, earliest, joining, order_id, order_ids, run,
 };
 
-use crate::durability::keep_sending;
-use crate::stories::{attempts, deliver_all, paid, renewal};
+use crate::fixtures::{HOUR, attempts, deliver_all, keep_sending, paid, renewal};
 
 async fn backup(setup: &Setup, to: &str) -> Output {
     run(cli(&["backup", to, "--store", setup.location()]).current_dir(setup.folder())).await
@@ -56,7 +53,7 @@ async fn a_backup_never_overwrites_and_needs_a_store() {
 async fn a_stopped_store_moves_to_postgres_with_its_ids_cursors_and_groups() {
     let (setup, database) = (Setup::one_account().sqlite(), Postgres::shared().database());
     let mut bridge = setup.start().await;
-    bridge.create_group("shop", &[], Duration::from_secs(60)).await;
+    bridge.create_group("shop", &[], HOUR).await;
     deliver_all(&bridge, ["A1", "A2", "A3\0"].map(|id| renewal(id, "S1"))).await;
     let mut member = bridge.join(joining("shop")).await;
     let first = member.next().await;

@@ -1,39 +1,10 @@
 //! The delivery log, and resending from it.
 
-use std::time::Duration;
-
 use tonic::{Code, Status};
 use waffo_proto::bridge::v1::*;
-use waffo_tests::{Bridge, Member, joining};
+use waffo_tests::{Bridge, joining};
 
-use crate::stories::*;
-
-const HOUR: Duration = Duration::from_secs(3600);
-
-/// The group `shop` has acknowledged A1 and R1, failed C1 with an attempt left, and holds S1.
-pub async fn shop_at_work() -> (Bridge, Member) {
-    let case = chargeback("C1", "A9", "ACTION_REQUIRED");
-    let bridge = bridge_with([paid("A1"), refund("R1", "A8"), case, subscription("S1", "ACTIVE", 0)]).await;
-    bridge.create_group("shop", &[HOUR], HOUR).await;
-    let mut member = bridge.join(Join { member: "worker-1".into(), ..joining("shop") }).await;
-    let held = member.take(4).await;
-    member.ack(&held[..2]);
-    member.nack(&held[2], "ledger \u{1b}[31mdown");
-    bridge.group_when("shop", |group| group.failed == 1).await;
-    (bridge, member)
-}
-
-/// The group `shop` has exhausted `count` payments.
-pub async fn shop_exhausted(count: usize) -> (Bridge, Member) {
-    let bridge = bridge_with((0..count).map(|n| paid(&format!("A{n}")))).await;
-    bridge.create_group("shop", &[], HOUR).await;
-    let mut member = bridge.join(joining("shop")).await;
-    for delivery in member.take(count).await {
-        member.nack(&delivery, "down");
-    }
-    bridge.group_when("shop", |group| group.lag == 0).await;
-    (bridge, member)
-}
+use crate::fixtures::*;
 
 async fn row(bridge: &Bridge, order_id: &str) -> DeliveryRecord {
     let filter = DeliveryFilter { order_id: order_id.into(), include_pending: true, ..Default::default() };

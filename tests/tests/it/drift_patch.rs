@@ -1,31 +1,9 @@
 //! `waffo-bridge drift --patch`. Every patch here is applied by git, and must then pass the generator.
 
 use serde_json::{Value, json};
-use waffo_tests::{Body, Bridge, soon};
+use waffo_tests::Body;
 
-use crate::workspace_copy::WorkspaceCopy;
-
-pub struct Proposal {
-    pub patch: String,
-    /// What it says needs a person.
-    pub left: Vec<String>,
-}
-
-/// Takes the output byte for byte, since line endings matter to a patch.
-pub async fn propose(bridge: &Bridge, args: &[&str]) -> Proposal {
-    let output = soon("a patch", bridge.cli(&["drift", "--patch"]).args(args).output()).await.expect("a run");
-    let [patch, left] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).expect("UTF-8"));
-    assert!(output.status.success(), "{left}");
-    Proposal { patch, left: left.lines().map(|line| line.replace("needs a person: ", "")).collect() }
-}
-
-async fn bridge_with(bodies: impl IntoIterator<Item = Body>) -> Bridge {
-    let bridge = Bridge::start().await;
-    for body in bodies {
-        bridge.waffo().deliver(body).await;
-    }
-    bridge
-}
+use crate::fixtures::{Proposal, WorkspaceCopy, bridge_with, propose};
 
 async fn patched(bodies: impl IntoIterator<Item = Body>) -> (WorkspaceCopy, Proposal) {
     let (copy, proposal) = (WorkspaceCopy::new(), propose(&bridge_with(bodies).await, &[]).await);

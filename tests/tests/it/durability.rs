@@ -1,37 +1,8 @@
 //! Success means stored: through SIGKILL, and through a full disk.
 
-use std::collections::HashSet;
+use waffo_tests::{Body, Bridge, Setup, after, earliest, order_ids, soon};
 
-use tokio::task::JoinSet;
-use waffo_tests::{Body, Bridge, Setup, Waffo, after, earliest, order_ids};
-
-/// Sixteen senders that post new payments until the bridge goes away. Each returns the ids acknowledged.
-pub fn keep_sending(waffo: &Waffo, prefix: &str) -> JoinSet<Vec<String>> {
-    let send = |waffo: Waffo, prefix: String| async move {
-        let mut acknowledged = Vec::new();
-        loop {
-            let id = format!("{prefix}-{}", acknowledged.len());
-            match waffo.try_send(Body::payment(&id)).await {
-                Ok(reply) if reply.status == 200 => reply.assert_success(),
-                Ok(reply) => {
-                    reply.assert_failed(503);
-                    return acknowledged;
-                }
-                Err(_) => return acknowledged,
-            }
-            acknowledged.push(id);
-        }
-    };
-    (0..16).map(|sender| send(waffo.clone(), format!("{prefix}-{sender}"))).collect()
-}
-
-/// Asserts that the log has each acknowledged payment, and none twice.
-pub fn assert_all_stored(acknowledged: &[String], log: &[&str]) {
-    let stored: HashSet<_> = log.iter().copied().collect();
-    assert_eq!(stored.len(), log.len(), "an event is in the log twice");
-    let lost: Vec<_> = acknowledged.iter().filter(|id| !stored.contains(id.as_str())).collect();
-    assert!(!acknowledged.is_empty() && lost.is_empty(), "lost {lost:?} of {}", acknowledged.len());
-}
+use crate::fixtures::{assert_all_stored, keep_sending};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn sigkill_under_load_loses_nothing_and_a_subscriber_resumes_with_no_gap() {
@@ -64,7 +35,7 @@ async fn a_full_disk_is_503_and_intake_recovers_when_there_is_room() {
     let mut subscriber = bridge.subscribe(earliest()).await;
 
     bridge.process.limit_file_size(Some(1 << 20));
-    let acknowledged = waffo_tests::soon("a full disk", keep_sending(&waffo, "A").join_all()).await.concat();
+    let acknowledged = soon("a full disk", keep_sending(&waffo, "A").join_all()).await.concat();
     // Too big for any gap that the smaller ones left.
     let turned_away = Body::payment("turned away").padded_to(2 << 20);
     waffo.send(&turned_away).await.assert_failed(503);

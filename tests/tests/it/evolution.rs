@@ -4,16 +4,11 @@
 
 use std::path::Path;
 
-use futures_util::stream;
 use serde_json::{Value, json};
-use tokio::sync::mpsc;
-use waffo_proto::bridge::v1::consume_request::Action;
-use waffo_proto::bridge::v1::event_service_client::EventServiceClient;
-use waffo_proto::bridge::v1::{Ack, ConsumeRequest, Event, GetTimelineRequest, Join, SubscribeRequest};
-use waffo_tests::{Body, Bridge, cli_of, earliest, order_id, protobuf_json, run, soon};
+use waffo_proto::bridge::v1::{Event, Join, SubscribeRequest};
+use waffo_tests::{Body, Bridge, cli_of, earliest, joining, order_id, protobuf_json, run};
 
-use crate::drift_patch::propose;
-use crate::workspace_copy::WorkspaceCopy;
+use crate::fixtures::{WorkspaceCopy, event, propose};
 
 fn voucher(status: &str) -> Body {
     Body(json!({"eventType": "VOUCHER_NOTIFICATION", "result": {"voucherId": "V1", "state": status}}))
@@ -52,36 +47,19 @@ fn ids(events: &[Event]) -> Vec<&str> {
     events.iter().map(|event| event.id.as_str()).collect()
 }
 
-async fn timeline(bridge: &Bridge, id: &str) -> Vec<Event> {
-    let mut client = EventServiceClient::new(bridge.channel().await);
-    let request = GetTimelineRequest { id: id.into(), ..Default::default() };
-    soon("a timeline", client.get_timeline(request)).await.expect("a timeline").into_inner().events
-}
-
 /// What a group that filters on vouchers is handed. It acknowledges all that comes before `last`.
-/// They share an ordering key, so once `last` comes, those acknowledgements are stored.
 async fn consume_through(bridge: &Bridge, last: &Event) -> Vec<Event> {
-    let (actions, mut outbox) = mpsc::unbounded_channel();
-    let send = |action| actions.send(ConsumeRequest { action: Some(action) }).expect("an open stream");
-    let SubscribeRequest { start, kinds, .. } = vouchers();
-    send(Action::Join(Join { group: "vouchers".into(), start, kinds, ..Join::default() }));
-    let mut client = EventServiceClient::new(bridge.channel().await);
-    let joined = client.consume(stream::poll_fn(move |context| outbox.poll_recv(context)));
-    let mut responses = soon("a group", joined).await.expect("a group").into_inner();
+    let mut member = bridge.join(Join { kinds: vouchers().kinds, ..joining("vouchers") }).await;
     let mut events = Vec::new();
-    soon("the last delivery", async {
-        loop {
-            for delivery in responses.message().await.expect("a live stream").expect("more").deliveries {
-                events.extend(delivery.event);
-                if ids(&events).contains(&last.id.as_str()) {
-                    return;
-                }
-                send(Action::Ack(Ack { delivery_ids: vec![delivery.id] }));
-            }
+    loop {
+        let delivery = member.next().await;
+        events.push(event(&delivery).clone());
+        if event(&delivery).id == last.id {
+            member.leave().await;
+            return events;
         }
-    })
-    .await;
-    events
+        member.ack([&delivery]);
+    }
 }
 
 /// The first events of the log, as a client with the new descriptors reads them.
@@ -105,7 +83,7 @@ async fn a_schema_edit_alone_carries_drift_to_every_consumer() {
     let before = old.subscribe(earliest()).await.take(2).await;
     assert_eq!((before[0].findings.len(), before[1].kind.as_str()), (2, "unknown"));
     assert!(old.try_subscribe(vouchers()).await.is_err());
-    assert_eq!(timeline(&old, "N1").await, []);
+    assert_eq!(old.timeline("N1", &[]).await, []);
     let report = run(&mut old.cli(&["drift"])).await.stdout;
     for news in ["/payMethodResponse/networkRef", "PAY_ON_HOLD", "VOUCHER_NOTIFICATION"] {
         assert!(report.contains(news), "{report}");
@@ -134,7 +112,7 @@ async fn a_schema_edit_alone_carries_drift_to_every_consumer() {
     for (now, then) in [(&typed, &before[0]), (&unknown, &before[1])] {
         assert!(now["id"] == then.id && now["cursor"] == then.cursor && now["kind"] == then.kind, "{now}");
     }
-    assert_eq!(ids(&timeline(&new, "N1").await), [&before[0].id]);
+    assert_eq!(ids(&new.timeline("N1", &[]).await), [&before[0].id]);
     run(&mut new.cli(&["drift"])).await.success();
 
     // The old client still reads all that it knew.
@@ -166,5 +144,5 @@ async fn a_schema_edit_alone_carries_drift_to_every_consumer() {
     assert_eq!(states, ["issued", "redeemed", "expired"]);
     assert_eq!(ids(&all[..2]), ids(&first));
     assert_eq!(ids(&consume_through(&new, &all[2]).await), ids(&all[1..]));
-    assert!(ids(&timeline(&new, "V1").await).ends_with(&ids(&all)));
+    assert!(ids(&new.timeline("V1", &[]).await).ends_with(&ids(&all)));
 }

@@ -7,9 +7,7 @@ use waffo_proto::bridge::v1::consume_request::Action;
 use waffo_proto::bridge::v1::*;
 use waffo_tests::{Body, Bridge, Member, after, earliest, joining, latest, since};
 
-use crate::stories::*;
-
-const HOUR: Duration = Duration::from_secs(3600);
+use crate::fixtures::*;
 
 fn payments(count: usize) -> impl Iterator<Item = Body> {
     (1..=count).map(|n| paid(&format!("A{n}")))

@@ -2,13 +2,7 @@
 
 use serde_json::Value;
 use tokio::process::Command;
-use waffo_tests::{Body, Bridge, Process, Setup, json_files, repository, run};
-
-fn python(script: &str) -> Command {
-    let mut command = Command::new("python3");
-    command.arg(repository().join("tests/python").join(script));
-    command
-}
+use waffo_tests::{Body, Bridge, Process, Setup, json_files, python, repository, run};
 
 #[tokio::test]
 #[ignore = "needs Python with Waffo's SDK"]

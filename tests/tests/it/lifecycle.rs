@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use waffo_proto::bridge::v1::Event;
 use waffo_tests::Body;
 
-use crate::stories::*;
+use crate::fixtures::*;
 
 async fn events_of(bodies: impl IntoIterator<Item = Body>) -> Vec<Event> {
     bridge_with(bodies).await.events().await

@@ -1,4 +1,5 @@
-//! End-to-end tests, one module for each topic. All of them drive the real binary.
+//! End-to-end tests, one module for each topic. They drive the real binary, but for `arrival_orders` and
+//! `store`, which call the bridge's library. What several of them need is in `fixtures`.
 //!
 //! Those that need more than Rust and a C compiler, or take minutes, are ignored; `.ci/run` runs them.
 
@@ -18,6 +19,7 @@ mod drift_report;
 mod durability;
 mod evolution;
 mod faults;
+mod fixtures;
 mod groups;
 mod grpc_services;
 mod independent_software;
@@ -38,10 +40,8 @@ mod simulator;
 mod slow_readers;
 mod start_up;
 mod store;
-mod stories;
 mod subscribe;
 mod syncing;
 mod tail;
 mod timeline;
 mod unreliable_members;
-mod workspace_copy;

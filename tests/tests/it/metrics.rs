@@ -1,13 +1,12 @@
 //! `/metrics`, and the alert rules that rest on it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use chrono::Utc;
 use tokio::process::Command;
-use waffo_tests::{Body, Bridge, OTHER_KEY, Process, joining, repository, run, soon};
+use waffo_tests::{Body, Bridge, OTHER_KEY, Process, eventually, joining, repository, run};
 
-use crate::stories::{paid, refund};
+use crate::fixtures::{HOUR, paid, refund};
 
 /// Each sample, by its name without the prefix and its labels without quotes.
 async fn samples(bridge: &Bridge) -> BTreeMap<String, f64> {
@@ -25,7 +24,7 @@ async fn samples(bridge: &Bridge) -> BTreeMap<String, f64> {
 /// Three events, a repeat and a forgery. The group `shop` has given up on the first event.
 async fn busy_bridge() -> Bridge {
     let bridge = Bridge::start().await;
-    bridge.create_group("shop", &[], Duration::from_secs(60)).await;
+    bridge.create_group("shop", &[], HOUR).await;
     let waffo = bridge.waffo();
     waffo.deliver(paid("A1")).await;
     let mut member = bridge.join(joining("shop")).await;
@@ -38,12 +37,8 @@ async fn busy_bridge() -> Bridge {
     waffo.signing_with(&OTHER_KEY).send(paid("A3")).await.assert_failed(401);
     bridge.group_when("shop", |group| group.members.is_empty()).await;
     // Findings are counted in the background.
-    soon("a finding", async {
-        while !samples(&bridge).await.keys().any(|series| series.starts_with("findings")) {
-            tokio::time::sleep(Duration::from_millis(50)).await;
-        }
-    })
-    .await;
+    eventually("a finding", async || samples(&bridge).await.keys().any(|name| name.starts_with("findings")))
+        .await;
     bridge
 }
 
@@ -51,7 +46,8 @@ async fn busy_bridge() -> Bridge {
 async fn each_metric_counts_what_it_says() {
     let start = Utc::now().timestamp() as f64;
     let bridge = busy_bridge().await;
-    tokio::time::sleep(Duration::from_secs(1)).await;
+    let age = "group_oldest_unacknowledged_seconds{group=shop}";
+    eventually("an age of a second", async || samples(&bridge).await[age] >= 1.0).await;
     let all = samples(&bridge).await;
     let now = Utc::now().timestamp() as f64;
     for (series, value) in [
@@ -77,7 +73,7 @@ async fn each_metric_counts_what_it_says() {
         |name: &str| Vec::from_iter(all.iter().filter(|(key, _)| key.starts_with(name)).map(|(_, v)| *v));
     assert_eq!(named("key_verifications_total{account=default,key="), [4.0]);
     assert!(all["store_size_bytes"] > 4096.0 && all["intake_seconds_sum"] > 0.0);
-    assert!((1.0..=now - start + 1.0).contains(&all["group_oldest_unacknowledged_seconds{group=shop}"]));
+    assert!(all[age] <= now - start + 1.0);
     assert_eq!(named("last_event_timestamp_seconds").len(), 2);
     for kind in ["payment", "refund"] {
         let time = all[&format!("last_event_timestamp_seconds{{account=default,kind={kind}}}")];

@@ -3,8 +3,7 @@
 use waffo_bridge::store::{Location, Store};
 use waffo_tests::{Postgres, Setup};
 
-use crate::postgres::on;
-use crate::stories::paid;
+use crate::fixtures::{paid, setup_on};
 
 #[tokio::test]
 async fn on_sqlite() {
@@ -25,7 +24,7 @@ async fn on_sqlite() {
 #[ignore = "needs PostgreSQL"]
 async fn on_postgres_by_a_replica_that_is_running_too() {
     let database = Postgres::shared().database();
-    let mut running = on(&database).start().await;
+    let mut running = setup_on(&database).start().await;
     database.sql("INSERT INTO waffo_bridge.waffo_bridge_migrations VALUES (999)");
     running.logged("the store is failing; webhooks get 503", &[]).await;
 

@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 use waffo_tests::{Bridge, Output, joining, run};
 
-use crate::deliveries::{shop_at_work, shop_exhausted};
-use crate::stories::*;
+use crate::fixtures::*;
 
 async fn typing(bridge: &Bridge, line: &str) -> Output {
     run(&mut bridge.cli(&Vec::from_iter(line.split(' ')))).await

@@ -10,6 +10,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use waffo_tests::{Body, Bridge, Caller, Postgres, Setup, cli, joining, repository, run};
 
+use crate::fixtures::setup_on;
+
 const EXAMPLES: [&str; 9] = [
     "payment",
     "refund",
@@ -46,7 +48,7 @@ async fn every_released_postgres_dump_opens_whole() {
     for release in releases() {
         let database = Postgres::shared().database();
         database.sql(&fs::read_to_string(release.join("store.sql")).unwrap());
-        check(&release, &Setup::one_account().postgres(&database).start().await).await;
+        check(&release, &setup_on(&database).start().await).await;
     }
 }
 

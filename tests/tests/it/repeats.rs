@@ -2,13 +2,13 @@
 
 use futures_util::future::join_all;
 use serde_json::Value;
-use waffo_tests::{Body, Bridge, order_ids};
+use waffo_tests::{Body, Bridge, WAFFO_KEY, order_ids};
 
 #[tokio::test]
 async fn fifty_concurrent_copies_are_one_event() {
     let bridge = Bridge::start().await;
     let (waffo, body) = (bridge.waffo(), Body::payment("A1").to_string());
-    let signature = waffo_tests::WAFFO_KEY.sign(body.as_bytes());
+    let signature = WAFFO_KEY.sign(body.as_bytes());
     let headers = [("X-SIGNATURE", signature.as_str())];
     for reply in join_all((0..50).map(|_| waffo.post(&*body, &headers))).await {
         reply.assert_success();

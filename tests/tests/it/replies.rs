@@ -2,9 +2,10 @@
 
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
-use waffo_tests::{Body, Bridge, MERCHANT_ID, OTHER_KEY, WAFFO_KEY, WEBHOOK_PATH, order_ids, soon};
-
-const BODY_LIMIT: usize = 8 << 20;
+use waffo_tests::{
+    BODY_LIMIT, Body, Bridge, MERCHANT_ID, OTHER_KEY, Setup, WAFFO_KEY, WEBHOOK_PATH, order_ids,
+    request_head, soon,
+};
 
 /// Asserts that `count` requests were refused for this cause, and that none became an event.
 async fn assert_refused(bridge: &Bridge, cause: &str, count: u64) {
@@ -98,10 +99,7 @@ async fn a_body_of_exactly_the_limit_is_stored() {
 
 /// Sends the start of a request that is never finished, and returns the reply's status line.
 async fn reply_to_unfinished(bridge: &Bridge, framing: &str, start_of_body: &[u8]) -> String {
-    let signature = WAFFO_KEY.sign(b"");
-    let head = format!(
-        "POST {WEBHOOK_PATH} HTTP/1.1\r\nHost: localhost\r\nX-SIGNATURE: {signature}\r\n{framing}\r\n\r\n"
-    );
+    let head = request_head(&WAFFO_KEY.sign(b""), framing);
     let mut socket = TcpStream::connect(bridge.webhook_addr).await.expect("a connection");
     socket.write_all(&[head.as_bytes(), start_of_body].concat()).await.expect("a reader");
     let mut status = String::new();
@@ -160,7 +158,7 @@ async fn a_flood_of_refusals_is_counted_in_full_but_does_not_flood_the_log() {
 
 #[tokio::test]
 async fn payload_values_stay_out_of_logs_and_metrics() {
-    let mut bridge = waffo_tests::Setup::one_account().flag("--log-level", "trace").start().await;
+    let mut bridge = Setup::one_account().flag("--log-level", "trace").start().await;
     let body = Body::example("payment")
         .set("/result/novelField", "private-novelty")
         .set("/result/orderUpdatedAt", "private-time");

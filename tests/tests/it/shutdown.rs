@@ -6,19 +6,14 @@ use rustix::process::Signal;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tonic::Code;
-use waffo_tests::{Body, Bridge, WAFFO_KEY, WEBHOOK_PATH, earliest, order_ids, soon};
+use waffo_tests::{Body, Bridge, WAFFO_KEY, earliest, order_ids, request_head, soon};
 
-use crate::durability::{assert_all_stored, keep_sending};
-use crate::slow_readers::{fill_every_buffer, frozen_subscriber};
+use crate::fixtures::{assert_all_stored, fill_every_buffer, frozen_subscriber, keep_sending};
 
 /// Sends a request's head, and returns once the bridge is waiting for its body.
 async fn begin_request(bridge: &Bridge, body: &[u8]) -> BufReader<TcpStream> {
-    let head = format!(
-        "POST {WEBHOOK_PATH} HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n\
-         X-SIGNATURE: {}\r\nContent-Length: {}\r\n\r\n",
-        WAFFO_KEY.sign(body),
-        body.len()
-    );
+    let framing = format!("Expect: 100-continue\r\nContent-Length: {}", body.len());
+    let head = request_head(&WAFFO_KEY.sign(body), &framing);
     let mut socket = BufReader::new(TcpStream::connect(bridge.webhook_addr).await.expect("a connection"));
     socket.write_all(head.as_bytes()).await.expect("a reader");
     let mut status = String::new();
@@ -35,8 +30,7 @@ async fn a_request_in_flight_is_finished_and_subscribers_are_told_to_reconnect()
     let mut socket = begin_request(&bridge, &body).await;
 
     bridge.process.signal(Signal::TERM);
-    // Lets the signal arrive first. If it does not, the test is weaker but still right.
-    tokio::time::sleep(Duration::from_millis(200)).await;
+    bridge.logged("stopping", &[]).await;
     socket.write_all(&body).await.unwrap();
     let mut reply = String::new();
     soon("a reply", socket.read_to_string(&mut reply)).await.unwrap();

@@ -1,24 +1,8 @@
 //! A reader that stops costs bounded memory, and delays neither intake nor other readers.
 
-use waffo_tests::{Body, Bridge, Process, earliest, latest, order_ids};
+use waffo_tests::{Bridge, earliest, latest, order_ids};
 
-/// A client process that has read one event and then been stopped, so that not even its socket is drained.
-pub async fn frozen_subscriber(bridge: &Bridge) -> Process {
-    bridge.waffo().deliver(Body::payment("first")).await;
-    let tail = Process::spawn(&mut bridge.cli(&["tail", "--from", "earliest", "--json", "--raw"]));
-    tail.printed(|line| line.contains("first")).await;
-    tail.freeze();
-    tail
-}
-
-/// Sends more than HTTP/2's windows and the sockets' buffers hold, and returns the order ids.
-pub async fn fill_every_buffer(bridge: &Bridge) -> Vec<String> {
-    let (waffo, ids): (_, Vec<_>) = (bridge.waffo(), (0..40).map(|index| format!("A{index}")).collect());
-    for id in &ids {
-        waffo.deliver(Body::payment(id).padded_to(400_000)).await;
-    }
-    ids
-}
+use crate::fixtures::{fill_every_buffer, frozen_subscriber};
 
 #[tokio::test]
 async fn stuck_readers_delay_nobody_and_miss_nothing() {

@@ -6,14 +6,12 @@ use tonic_types::StatusExt;
 use waffo_proto::bridge::v1::event::Payload;
 use waffo_proto::bridge::v1::start::At;
 use waffo_proto::bridge::v1::{Start, SubscribeRequest};
-use waffo_tests::{Body, Bridge, after, earliest, latest, order_id, order_ids, since};
+use waffo_tests::{Body, Bridge, Setup, after, earliest, latest, order_id, order_ids, since};
 
-async fn bridge_with(order_ids: &[&str]) -> Bridge {
-    let bridge = Bridge::start().await;
-    for id in order_ids {
-        bridge.waffo().deliver(Body::payment(id)).await;
-    }
-    bridge
+use crate::fixtures::bridge_with;
+
+async fn with_payments(order_ids: &[&str]) -> Bridge {
+    bridge_with(order_ids.iter().map(Body::payment)).await
 }
 
 fn of_kinds(kinds: &[&str]) -> SubscribeRequest {
@@ -30,7 +28,7 @@ async fn assert_refused(bridge: &Bridge, request: SubscribeRequest, code: Code) 
 
 #[tokio::test]
 async fn each_start_gives_what_follows_it_and_then_live_events() {
-    let bridge = bridge_with(&["A1", "A2"]).await;
+    let bridge = with_payments(&["A1", "A2"]).await;
     // Receive times must differ for a time to fall between two events.
     tokio::time::sleep(std::time::Duration::from_millis(5)).await;
     bridge.waffo().deliver(Body::payment("A3")).await;
@@ -57,7 +55,7 @@ async fn each_start_gives_what_follows_it_and_then_live_events() {
 #[tokio::test]
 async fn the_first_heartbeats_cursor_holds_a_place_even_in_an_empty_log() {
     for before in [&[][..], &["old"]] {
-        let bridge = bridge_with(before).await;
+        let bridge = with_payments(before).await;
         let cursor = bridge.subscribe(latest()).await.cursor;
         bridge.waffo().deliver(Body::payment("missed")).await;
         assert_eq!(order_id(&bridge.subscribe(after(&cursor)).await.next().await), "missed");
@@ -79,10 +77,8 @@ async fn a_heartbeat_moves_a_filtered_reader_past_what_it_skips() {
 
 #[tokio::test]
 async fn kinds_filter_the_stream() {
-    let bridge = Bridge::start().await;
-    for name in ["subscription-status", "refund", "subscription-change", "subscription-period-changed"] {
-        bridge.waffo().deliver(Body::example(name)).await;
-    }
+    let examples = ["subscription-status", "refund", "subscription-change", "subscription-period-changed"];
+    let bridge = bridge_with(examples.map(Body::example)).await;
     bridge.waffo().deliver("{}").await;
     let events = bridge.subscribe(of_kinds(&["subscription", "unknown"])).await.take(3).await;
     let kinds: Vec<_> = events.iter().map(|event| &event.kind).collect();
@@ -91,7 +87,7 @@ async fn kinds_filter_the_stream() {
 
 #[tokio::test]
 async fn the_raw_body_comes_only_when_asked_for() {
-    let event = bridge_with(&["A1"]).await.subscribe(earliest()).await.next().await;
+    let event = with_payments(&["A1"]).await.subscribe(earliest()).await.next().await;
     assert!(event.raw_body.is_empty() && event.raw_signature.is_empty());
 }
 
@@ -112,7 +108,7 @@ async fn there_is_no_default_start() {
 
 #[tokio::test]
 async fn a_malformed_cursor_is_an_error() {
-    let bridge = bridge_with(&["A1"]).await;
+    let bridge = with_payments(&["A1"]).await;
     for cursor in ["", "0", "not a cursor", "éééééééééééééééé", &"9".repeat(10_000)] {
         assert_refused(&bridge, after(cursor), Code::InvalidArgument).await;
     }
@@ -120,13 +116,13 @@ async fn a_malformed_cursor_is_an_error() {
 
 #[tokio::test]
 async fn a_cursor_from_another_log_is_an_error() {
-    let cursor = bridge_with(&["A1"]).await.subscribe(earliest()).await.next().await.cursor;
-    assert_refused(&bridge_with(&["A1", "A2"]).await, after(&cursor), Code::OutOfRange).await;
+    let cursor = with_payments(&["A1"]).await.subscribe(earliest()).await.next().await.cursor;
+    assert_refused(&with_payments(&["A1", "A2"]).await, after(&cursor), Code::OutOfRange).await;
 }
 
 #[tokio::test]
 async fn a_cursor_past_the_end_of_a_restored_store_is_an_error() {
-    let mut bridge = waffo_tests::Setup::one_account().sqlite().start().await;
+    let mut bridge = Setup::one_account().sqlite().start().await;
     bridge.waffo().deliver(Body::payment("A1")).await;
     let kept = bridge.subscribe(earliest()).await.next().await.cursor;
     bridge.process.terminate().await.success();

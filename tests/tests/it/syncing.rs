@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use waffo_tests::{Setup, cli};
 
-use crate::stories::paid;
+use crate::fixtures::paid;
 
 #[tokio::test]
 #[ignore = "needs strace"]

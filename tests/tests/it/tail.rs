@@ -1,18 +1,14 @@
 //! `waffo-bridge tail` against a running bridge.
 
-use std::time::Duration;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use tokio::net::TcpSocket;
-use waffo_tests::{Body, Bridge, Process, cli, earliest, protobuf_json, run, soon};
+use waffo_tests::{Body, Bridge, Process, cli, earliest, eventually, protobuf_json, run};
+
+use crate::fixtures::bridge_with;
 
 async fn bridge_with_three_kinds() -> Bridge {
-    let bridge = Bridge::start().await;
-    for name in ["payment", "refund", "chargeback"] {
-        bridge.waffo().deliver(Body::example(name)).await;
-    }
-    bridge
+    bridge_with(["payment", "refund", "chargeback"].map(Body::example)).await
 }
 
 async fn tail_json(bridge: &Bridge, args: &[&str]) -> Vec<Value> {
@@ -49,15 +45,12 @@ async fn its_json_is_what_a_subscriber_gets_and_its_flags_select() {
 async fn by_default_it_shows_only_what_is_new() {
     let bridge = bridge_with_three_kinds().await;
     let mut tail = Process::spawn(&mut bridge.cli(&["tail", "--json", "--count=1"]));
+    let mut sent = 0;
     // There is no telling when it has subscribed, so events keep coming until it has had one.
-    soon("tail to print an event", async {
-        for index in 0.. {
-            bridge.waffo().deliver(Body::payment(format!("new-{index}"))).await;
-            tokio::time::sleep(Duration::from_millis(20)).await;
-            if !tail.is_running() {
-                break;
-            }
-        }
+    eventually("tail to print an event", async || {
+        sent += 1;
+        bridge.waffo().deliver(Body::payment(format!("new-{sent}"))).await;
+        !tail.is_running()
     })
     .await;
     let event: Value = serde_json::from_str(&tail.finish().await.success()).unwrap();

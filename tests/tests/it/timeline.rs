@@ -2,29 +2,10 @@
 
 use serde_json::json;
 use tonic::Code;
-use waffo_proto::bridge::v1::event_service_client::EventServiceClient;
 use waffo_proto::bridge::v1::*;
-use waffo_tests::{Body, Bridge, Setup};
+use waffo_tests::{Body, Bridge, Setup, account_config};
 
-use crate::stories::*;
-
-async fn timeline_in(bridge: &Bridge, id: &str, accounts: &[&str]) -> Vec<Event> {
-    let (mut client, mut events) = (EventServiceClient::new(bridge.channel().await), Vec::new());
-    let accounts = accounts.iter().map(ToString::to_string).collect();
-    let mut request = GetTimelineRequest { id: id.to_owned(), accounts, ..Default::default() };
-    loop {
-        let page = client.get_timeline(request.clone()).await.expect("a page").into_inner();
-        events.extend(page.events);
-        if page.next_page_token.is_empty() {
-            return events;
-        }
-        request.page_token = page.next_page_token;
-    }
-}
-
-async fn timeline(bridge: &Bridge, id: &str) -> Vec<Event> {
-    timeline_in(bridge, id, &[]).await
-}
+use crate::fixtures::*;
 
 /// Reads two events at a time, so that every search crosses pages.
 async fn search(bridge: &Bridge, request: ListEventsRequest) -> Vec<Event> {
@@ -45,14 +26,14 @@ async fn search(bridge: &Bridge, request: ListEventsRequest) -> Vec<Event> {
 async fn any_id_of_an_order_finds_its_payment_refund_and_chargeback() {
     let [chargeback, payment, refund] = ["chargeback", "payment", "refund"].map(Body::example);
     let bridge = bridge_with([chargeback, paid("another"), payment, refund]).await;
-    let whole = timeline(&bridge, "A202603011000000001").await;
+    let whole = bridge.timeline("A202603011000000001", &[]).await;
     assert_eq!(Vec::from_iter(whole.iter().map(|event| &event.kind)), ["chargeback", "payment", "refund"]);
     let theirs = ["R202603031400000001", "CB202603200700000001", "pay-req-1001", "refund-req-3001"];
     let others = ["order-1001", " return-3001\n", &whole[2].id, &whole[0].entity_key];
     for id in theirs.into_iter().chain(others) {
-        assert_eq!(timeline(&bridge, id).await, whole, "{id}");
+        assert_eq!(bridge.timeline(id, &[]).await, whole, "{id}");
     }
-    assert_eq!(timeline(&bridge, "nothing-names-this").await, []);
+    assert_eq!(bridge.timeline("nothing-names-this", &[]).await, []);
 }
 
 #[tokio::test]
@@ -70,7 +51,7 @@ async fn links_run_through_periods_plan_changes_and_second_cycles() {
     ])
     .await;
     for id in ["C2", "A2"] {
-        assert_eq!(entities(&timeline(&bridge, id).await), ["S1", "C1", "C2", "S2", "A2"]);
+        assert_eq!(entities(&bridge.timeline(id, &[]).await), ["S1", "C1", "C2", "S2", "A2"]);
     }
 }
 
@@ -79,25 +60,20 @@ async fn a_reference_of_the_merchant_finds_but_never_links() {
     let order = |id| paid(id).set("/result/merchantOrderId", "cart");
     let plan = |id| subscription(id, "ACTIVE", 0).set("/result/merchantSubscriptionId", "monthly");
     let bridge = bridge_with([order("A1"), order("A2"), refund("R2", "A2"), plan("S1"), plan("S2")]).await;
-    assert_eq!(entities(&timeline(&bridge, "A1").await), ["A1"]);
-    assert_eq!(entities(&timeline(&bridge, "S2").await), ["S2"]);
-    assert_eq!(entities(&timeline(&bridge, "cart").await), ["A1", "A2", "R2"]);
+    assert_eq!(entities(&bridge.timeline("A1", &[]).await), ["A1"]);
+    assert_eq!(entities(&bridge.timeline("S2", &[]).await), ["S2"]);
+    assert_eq!(entities(&bridge.timeline("cart", &[]).await), ["A1", "A2", "R2"]);
 }
 
 #[tokio::test]
 async fn links_stay_within_an_account() {
-    let account = |name: &str| {
-        format!(
-            "[accounts.{name}]\npath = '/{name}'\nwaffo_public_keys = ['waffo.pub']\n\
-             merchant_ids = ['1']\nmerchant_private_key = 'merchant.key'\n"
-        )
-    };
+    let account = |name| account_config(name, "waffo.pub");
     let bridge = Setup::bare().config(account("live") + &account("sandbox")).start().await;
     bridge.waffo_at("/live").deliver(paid("A1")).await;
     bridge.waffo_at("/sandbox").deliver(refund("R1", "A1")).await;
-    assert_eq!(entities(&timeline(&bridge, "R1").await), ["R1"]);
-    assert_eq!(entities(&timeline(&bridge, "A1").await), ["A1", "R1"]);
-    assert_eq!(entities(&timeline_in(&bridge, "A1", &["live"]).await), ["A1"]);
+    assert_eq!(entities(&bridge.timeline("R1", &[]).await), ["R1"]);
+    assert_eq!(entities(&bridge.timeline("A1", &[]).await), ["A1", "R1"]);
+    assert_eq!(entities(&bridge.timeline("A1", &["live"]).await), ["A1"]);
     let sandbox = ListEventsRequest { accounts: vec!["sandbox".into()], ..Default::default() };
     assert_eq!(entities(&search(&bridge, sandbox).await), ["R1"]);
 }
@@ -106,7 +82,7 @@ async fn links_stay_within_an_account() {
 async fn a_timeline_larger_than_a_message_comes_in_pages() {
     let bridge =
         bridge_with((0..7).map(|second| payment("A1", "PAY_SUCCESS", second).padded_to(700_000))).await;
-    let revisions: Vec<_> = timeline(&bridge, "A1").await.iter().map(|event| event.revision).collect();
+    let revisions: Vec<_> = bridge.timeline("A1", &[]).await.iter().map(|event| event.revision).collect();
     assert_eq!(revisions, Vec::from_iter(1..=7));
 }
 
@@ -148,7 +124,7 @@ async fn events_are_listed_newest_first_by_kind_status_id_and_time() {
 #[tokio::test]
 async fn an_event_is_shown_with_each_receipt() {
     let bridge = bridge_with([paid("A1"), paid("A1"), paid("A1")]).await;
-    let event = timeline(&bridge, "A1").await.remove(0);
+    let event = bridge.timeline("A1", &[]).await.remove(0);
     let mut admin = bridge.admin().await;
     let shown =
         admin.get_event(GetEventRequest { id: event.id, include_raw: true }).await.unwrap().into_inner();

@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use waffo_proto::bridge::v1::{Delivery, DeliveryFilter, DeliveryStatus, Join};
 use waffo_tests::{Bridge, joining};
 
-use crate::stories::*;
+use crate::fixtures::*;
 
 const EVENTS: usize = 150;
 const KEYS: usize = 12;

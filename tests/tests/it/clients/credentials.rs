@@ -11,7 +11,7 @@ pub async fn check(runner: &str) {
     let bridge = setup.flag("--grpc-tls-client-roots", "root.pem").start().await;
     bridge.waffo().deliver(Body::payment("A1")).await;
     let channel = authority.channel(bridge.grpc_addr, Some(authority.issue()));
-    let admin = Caller { channel, token: String::new() };
+    let admin = Caller::with_no_token(channel);
     let admin = admin.grant(json!({ "name": "admin", "scopes": ["admin"] })).await;
 
     let folder = bridge.setup.folder();

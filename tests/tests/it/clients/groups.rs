@@ -3,11 +3,8 @@
 use std::time::Duration;
 
 use serde::Deserialize;
-use waffo_proto::bridge::v1::admin_service_client::AdminServiceClient;
-use waffo_proto::bridge::v1::{
-    CreateGroupRequest, DeliveryFilter, DeliveryRecord, ListDeliveriesRequest, RetrySchedule,
-};
-use waffo_tests::{Bridge, earliest, soon};
+use waffo_proto::bridge::v1::{DeliveryFilter, DeliveryRecord};
+use waffo_tests::{Bridge, eventually};
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -23,15 +20,8 @@ impl Default for Policy {
 }
 
 pub async fn create(bridge: &Bridge, name: &str, policy: &Policy) {
-    let duration = |ms| Duration::from_millis(ms).try_into().expect("a short time");
-    let request = CreateGroupRequest {
-        name: name.to_owned(),
-        start: earliest().start,
-        retry_schedule: Some(RetrySchedule { waits: vec![duration(policy.retry_ms); 20] }),
-        ack_deadline: Some(duration(policy.ack_deadline_ms)),
-        ..CreateGroupRequest::default()
-    };
-    AdminServiceClient::new(bridge.channel().await).create_group(request).await.expect("a new group");
+    let waits = [Duration::from_millis(policy.retry_ms); 20];
+    bridge.create_group(name, &waits, Duration::from_millis(policy.ack_deadline_ms)).await;
 }
 
 /// What the record of one order's delivery must say.
@@ -56,23 +46,15 @@ impl Outcome {
 }
 
 pub async fn await_outcomes(bridge: &Bridge, group: &str, outcomes: &[Outcome]) {
-    let mut admin = AdminServiceClient::new(bridge.channel().await);
     let filter = DeliveryFilter { group: group.to_owned(), include_pending: true, ..Default::default() };
-    let request = ListDeliveriesRequest { filter: Some(filter), ..Default::default() };
-    let mut shown = Vec::new();
-    soon(&format!("{outcomes:?}"), async {
-        loop {
-            let response = admin.list_deliveries(request.clone()).await.expect("the delivery log");
-            let records = response.into_inner().deliveries;
-            if outcomes.iter().all(|outcome| records.iter().any(|record| outcome.matches(record))) {
-                return;
-            }
-            if records != shown {
-                eprintln!("delivery log: {records:?}");
-                shown = records;
-            }
-            tokio::time::sleep(Duration::from_millis(50)).await;
+    let mut records = Vec::new();
+    eventually(&format!("{outcomes:?}"), async || {
+        let latest = bridge.deliveries(filter.clone(), 0).await;
+        if latest != records {
+            eprintln!("delivery log: {latest:?}");
+            records = latest;
         }
+        outcomes.iter().all(|outcome| records.iter().any(|record| outcome.matches(record)))
     })
     .await;
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use tokio::time::sleep;
-use waffo_tests::{Body, Bridge, Proxy, soon};
+use waffo_tests::{Body, Bridge, Proxy, eventually};
 
 use super::groups::{self, Outcome, Policy};
 use super::program::Program;
@@ -102,7 +102,7 @@ impl Stage {
                 options["after_cursor"] = self.last_line()["event"]["cursor"].clone();
                 self.start(options);
             }
-            Step::AwaitSubscriber => soon("a subscriber", self.await_subscriber()).await,
+            Step::AwaitSubscriber => self.await_subscriber().await,
             Step::Expect(orders) => assert_eq!(self.read_orders(orders.len()).await, orders),
             Step::ExpectAnyOrder(mut orders) => {
                 let mut read = self.read_orders(orders.len()).await;
@@ -160,9 +160,8 @@ impl Stage {
     }
 
     async fn await_subscriber(&self) {
-        while self.proxy.connections() == 0 {
-            sleep(Duration::from_millis(50)).await;
-        }
+        eventually("a subscriber", async || self.proxy.connections() > 0).await;
+        // A heartbeat leaves no trace on a client's output, so there is nothing more to wait for.
         sleep(Duration::from_secs(4)).await;
     }
 }

@@ -3,10 +3,9 @@
 use serde_json::{Value, json};
 use waffo_tests::{Bridge, Caller, OTHER_KEY, Setup, joining};
 
-use super::visitor::{SECTIONS, Visitor, assert_says, between, encode, header};
-use crate::deliveries::shop_at_work;
-use crate::security::planted::{MARKER, bodies, markers};
-use crate::stories::event;
+use super::visitor::{SECTIONS, Visitor, assert_says, between, encode};
+use crate::fixtures::planted::{MARKER, bodies, markers};
+use crate::fixtures::{event, shop_at_work};
 
 async fn holding(bridge: &Bridge, owner: &Caller, token: Value) -> Visitor {
     Visitor::signed_in(bridge, &owner.grant(token).await.token).await
@@ -21,7 +20,7 @@ async fn assert_shut_out(visitor: &Visitor) {
         replies.push(visitor.post(path, &[("only", "shop:1")]).await);
     }
     for reply in replies {
-        assert_eq!((reply.status, header(&reply, "location")), (303, "/sign-in"));
+        assert_eq!((reply.status, reply.header("location")), (303, "/sign-in"));
     }
 }
 
@@ -35,7 +34,7 @@ async fn the_first_token_closes_the_console_and_only_a_token_opens_it() {
 
     for wrong in ["", "not-the-token", "two\nlines", "clé"] {
         let reply = stranger.post("/sign-in", &[("token", wrong)]).await;
-        assert_eq!((reply.status, header(&reply, "set-cookie")), (401, ""), "{wrong:?}");
+        assert_eq!((reply.status, reply.header("set-cookie")), (401, ""), "{wrong:?}");
         assert!(between(&reply.body, r#"role="alert">"#, "<")[0].contains("token"));
     }
     let pasted = format!(" {}\r\n", owner.token);
@@ -44,7 +43,7 @@ async fn the_first_token_closes_the_console_and_only_a_token_opens_it() {
     for (scheme, secure) in [("http", false), ("https", true)] {
         let origin = format!("{scheme}://{}", bridge.admin_addr);
         let reply = stranger.post_with("/sign-in", &[("token", &owner.token)], &[("origin", &origin)]).await;
-        let cookie = header(&reply, "set-cookie");
+        let cookie = reply.header("set-cookie");
         assert!(cookie.contains("HttpOnly; SameSite=Strict") && !cookie.contains(&owner.token), "{cookie}");
         assert_eq!(cookie.contains("; Secure"), secure);
     }
@@ -58,7 +57,7 @@ async fn signing_out_ends_one_session_and_revoking_its_token_ends_all() {
     let (leaving, staying) =
         (Visitor::signed_in(&bridge, &token).await, Visitor::signed_in(&bridge, &token).await);
 
-    assert!(header(&leaving.post("/sign-out", &[]).await, "set-cookie").contains("Max-Age=0"));
+    assert!(leaving.post("/sign-out", &[]).await.header("set-cookie").contains("Max-Age=0"));
     assert_shut_out(&leaving).await;
     staying.page("/").await;
     owner.ask("RevokeToken", json!({ "name": "support" })).await;
@@ -155,7 +154,8 @@ async fn markers_reach_only_the_scopes_that_cover_them() {
 
 #[tokio::test]
 async fn a_form_from_anywhere_else_does_nothing() {
-    let (bridge, mut member) = shop_at_work().await;
+    let (bridge, _member) = shop_at_work().await;
+    let before = bridge.deliveries(Default::default(), 0).await;
     let visitor = Visitor::of(&bridge);
     let longer = format!("{}0", visitor.origin);
     for origin in [None, Some("null"), Some("https://shop.example"), Some("http://127.0.0.1"), Some(&*longer)]
@@ -167,8 +167,8 @@ async fn a_form_from_anywhere_else_does_nothing() {
         }
     }
     assert_eq!(visitor.get("/resend?only=shop:3").await.status, 405);
-    assert!(header(&visitor.get("/").await, "content-security-policy").contains("frame-ancestors 'none'"));
-    assert_eq!(member.drain().await, []);
+    assert!(visitor.get("/").await.header("content-security-policy").contains("frame-ancestors 'none'"));
+    assert_eq!(bridge.deliveries(Default::default(), 0).await, before);
 }
 
 #[tokio::test]

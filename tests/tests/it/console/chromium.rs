@@ -1,10 +1,9 @@
 //! The console in a real browser. The steps are in `tests/python/console_in_chromium.py`.
 
 use serde_json::json;
-use tokio::process::Command;
-use waffo_tests::{Body, Process, joining, repository};
+use waffo_tests::{Body, Process, joining, python};
 
-use crate::stories::{bridge_with, chargeback};
+use crate::fixtures::{HOUR, bridge_with, chargeback};
 
 const MARKUP: &str = r#"<b>Two</b> notebooks <img src="/planted"><script>document.title = "ran"</script>"#;
 
@@ -14,7 +13,7 @@ async fn a_person_on_call_finds_a_chargeback_and_resends_by_mouse_and_by_keyboar
     let payment = Body::payment("A1").set("/result/merchantOrderId", "order-77");
     let case = chargeback("C1", "A1", "ACTION_REQUIRED");
     let bridge = bridge_with([payment.set("/result/orderDescription", MARKUP), case]).await;
-    bridge.create_group("shop", &[], std::time::Duration::from_secs(3600)).await;
+    bridge.create_group("shop", &[], HOUR).await;
     let mut member = bridge.join(joining("shop")).await;
     for _ in 0..2 {
         let delivery = member.next().await;
@@ -24,8 +23,7 @@ async fn a_person_on_call_finds_a_chargeback_and_resends_by_mouse_and_by_keyboar
     let scopes = ["read", "personal", "resend", "admin"];
     let support = bridge.close().await.grant(json!({ "name": "support", "scopes": scopes })).await;
 
-    let mut script = Command::new("python3");
-    script.arg("-u").arg(repository().join("tests/python/console_in_chromium.py"));
+    let mut script = python("console_in_chromium.py");
     let mut browser =
         Process::spawn(script.arg(format!("http://{}", bridge.admin_addr)).args([&support.token, MARKUP]));
     // Each step prints a line, and so has the whole deadline to itself.

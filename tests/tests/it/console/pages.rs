@@ -1,13 +1,10 @@
 //! What each page shows, and what none may hold.
 
-use std::time::Duration;
-
 use serde_json::json;
-use waffo_tests::{Body, Bridge, OTHER_KEY, Process, cli, joining, soon};
+use waffo_tests::{Body, Bridge, OTHER_KEY, Process, cli, eventually, joining};
 
-use super::visitor::{SECTIONS, Visitor, assert_says, between, encode, header, hidden_fields};
-use crate::deliveries::{shop_at_work, shop_exhausted};
-use crate::stories::{bridge_with, chargeback, event, paid};
+use super::visitor::{SECTIONS, Visitor, assert_says, between, encode, hidden_fields};
+use crate::fixtures::{bridge_with, chargeback, event, paid, shop_at_work, shop_exhausted};
 
 #[tokio::test]
 async fn an_empty_bridge_says_so_on_every_page() {
@@ -42,7 +39,7 @@ async fn the_overview_and_the_lists_show_what_happened() {
     {
         assert_eq!(visitor.page(path).await.matches("href=\"/events/").count(), links, "{path}");
     }
-    soon("the refusal", async { while !visitor.page("/refusals").await.contains("bad_signature") {} }).await;
+    eventually("the refusal", async || visitor.page("/refusals").await.contains("bad_signature")).await;
 }
 
 #[tokio::test]
@@ -166,8 +163,8 @@ async fn no_page_has_a_script_or_an_outside_address_whatever_it_is_sent() {
         replies.push(visitor.get(path).await);
     }
     for reply in replies {
-        assert!(header(&reply, "content-security-policy").starts_with("default-src 'none';"));
-        assert_eq!(header(&reply, "cache-control"), "no-store");
+        assert!(reply.header("content-security-policy").starts_with("default-src 'none';"));
+        assert_eq!(reply.header("cache-control"), "no-store");
         assert!(!reply.body.contains("<script"), "{}", reply.body);
         for url in
             [" href=\"", " src=\"", " action=\""].iter().flat_map(|name| between(&reply.body, name, "\""))
@@ -185,10 +182,8 @@ async fn the_demo_stays_up_with_a_console_until_it_is_told_to_end() {
     let mut demo = Process::spawn(cli(&["demo", "--stay"]).env("TMPDIR", folder.path()));
     let line = demo.printed(|line| line.contains("the console at ")).await;
     let visitor = Visitor::at(line.split_once(" at ").unwrap().1.trim_end_matches('/'));
-    soon("a failure to look at", async {
-        while !visitor.page("/deliveries?status=FAILED").await.contains("the ledger is locked") {
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
+    eventually("a failure to look at", async || {
+        visitor.page("/deliveries?status=FAILED").await.contains("the ledger is locked")
     })
     .await;
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);

@@ -3,8 +3,7 @@
 use waffo_tests::Bridge;
 
 use super::visitor::{Visitor, assert_says, between, hidden_fields};
-use crate::deliveries::{shop_at_work, shop_exhausted};
-use crate::stories::attempts;
+use crate::fixtures::{attempts, shop_at_work, shop_exhausted};
 
 /// Asks for the estimate, which must change nothing, and submits the form on it. Returns both pages.
 async fn resend(bridge: &Bridge, fields: &[(&str, &str)]) -> (String, String) {

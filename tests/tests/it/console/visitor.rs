@@ -1,8 +1,7 @@
 //! Visits the console over plain HTTP, with the headers that a browser would send.
 
-use reqwest::redirect::Policy;
 use reqwest::{Client, RequestBuilder, Url};
-use waffo_tests::{Bridge, Reply, soon};
+use waffo_tests::{Bridge, Reply, http_client};
 
 /// The pages that need no id.
 pub const SECTIONS: [&str; 6] = ["/", "/events", "/deliveries", "/groups", "/drift", "/refusals"];
@@ -16,8 +15,7 @@ pub struct Visitor {
 
 impl Visitor {
     pub fn at(origin: &str) -> Self {
-        let client = Client::builder().no_proxy().redirect(Policy::none()).build().expect("an HTTP client");
-        Self { origin: origin.to_owned(), cookie: String::new(), client }
+        Self { origin: origin.to_owned(), cookie: String::new(), client: http_client() }
     }
 
     pub fn of(bridge: &Bridge) -> Self {
@@ -27,8 +25,8 @@ impl Visitor {
     pub async fn signed_in(bridge: &Bridge, token: &str) -> Self {
         let visitor = Self::of(bridge);
         let reply = visitor.post("/sign-in", &[("token", token)]).await;
-        assert_eq!((reply.status, header(&reply, "location")), (303, "/"));
-        let cookie = header(&reply, "set-cookie").split(';').next().expect("a cookie").to_owned();
+        assert_eq!((reply.status, reply.header("location")), (303, "/"));
+        let cookie = reply.header("set-cookie").split(';').next().expect("a cookie").to_owned();
         Self { cookie, ..visitor }
     }
 
@@ -60,19 +58,13 @@ impl Visitor {
     async fn send(&self, request: RequestBuilder, headers: &[(&str, &str)]) -> Reply {
         let request = request.header("cookie", format!("other=1; {}", self.cookie));
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let response = soon("a page", request.send()).await.expect("an HTTP reply");
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        Reply { status, headers, body: response.text().await.expect("a body") }
+        Reply::to(request).await.expect("an HTTP reply")
     }
 }
 
 pub fn encode(fields: &[(&str, &str)]) -> String {
     let url = Url::parse_with_params("http://localhost/", fields).expect("a URL");
     url.query().unwrap_or_default().to_owned()
-}
-
-pub fn header<'a>(reply: &'a Reply, name: &str) -> &'a str {
-    reply.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
 /// Each piece of `html` that stands between `start` and the next `end`.

@@ -15,7 +15,7 @@ use waffo_proto::bridge::v1::{Event, Join};
 use waffo_tests::{Body, Member, Subscriber, Waffo, after, earliest, joining, order_id};
 
 use super::history::{Entry, History, Step};
-use crate::stories::{event, renewal};
+use crate::fixtures::{event, renewal};
 
 pub const GROUP: &str = "shop";
 /// Waffo's waits between its eight attempts, in seconds. Here they pass 5,000 times as fast.
@@ -53,16 +53,11 @@ impl Scene {
 
     /// One attempt. Returns whether it was acknowledged.
     pub async fn attempt(&self, replica: usize, order: &str, body: &str) -> bool {
-        match self.webhooks[replica].try_send(body).await {
-            Ok(reply) if reply.status == 200 => reply.assert_success(),
-            Ok(reply) => {
-                reply.assert_failed(503);
-                return false;
-            }
-            Err(_) => return false,
+        let acknowledged = self.webhooks[replica].attempt(body).await;
+        if acknowledged {
+            self.history().acknowledged.insert(order.into());
         }
-        self.history().acknowledged.insert(order.into());
-        true
+        acknowledged
     }
 
     /// Sends until `stop`, and then until each notification is acknowledged or given up.

@@ -10,11 +10,11 @@ use tonic::Streaming;
 use waffo_proto::bridge::v1::event_service_client::EventServiceClient;
 use waffo_proto::bridge::v1::{SubscribeRequest, SubscribeResponse};
 use waffo_tests::{
-    Bridge, Database, Member, Moment, Proxy, Setup, WEBHOOK_PATH, Waffo, earliest, joining, soon,
+    Bridge, Database, Member, Moment, Proxy, Setup, WEBHOOK_PATH, Waffo, earliest, eventually, joining,
 };
 
 use super::actors::{Scene, endpoint};
-use crate::postgres::COMMIT_OF_EVENTS;
+use crate::fixtures::COMMIT_OF_EVENTS;
 
 /// Longer than PostgreSQL lets a silent replica keep the writers' lock, and than an ack's deadline.
 const LONG: Duration = Duration::from_millis(4_500);
@@ -181,14 +181,9 @@ impl Cluster {
 
 /// Sends new events to one replica until one is acknowledged, or until one is not.
 async fn send_until(scene: &Scene, replica: usize, acknowledged: bool) {
-    soon("a replica to change its answer", async {
-        loop {
-            let (order, body) = scene.new_event();
-            if scene.attempt(replica, &order, &body.to_string()).await == acknowledged {
-                return;
-            }
-            sleep(Duration::from_millis(50)).await;
-        }
+    eventually("a replica to change its answer", async || {
+        let (order, body) = scene.new_event();
+        scene.attempt(replica, &order, &body.to_string()).await == acknowledged
     })
     .await;
 }

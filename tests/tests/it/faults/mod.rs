@@ -21,7 +21,7 @@ use waffo_tests::{Database, Postgres, earliest};
 use self::actors::{GROUP, entry};
 use self::cluster::Cluster;
 use self::history::{ATTEMPTS, Ending, History};
-use crate::postgres::LAZY_COMMITS;
+use crate::fixtures::LAZY_COMMITS;
 
 const READERS: usize = 2;
 const MEMBERS: usize = 3;

@@ -1,23 +1,16 @@
 //! The URL: its TLS modes, and its password, which is never shown.
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
-use waffo_tests::{POSTGRES_PASSWORD, Postgres, Setup, cli, run};
+use waffo_tests::{Authority, POSTGRES_PASSWORD, Postgres, Setup, cli, run};
 
-use super::on;
-use crate::stories::paid;
-
-fn authority() -> CertifiedIssuer<'static, KeyPair> {
-    let mut params = CertificateParams::default();
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    CertifiedIssuer::self_signed(params, KeyPair::generate().expect("a key")).expect("a certificate")
-}
+use crate::fixtures::{paid, setup_on};
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn each_sslmode_checks_what_it_says() {
     let database = Postgres::start("").database();
-    let (server, ours) = (&database.server, authority());
-    let setup = on(&database).file("ours.pem", ours.pem()).file("theirs.pem", authority().pem());
+    let (server, ours) = (&database.server, Authority::generate());
+    let setup =
+        setup_on(&database).file("ours.pem", ours.root()).file("theirs.pem", Authority::generate().root());
     let with = |host: &str, query: &str| {
         let url = database.url().replace("127.0.0.1", host);
         setup.clone().store(&format!("{url}?hostaddr=127.0.0.1&{query}"))
@@ -27,10 +20,9 @@ async fn each_sslmode_checks_what_it_says() {
     }
 
     // From here on the server admits nothing but TLS, so a bridge that starts has used it.
-    let key = KeyPair::generate().unwrap();
-    let certificate = CertificateParams::new(["db.test".to_owned()]).unwrap().signed_by(&key, &ours).unwrap();
-    server.write("server.crt", &certificate.pem());
-    server.write("server.key", &key.serialize_pem());
+    let (certificate, key) = ours.issue_for(&["db.test"]);
+    server.write("server.crt", &certificate);
+    server.write("server.key", &key);
     server.authenticate_by("hostssl", "scram-sha-256");
     database.sql("ALTER SYSTEM SET ssl = on");
     server.stop();
@@ -61,7 +53,7 @@ async fn each_sslmode_checks_what_it_says() {
 async fn the_password_is_in_no_log_and_no_error() {
     let database = Postgres::shared().database();
     let (setup, url, addr) =
-        (on(&database).flag("--log-level", "trace"), database.url(), database.server.addr);
+        (setup_on(&database).flag("--log-level", "trace"), database.url(), database.server.addr);
     let mut bridge = setup.start().await;
     bridge.waffo().deliver(paid("A1")).await;
     let mut outputs = vec![bridge.process.terminate().await];
@@ -94,6 +86,6 @@ async fn the_password_is_in_no_log_and_no_error() {
 #[ignore = "needs PostgreSQL"]
 async fn the_password_may_come_from_pgpassword() {
     let database = Postgres::shared().database();
-    let setup = on(&database).store(&database.url().replace(&format!(":{POSTGRES_PASSWORD}"), ""));
+    let setup = setup_on(&database).store(&database.url().replace(&format!(":{POSTGRES_PASSWORD}"), ""));
     setup.variable("PGPASSWORD", POSTGRES_PASSWORD).start().await.waffo().deliver(paid("A1")).await;
 }

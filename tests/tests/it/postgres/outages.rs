@@ -1,36 +1,30 @@
 //! A database that crashes, hangs, or comes back with less than it had.
 
-use std::time::Duration;
-
 use futures_util::future::join_all;
 use tonic::Code;
 use waffo_bridge::store::{Location, Store, cursor};
 use waffo_tests::{
-    Bridge, Database, Moment, POSTGRES_PASSWORD, Postgres, Proxy, after, earliest, order_id, order_ids, soon,
+    Bridge, Database, Moment, POSTGRES_PASSWORD, Postgres, Proxy, after, earliest, eventually, order_id,
+    order_ids, soon,
 };
 
-use super::{COMMIT_OF_EVENTS, LAZY_COMMITS, on};
-use crate::stories::{deliver_all, paid};
+use crate::fixtures::{COMMIT_OF_EVENTS, LAZY_COMMITS, deliver_all, paid, setup_on};
 
 async fn behind_a_proxy(database: &Database) -> (Bridge, Proxy) {
     let proxy = Proxy::to(database.server.addr).await;
-    (on(database).store(&database.url_through(proxy.addr)).start().await, proxy)
+    (setup_on(database).store(&database.url_through(proxy.addr)).start().await, proxy)
 }
 
 async fn until_readyz_is(bridge: &Bridge, status: u16) {
-    soon("a change of readiness", async {
-        while bridge.get(bridge.webhook_addr, "/readyz").await.status != status {
-            tokio::time::sleep(Duration::from_millis(50)).await;
-        }
-    })
-    .await;
+    let readyz = async || bridge.get(bridge.webhook_addr, "/readyz").await.status;
+    eventually("a change of readiness", async || readyz().await == status).await;
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn commits_outlive_a_crash_whatever_the_servers_default() {
     let database = Postgres::start(LAZY_COMMITS).database();
-    let mut bridge = on(&database).start().await;
+    let mut bridge = setup_on(&database).start().await;
     deliver_all(&bridge, ["A1", "A2", "A3"].map(paid)).await;
     database.server.crash();
     until_readyz_is(&bridge, 503).await;
@@ -95,15 +89,13 @@ async fn a_commit_whose_answer_is_lost_is_503_and_the_retry_makes_one_event() {
 #[ignore = "needs PostgreSQL"]
 async fn a_replica_that_falls_silent_with_the_lock_is_made_to_let_go() {
     let database = Postgres::shared().database();
-    let ((silent, proxy), other) = (behind_a_proxy(&database).await, on(&database).start().await);
+    let ((silent, proxy), other) = (behind_a_proxy(&database).await, setup_on(&database).start().await);
     let (stalled, waffo) = (proxy.stall_at(Moment::Before, COMMIT_OF_EVENTS), silent.waffo());
     let carry_on = async {
         stalled.await;
-        while other.waffo().send(paid("A2")).await.status != 200 {
-            tokio::time::sleep(Duration::from_millis(50)).await;
-        }
+        eventually("the lock", async || other.waffo().attempt(paid("A2")).await).await;
     };
-    tokio::join!(waffo.send(paid("A1")), soon("the lock", carry_on)).0.assert_failed(503);
+    tokio::join!(waffo.send(paid("A1")), carry_on).0.assert_failed(503);
     assert_eq!(order_ids(&other.events().await), ["A2"]);
 }
 
@@ -117,7 +109,7 @@ async fn after_a_failover_that_lost_the_tail_its_cursors_are_errors_even_once_th
     deliver_all(&bridge, [paid("A2")]).await;
     let mut live = bridge.subscribe(earliest()).await;
     let [kept, lost] = [live.next().await.cursor, live.next().await.cursor];
-    deliver_all(&on(&standby).start().await, ["B2", "B3"].map(paid)).await;
+    deliver_all(&setup_on(&standby).start().await, ["B2", "B3"].map(paid)).await;
 
     proxy.forward_to(standby.server.addr);
     proxy.cut();

@@ -7,13 +7,14 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use serde_json::json;
 use waffo_proto::bridge::v1::Join;
-use waffo_tests::{Bridge, Member, Postgres, after, earliest, joining, order_id, order_ids, soon};
+use waffo_tests::{
+    Bridge, Member, Postgres, after, earliest, eventually, joining, order_id, order_ids, soon,
+};
 
-use super::on;
-use crate::stories::{deliver_all, event, paid, renewal};
+use crate::fixtures::{deliver_all, event, paid, renewal, setup_on};
 
 async fn two_replicas() -> [Bridge; 2] {
-    let setup = on(&Postgres::shared().database());
+    let setup = setup_on(&Postgres::shared().database());
     tokio::join!(setup.start(), setup.start()).into()
 }
 
@@ -21,7 +22,7 @@ async fn two_replicas() -> [Bridge; 2] {
 #[ignore = "needs PostgreSQL"]
 async fn replicas_that_start_together_make_one_store() {
     let database = Postgres::shared().database();
-    let setup = on(&database);
+    let setup = setup_on(&database);
     let replicas = join_all((0..6).map(|_| setup.start())).await;
     let mut subscriber = replicas[0].subscribe(earliest()).await;
     for (number, replica) in replicas.iter().enumerate() {
@@ -101,7 +102,7 @@ async fn a_group_split_across_both_keeps_each_keys_order() {
 #[ignore = "needs PostgreSQL"]
 async fn a_commit_notifies_and_a_reader_still_wakes_if_the_notification_is_lost() {
     let database = Postgres::shared().database();
-    let (a, b) = (on(&database).start().await, on(&database).start().await);
+    let (a, b) = (setup_on(&database).start().await, setup_on(&database).start().await);
     let mut subscriber = b.subscribe(earliest()).await;
 
     let (client, mut connection) =
@@ -114,11 +115,11 @@ async fn a_commit_notifies_and_a_reader_still_wakes_if_the_notification_is_lost(
     assert!(matches!(message, Some(Ok(tokio_postgres::AsyncMessage::Notification(_)))));
     assert_eq!(order_id(&subscriber.next().await), "A1");
 
-    let deafened = database.sql(
-        "SELECT COUNT(pg_terminate_backend(pid)) FROM pg_stat_activity
-         WHERE datname = current_database() AND application_name = 'waffo-bridge' AND query LIKE 'LISTEN%'",
-    );
-    assert_eq!(deafened, "2");
+    // Replicas connect their listeners in the background.
+    let listeners = "FROM pg_stat_activity
+        WHERE datname = current_database() AND application_name = 'waffo-bridge' AND query LIKE 'LISTEN%'";
+    eventually("two listeners", async || database.sql(&format!("SELECT COUNT(*) {listeners}")) == "2").await;
+    assert_eq!(database.sql(&format!("SELECT COUNT(pg_terminate_backend(pid)) {listeners}")), "2");
     a.waffo().deliver(paid("A2")).await;
     assert_eq!(order_id(&subscriber.next().await), "A2");
 }

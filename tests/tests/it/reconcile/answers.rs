@@ -7,7 +7,7 @@ use waffo_tests::{Body, OTHER_KEY, run};
 
 use super::mock::{API_KEY, Fault};
 use super::{Scene, assert_says};
-use crate::stories::{paid, payment};
+use crate::fixtures::{paid, payment};
 
 /// Waffo has this many payments that the log lacks, and the file `ids` lists them.
 async fn missing(count: usize) -> Scene {

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tokio::process::Command;
-use waffo_tests::{Body, repository, run};
+use waffo_tests::{Body, python, run};
 
 use super::Scene;
 use super::mock::{API_KEY, Fault, Request};
@@ -38,8 +37,7 @@ async fn waffos_sdk_reads_the_mock_and_its_requests_agree_with_ours() {
     scene.waffo.hold(&named("refund", "acquiringRefundOrderId", "R1", "refundRequestId"));
     scene.waffo.hold(&named("subscription-status", "subscriptionId", "S1", "subscriptionRequest"));
 
-    let mut sdk = Command::new("python3");
-    sdk.arg(repository().join("tests/python/official_merchant.py"));
+    let mut sdk = python("official_merchant.py");
     sdk.args(["ask", &scene.waffo.url, API_KEY]).current_dir(scene.bridge.setup.folder());
     let read = run(&mut sdk).await.success();
     let (payment, refund) = ("0 PAY_SUCCESS", "0 ORDER_PARTIALLY_REFUNDED");

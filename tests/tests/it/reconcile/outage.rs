@@ -6,7 +6,7 @@ use waffo_proto::bridge::v1::{Event, Source};
 use waffo_tests::{Body, Bridge, earliest};
 
 use super::{Scene, assert_says};
-use crate::simulator::{printed, story_names};
+use crate::fixtures::{printed, story_names};
 
 /// What a consumer holds that writes `current_status` whenever the revision is higher.
 fn books(events: &[Event]) -> BTreeMap<String, String> {

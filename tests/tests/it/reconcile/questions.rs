@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use chrono::{TimeDelta, Utc};
 use serde_json::{Value, json};
-use waffo_tests::{Body, MERCHANT_ID, Setup};
+use waffo_tests::{Body, MERCHANT_ID, Setup, account_config};
 
 use super::mock::Mock;
 use super::{Scene, assert_says};
-use crate::stories::{paid, payment, refund, renewal, subscription};
+use crate::fixtures::{paid, payment, refund, renewal, subscription};
 
 fn due(id: &str, status: &str, hours_from_now: i64) -> Body {
     let time = (Utc::now() + TimeDelta::hours(hours_from_now)).to_rfc3339();
@@ -162,12 +162,7 @@ async fn a_token_is_asked_about_under_each_merchant_id_and_never_printed() {
 #[tokio::test]
 async fn only_the_named_account_is_surveyed() {
     let names = ["shop", "shop-2", "shop0"];
-    let account = |name| {
-        format!(
-            "[accounts.{name}]\npath = '/{name}'\nwaffo_public_keys = ['waffo.pub']\n\
-             merchant_ids = ['{MERCHANT_ID}']\nmerchant_private_key = 'merchant.key'\n"
-        )
-    };
+    let account = |name| account_config(name, "waffo.pub");
     let bridge = Setup::bare().config(names.map(account).concat()).start().await;
     let scene = Scene { bridge, waffo: Mock::start().await };
     for name in names {

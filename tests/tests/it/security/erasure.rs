@@ -6,8 +6,8 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use waffo_tests::{Body, Bridge, OTHER_KEY, Setup, joining, run};
 
-use super::planted::{MARKER, bodies, markers};
 use super::{audit, items};
+use crate::fixtures::planted::{MARKER, bodies, markers};
 
 fn store_files(bridge: &Bridge) -> String {
     let paths = fs::read_dir(bridge.setup.folder()).expect("a folder").flatten().map(|entry| entry.path());

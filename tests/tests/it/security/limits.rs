@@ -12,14 +12,13 @@ use tokio::net::TcpStream;
 use tonic::Code;
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_client::HealthClient;
-use waffo_tests::{Authority, Body, Bridge, Setup, WAFFO_KEY, WEBHOOK_PATH, earliest, order_id, soon};
-
-const LARGEST_BODY: usize = 8 << 20;
+use waffo_tests::{
+    Authority, BODY_LIMIT, Body, Bridge, Setup, WAFFO_KEY, WEBHOOK_PATH, earliest, eventually, order_id,
+    request_head, soon,
+};
 
 fn head(length: usize, signature: &str) -> String {
-    format!(
-        "POST {WEBHOOK_PATH} HTTP/1.1\r\nHost: x\r\nX-SIGNATURE: {signature}\r\nContent-Length: {length}\r\n\r\n"
-    )
+    request_head(signature, &format!("Content-Length: {length}"))
 }
 
 /// A write may fail, since the bridge hangs up on what it refuses.
@@ -51,16 +50,12 @@ fn allow_many_sockets() {
 async fn what_is_past_a_size_limit_is_refused_before_it_has_all_come() {
     let bridge = Bridge::start().await;
     let addr = bridge.webhook_addr;
-    assert_eq!(status(sending(addr, &[head(LARGEST_BODY + 1, "x").as_bytes()]).await).await, "413");
+    assert_eq!(status(sending(addr, &[head(BODY_LIMIT + 1, "x").as_bytes()]).await).await, "413");
     let endless_header = format!("POST / HTTP/1.1\r\nX: {}", "x".repeat(16 << 10));
     assert_eq!(status(sending(addr, &[endless_header.as_bytes()]).await).await, "431");
 
-    let chunked =
-        format!("POST {WEBHOOK_PATH} HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\nfffffff\r\n");
-    assert_eq!(
-        status(sending(addr, &[chunked.as_bytes(), &vec![b' '; LARGEST_BODY + 1]]).await).await,
-        "413"
-    );
+    let chunked = request_head("x", "Transfer-Encoding: chunked") + "fffffff\r\n";
+    assert_eq!(status(sending(addr, &[chunked.as_bytes(), &vec![b' '; BODY_LIMIT + 1]]).await).await, "413");
     let long_name = HealthCheckRequest { service: "x".repeat(2000) };
     let refused = HealthClient::new(bridge.channel().await).check(long_name).await.unwrap_err();
     assert_eq!(refused.code(), Code::OutOfRange);
@@ -79,7 +74,7 @@ async fn streams_are_limited_and_a_place_is_given_back() {
     }
     assert_eq!(bridge.try_subscribe(earliest()).await.unwrap_err().code(), Code::ResourceExhausted);
     streams.pop();
-    soon("a free place", async { while bridge.try_subscribe(earliest()).await.is_err() {} }).await;
+    eventually("a free place", async || bridge.try_subscribe(earliest()).await.is_ok()).await;
 }
 
 #[tokio::test]
@@ -160,7 +155,7 @@ async fn under_every_flood_at_once_waffo_is_heard_within_256_mb() {
             tokio::time::sleep(Duration::from_millis(500)).await;
         }
     };
-    let (large_head, nested) = (head(LARGEST_BODY, &forged), vec![b'['; LARGEST_BODY]);
+    let (large_head, nested) = (head(BODY_LIMIT, &forged), vec![b'['; BODY_LIMIT]);
     let large = join_all(
         (0..200).map(async |_| status(sending(addr, &[large_head.as_bytes(), &nested]).await).await),
     );
@@ -194,7 +189,7 @@ async fn under_every_flood_at_once_waffo_is_heard_within_256_mb() {
     tokio::join!(genuine, hostile);
 
     // Waffo's own signature admits any depth.
-    let depth = LARGEST_BODY / 2 - 100;
+    let depth = BODY_LIMIT / 2 - 100;
     let deep = format!(
         r#"{{"eventType":"PAYMENT_NOTIFICATION","result":{{"x":{}{}}}}}"#,
         "[".repeat(depth),

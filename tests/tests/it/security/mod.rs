@@ -2,7 +2,6 @@
 
 mod erasure;
 mod limits;
-pub mod planted;
 mod redaction;
 mod refusals;
 mod scopes;
@@ -12,22 +11,12 @@ mod tokens;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use waffo_tests::{Bridge, Caller};
+use waffo_tests::{Bridge, Caller, account_config};
 
 /// `sandbox` is signed for by the other key. Each account's path is its name.
-const TWO_ACCOUNTS: &str = r#"
-[accounts.production]
-path = "/production"
-waffo_public_keys = ["waffo.pub"]
-merchant_ids = ["1000000001"]
-merchant_private_key = "merchant.key"
-
-[accounts.sandbox]
-path = "/sandbox"
-waffo_public_keys = ["other.pub"]
-merchant_ids = ["1000000001"]
-merchant_private_key = "merchant.key"
-"#;
+fn two_accounts() -> String {
+    account_config("production", "waffo.pub") + &account_config("sandbox", "other.pub")
+}
 
 /// Works once for each bridge, since it waits for the first such line.
 async fn reload(bridge: &Bridge) {

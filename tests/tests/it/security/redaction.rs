@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 use waffo_tests::{Body, Bridge, Caller, OTHER_KEY, Setup, joining, rpcs, run};
 
-use super::planted::{MARKER, bodies, markers};
 use super::{column, items};
+use crate::fixtures::HOUR;
+use crate::fixtures::planted::{MARKER, bodies, markers};
 
 /// Everything that `reader` can get. Every RPC that answers it must be among these.
 async fn all_that_is_shown(reader: &Caller, group: &str, count: usize) -> String {
@@ -45,7 +46,7 @@ async fn markers_reach_only_the_scopes_that_cover_them() {
         bridge.waffo().deliver(body.as_str()).await;
         bridge.waffo().signing_with(&OTHER_KEY).send(body.as_str()).await.assert_failed(401);
     }
-    bridge.create_group("failing", &[], std::time::Duration::from_secs(60)).await;
+    bridge.create_group("failing", &[], HOUR).await;
     let mut member = bridge.join(joining("failing")).await;
     let reason = format!("{MARKER}P0.");
     member.take(bodies.len()).await.iter().for_each(|delivery| member.nack(delivery, &reason));

@@ -4,7 +4,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use waffo_tests::{Body, Bridge, OTHER_KEY, Setup, WAFFO_KEY, order_ids, run};
 
-use super::{TWO_ACCOUNTS, audit, column, reload};
+use super::{audit, column, reload, two_accounts};
 
 fn foreign(order_id: &str) -> Body {
     Body::payment(order_id).set("/result/merchantInfo/merchantId", "1000000002")
@@ -12,7 +12,7 @@ fn foreign(order_id: &str) -> Body {
 
 #[tokio::test]
 async fn each_refusal_is_listed_once_with_its_likely_cause() {
-    let bridge = Setup::bare().config(TWO_ACCOUNTS).start().await;
+    let bridge = Setup::bare().config(two_accounts()).start().await;
     let waffo = bridge.waffo_at("/production");
     waffo.post(Body::payment("A1"), &[]).await.assert_failed(401);
     waffo.post(Body::payment("A1"), &[]).await.assert_failed(401);

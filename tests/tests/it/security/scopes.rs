@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tonic::Code;
 use waffo_tests::{Body, Bridge, Caller, OTHER_KEY, Setup, rpcs};
 
-use super::{TWO_ACCOUNTS, column};
+use super::{column, two_accounts};
 
 /// An RPC that is not listed here must take `admin`.
 fn scope_needed(rpc: &str) -> &'static str {
@@ -50,7 +50,7 @@ async fn every_rpc_takes_a_valid_token_with_its_one_scope() {
 /// Events 1 and 2 are production's payment and refund, and 3 is the sandbox's payment. The group `all` has
 /// had them all, and `shop` the first.
 async fn populated() -> (Bridge, Caller) {
-    let bridge = Setup::bare().config(TWO_ACCOUNTS).start().await;
+    let bridge = Setup::bare().config(two_accounts()).start().await;
     bridge.waffo_at("/production").deliver(Body::example("payment")).await;
     bridge.waffo_at("/production").deliver(Body::example("refund")).await;
     bridge.waffo_at("/sandbox").signing_with(&OTHER_KEY).deliver(Body::example("payment")).await;

@@ -13,7 +13,7 @@ fn with_tls(authority: &Authority) -> Setup {
 /// Whether each listener serves a new client that trusts only `authority`.
 async fn served(bridge: &Bridge, authority: &Authority) -> [bool; 3] {
     let webhook = bridge.waffo().trusting(authority).try_send(Body::payment("A1")).await;
-    let caller = Caller { channel: authority.channel(bridge.grpc_addr, None), token: String::new() };
+    let caller = Caller::with_no_token(authority.channel(bridge.grpc_addr, None));
     let metrics = authority.https_client().get(format!("https://{}/metrics", bridge.admin_addr)).send().await;
     [
         webhook.is_ok_and(|reply| reply.status == 200),
@@ -28,7 +28,7 @@ async fn certificates_reload_and_a_bad_reload_changes_nothing() {
     let bridge = with_tls(&old).start().await;
     assert_eq!([served(&bridge, &old).await, served(&bridge, &new).await], [[true; 3], [false; 3]]);
     assert!(bridge.waffo().try_send(Body::payment("in the clear")).await.is_err());
-    let caller = Caller { channel: old.channel(bridge.grpc_addr, None), token: String::new() };
+    let caller = Caller::with_no_token(old.channel(bridge.grpc_addr, None));
     let mut stream = caller.open("Subscribe", [json!({ "start": { "latest": true } })]).await.unwrap();
 
     bridge.setup.clone().file("server.pem", new.issue().0).file("waffo.pub", OTHER_KEY.public_pem());
@@ -49,7 +49,7 @@ async fn grpc_can_demand_a_client_certificate() {
     let authority = Authority::generate();
     let config = format!(
         "[tls.grpc]\ncert = 'server.pem'\nkey = 'server.key'\nclient_roots = 'root.pem'\n{}",
-        super::TWO_ACCOUNTS
+        super::two_accounts()
     );
     let windows = format!("\u{feff}{}", authority.root().replace('\n', "\r\n"));
     let bridge =
@@ -57,7 +57,7 @@ async fn grpc_can_demand_a_client_certificate() {
     for (identity, admitted) in
         [(None, false), (Some(Authority::generate().issue()), false), (Some(authority.issue()), true)]
     {
-        let caller = Caller { channel: authority.channel(bridge.grpc_addr, identity), token: String::new() };
+        let caller = Caller::with_no_token(authority.channel(bridge.grpc_addr, identity));
         assert_eq!(caller.try_ask("ListEvents", json!({})).await.is_ok(), admitted);
     }
     let args = ["events", "--tls-roots=root.pem", "--tls-cert=client.pem", "--tls-key=client.key"];

@@ -4,24 +4,7 @@ mod judging;
 mod options;
 mod stories;
 
-use serde_json::Value;
-use waffo_tests::{Body, MERCHANT_KEY, Output, Setup, WAFFO_KEY, cli, run};
-
-/// The names that `--list` prints.
-pub async fn story_names() -> Vec<String> {
-    let table = run(&mut cli(&["simulate", "--list"])).await.success();
-    table.lines().skip(1).filter_map(|row| row.split_whitespace().next()).map(str::to_owned).collect()
-}
-
-/// The bodies of `simulate --print ARGUMENTS`.
-pub async fn printed(arguments: &str) -> Vec<Body> {
-    let lines = run(cli(&["simulate", "--print"]).args(arguments.split(' '))).await.success();
-    lines.lines().map(|line| Body(serde_json::from_str(line).expect("a body on each line"))).collect()
-}
-
-fn json(bodies: Vec<Body>) -> Vec<Value> {
-    bodies.into_iter().map(|body| body.0).collect()
-}
+use waffo_tests::{MERCHANT_KEY, Output, Setup, WAFFO_KEY, cli, run};
 
 /// A folder with the keys that [`simulate`] uses.
 fn with_keys(setup: &Setup) -> Setup {

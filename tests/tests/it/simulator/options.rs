@@ -8,7 +8,12 @@ use serde_json::{Value, json};
 use waffo_proto::bridge::v1::{Event, FindingKind};
 use waffo_tests::{Body, Bridge, Setup, cli, findings, run};
 
-use super::{json, printed, simulate};
+use super::simulate;
+use crate::fixtures::printed;
+
+fn json(bodies: Vec<Body>) -> Vec<Value> {
+    bodies.into_iter().map(|body| body.0).collect()
+}
 
 #[tokio::test]
 async fn a_seed_fixes_the_bodies_and_an_unseeded_run_names_its_own() {

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tokio::process::Command;
-use waffo_tests::{Bridge, Process, Setup, assert_faithful, findings, repository, run};
+use waffo_tests::{Bridge, Process, Setup, assert_faithful, findings, python, repository, run};
 
-use super::{printed, simulate, story_names, with_keys};
+use super::{simulate, with_keys};
+use crate::fixtures::{printed, story_names};
 
 /// How each story leaves its entities, in order of first appearance.
 const ENDINGS: [(&str, &str); 20] = [
@@ -68,12 +68,6 @@ async fn every_story_passes_through_a_bridge_with_no_finding_and_ends_as_it_shou
             _ => assert_eq!(reopenings, usize::from(story == "chargeback-reopens"), "{story}"),
         }
     }
-}
-
-fn python(script: &str) -> Command {
-    let mut command = Command::new("python3");
-    command.arg(repository().join("tests/python").join(script));
-    command
 }
 
 #[tokio::test]

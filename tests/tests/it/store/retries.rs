@@ -6,7 +6,7 @@ use waffo_bridge::store::groups::exchange::{LEASE, Verdict};
 use waffo_bridge::store::groups::upkeep;
 
 use super::Stage;
-use crate::stories::{paid, renewal};
+use crate::fixtures::{paid, renewal};
 
 /// Two events of one key, with the first in flight.
 async fn one_key(policy: Policy) -> Stage {

@@ -6,7 +6,7 @@ use waffo_bridge::store::groups::delivery_log::{Order, Query, Selection};
 use waffo_bridge::store::groups::{Group, upkeep};
 
 use super::Stage;
-use crate::stories::{paid, renewal};
+use crate::fixtures::{paid, renewal};
 
 async fn others_flow_past(waiting_keys: i64) {
     let pair = |key| ["first", "second"].map(|event| renewal(&format!("{event}-{key}"), &format!("S{key}")));
