@@ -71,6 +71,13 @@ async fn every_story_passes_through_a_bridge_with_no_finding_and_ends_as_it_shou
 }
 
 #[tokio::test]
+async fn a_payouts_fee_is_zero_once_it_is_returned() {
+    let bodies = printed("payout-reversal").await;
+    let fees = bodies.iter().map(|body| ["feeStatus", "actFeeAmount"].map(|key| &body.0["result"][key]));
+    assert_eq!(Vec::from_iter(fees), [["DEDUCTED", "0.75"], ["RETURNED", "0"]]);
+}
+
+#[tokio::test]
 #[ignore = "needs Python with jsonschema"]
 async fn another_validator_accepts_every_body() {
     let (folder, bodies) = (tempfile::tempdir().unwrap(), printed("--seed 1").await);
