@@ -136,18 +136,25 @@ impl Simulate {
     }
 }
 
-/// The body's kind, id and status.
+/// The body's kind, and its id and status if it has them.
 fn label(body: &[u8]) -> String {
     let facts = waffo_schemas::facts(body);
-    let id = facts.entity_id.as_ref().map_or("", |id| &id.value);
-    let status = facts.sub_status.as_deref().or(facts.status.as_deref()).unwrap_or_default();
-    format!("{} {id} {status}", facts.kind_name())
+    let id = facts.entity_id.as_ref().map(|id| id.value.as_str());
+    let status = facts.sub_status.as_deref().or(facts.status.as_deref());
+    Vec::from_iter([Some(facts.kind_name()), id, status].into_iter().flatten()).join(" ")
 }
 
 fn report(label: &str, number: usize, attempt: &Attempt) -> std::io::Result<()> {
+    // What a bridge means by each.
+    let hint = match attempt.status {
+        Some(401) => "; does it trust the public half of --signing-key?",
+        Some(403) => "; is --merchant-id one of the account's?",
+        Some(404) => "; is the path in --url the account's?",
+        _ => "",
+    };
     let line = match attempt.fault {
         None => format!("{label}: delivered on attempt {number}"),
-        Some(fault) => format!("{label}: attempt {number} failed, since {fault} ({})", attempt.heard),
+        Some(fault) => format!("{label}: attempt {number} failed, since {fault} ({}){hint}", attempt.heard),
     };
     say!("{}", printable(&line))
 }

@@ -18,6 +18,7 @@ pub struct Sender {
 }
 
 pub struct Attempt {
+    pub status: Option<u16>,
     /// The status and the start of the body, or why there were none.
     pub heard: String,
     /// Why Waffo would not count it as delivered.
@@ -36,11 +37,14 @@ impl Sender {
         Ok(match http_client::send(request).await {
             Ok(reply) => {
                 let start: String = encoding_rs::UTF_8.decode(&reply.body).0.chars().take(60).collect();
-                Attempt { heard: format!("{} {start}", reply.status), fault: self.fault_in(&reply) }
+                let heard = format!("{} {start}", reply.status).trim_end().to_owned();
+                Attempt { status: Some(reply.status), heard, fault: self.fault_in(&reply) }
             }
-            Err(error) => {
-                Attempt { heard: error.root_cause().to_string(), fault: Some("there was no reply") }
-            }
+            Err(error) => Attempt {
+                status: None,
+                heard: error.root_cause().to_string(),
+                fault: Some("there was no reply"),
+            },
         })
     }
 

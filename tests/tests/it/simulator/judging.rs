@@ -60,6 +60,9 @@ async fn each_kind_of_bad_reply_is_named_and_gets_eight_attempts_with_the_same_b
     for (reply, fault) in [
         (Reply { status: 201, ..good() }, "the status is not 200"),
         (Reply { status: 307, ..good() }, "the status is not 200"),
+        (Reply { status: 401, ..good() }, "--signing-key"),
+        (Reply { status: 403, ..good() }, "--merchant-id"),
+        (Reply { status: 404, body: "", ..good() }, "(404); is the path in --url"),
         (Reply { body: r#"{"status":"success"}"#, ..good() }, "the body is not exactly"),
         (Reply { body: "{\"message\":\"success\"}\n", ..good() }, "the body is not exactly"),
         (Reply { body: "\u{1b}[2J", ..good() }, "the body is not exactly"),

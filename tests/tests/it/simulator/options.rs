@@ -111,6 +111,10 @@ async fn a_file_is_signed_and_posted_byte_for_byte() {
     assert!(report.ends_with("Delivered 1 of 1."), "{report}");
     assert_eq!(bridge.events().await[0].raw_body, text.as_bytes());
 
+    let odd =
+        simulate(&bridge.setup.clone().file("odd.json", "[]"), bridge.waffo().url(), "--body odd.json").await;
+    assert!(odd.success().starts_with("unknown: delivered"));
+
     simulate(&bridge.setup, bridge.waffo().url(), "--body lost.json").await.assert_error(&["lost.json"]);
     simulate(&bridge.setup, bridge.waffo().url(), "--body body.json --drop 1")
         .await
