@@ -30,7 +30,10 @@ pub struct Deliveries {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Print one delivery with its body
-    Show { id: String },
+    Show {
+        /// As the list shows it, such as shop:42
+        id: String,
+    },
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -27,6 +27,7 @@ enum Command {
     List,
     /// Create a group
     Create {
+        /// Up to 64 letters, digits, dots, hyphens and underscores
         name: String,
         /// Where it starts: earliest, latest, a cursor or a time
         #[arg(long, value_name = "PLACE", value_parser = arguments::place)]
@@ -36,33 +37,44 @@ enum Command {
         #[command(flatten)]
         policy: Policy,
     },
-    /// Change a group's retries or deadline
+    /// Change a group's retries or deadline; what is not given stays as it is
     Update {
+        /// The group
         name: String,
         #[command(flatten)]
         policy: Policy,
     },
     /// Hand out nothing new until it is resumed
-    Pause { name: String },
+    Pause {
+        /// The group
+        name: String,
+    },
     /// Let a paused group go on
-    Resume { name: String },
+    Resume {
+        /// The group
+        name: String,
+    },
     /// Deliver everything from an earlier place again
     Rewind {
+        /// The group
         name: String,
-        /// earliest, a cursor, or a time such as 2026-03-01T10:00:00Z or 2h (ago)
+        /// earliest, a cursor, or a time such as 2026-03-01T10:00:00Z, 2026-03-01 or 2h (ago)
         #[arg(long, value_name = "PLACE", value_parser = arguments::place)]
         to: Start,
     },
     /// Delete a group and its delivery log; events stay
-    Delete { name: String },
+    Delete {
+        /// The group
+        name: String,
+    },
 }
 
 #[derive(clap::Args, Default)]
 struct Policy {
-    /// The wait before each retry, or "none" [default: 30s,1m,4m,30m,4h,8h,8h]
+    /// The wait before each retry, or "none" [a new group's default: 30s,1m,4m,30m,4h,8h,8h]
     #[arg(long, value_name = "WAITS", value_parser = retry_schedule)]
     retries: Option<RetrySchedule>,
-    /// How long a member has to settle or extend a delivery [default: 60s]
+    /// How long a member has to settle or extend a delivery [a new group's default: 60s]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     deadline: Option<prost_types::Duration>,
 }

@@ -9,7 +9,7 @@ use super::output::{self, say};
 
 #[derive(clap::Args)]
 pub struct Tail {
-    /// Where to start: earliest, latest, or a time such as 2026-03-01T10:00:00Z or 2h (ago)
+    /// Where to start: earliest, latest, or a time such as 2026-03-01T10:00:00Z, 2026-03-01 or 2h (ago)
     #[arg(long, value_name = "PLACE", default_value = "latest", value_parser = arguments::place)]
     from: Start,
     /// Start after this cursor

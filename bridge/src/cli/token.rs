@@ -25,6 +25,7 @@ pub struct Tokens {
 enum Command {
     /// Make a token and print it, once
     Create {
+        /// What the audit log will call it
         name: String,
         /// What it allows (repeatable)
         #[arg(long = "scope", value_name = "SCOPE", value_delimiter = ',', required = true)]
@@ -38,6 +39,7 @@ enum Command {
     /// Make a token with every scope, straight in the store: the first one, or after losing the last.
     /// A bridge on SQLite must be stopped
     Bootstrap {
+        /// What the audit log will call it
         name: String,
         /// The store [default: the config's, else waffo-bridge.db]
         #[arg(long, env = "WAFFO_BRIDGE_STORE", hide_env_values = true, value_name = "FILE|URL")]
@@ -53,7 +55,10 @@ enum Command {
         json: bool,
     },
     /// Revoke a token, and end its streams on every replica
-    Revoke { name: String },
+    Revoke {
+        /// As `token list` shows it
+        name: String,
+    },
 }
 
 impl Tokens {
