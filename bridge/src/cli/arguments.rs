@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
 use prost_types::Timestamp;
 use waffo_proto::bridge::v1::{Start, TimeRange, start::At};
@@ -12,11 +12,26 @@ use crate::keys::{KeyError, KeySource};
 use crate::store::Location;
 use crate::store::cursor::Cursor;
 
+/// Reads where a store is or will be. Relative paths start from `folder`.
+pub fn location(text: &str, folder: &Path) -> anyhow::Result<Location> {
+    let location = Location::parse(text, folder)?;
+    if let Location::Sqlite(file) = &location
+        && let Some(parent) = file.parent().filter(|parent| !parent.as_os_str().is_empty())
+    {
+        ensure!(
+            !matches!(parent.try_exists(), Ok(false)),
+            "there is no folder {} for the store {location}",
+            parent.display()
+        );
+    }
+    Ok(location)
+}
+
 /// The store that a flag names, else the config's.
 pub fn store(flag: Option<&str>, config: &Config) -> anyhow::Result<Location> {
     match flag {
-        Some(flag) => Location::parse(flag, Path::new("")),
-        None => Location::parse(config.store.as_deref().unwrap_or(DEFAULT_STORE), &config.folder),
+        Some(flag) => location(flag, Path::new("")),
+        None => location(config.store.as_deref().unwrap_or(DEFAULT_STORE), &config.folder),
     }
 }
 

@@ -29,7 +29,7 @@ impl Backup {
                 "this copies SQLite stores; back PostgreSQL up with pg_dump or its own replication"
             );
         };
-        let target = Location::parse(&self.to, Path::new(""))?;
+        let target = arguments::location(&self.to, Path::new(""))?;
         let name = target.to_string();
         let events = tokio::task::spawn_blocking(move || {
             let (spinner, mut copied) = (ProgressBar::new_spinner(), 0);

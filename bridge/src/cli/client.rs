@@ -1,5 +1,6 @@
 //! Connects a command to a running bridge, with its token and over TLS if asked.
 
+use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use tonic::metadata::AsciiMetadataValue;
 use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Channel, ClientTlsConfig, Endpoint, Identity};
+use tonic::{Code, Status};
 use waffo_proto::bridge::v1::admin_service_client::AdminServiceClient;
 use waffo_proto::bridge::v1::event_service_client::EventServiceClient;
 
@@ -50,7 +52,7 @@ pub struct Connection {
 pub struct Bearer(Option<AsciiMetadataValue>);
 
 impl Interceptor for Bearer {
-    fn call(&mut self, mut request: tonic::Request<()>) -> Result<tonic::Request<()>, tonic::Status> {
+    fn call(&mut self, mut request: tonic::Request<()>) -> Result<tonic::Request<()>, Status> {
         if let Some(header) = &self.0 {
             request.metadata_mut().insert("authorization", header.clone());
         }
@@ -125,5 +127,23 @@ impl Connection {
             format!("Bearer {}", token.trim()).parse().context("that is not a token")?;
         header.set_sensitive(true);
         Ok(Bearer(Some(header)))
+    }
+}
+
+/// A failed call's message, with the flags that most likely cure it.
+pub fn explain(status: &Status) -> String {
+    let message = status.message();
+    // A status that the bridge sent has no source.
+    if status.source().is_some() {
+        format!(
+            "the connection failed: {message}. Is the bridge still running, and is --grpc-addr its gRPC port? \
+             If it has TLS, give --tls-roots, and --tls-cert and --tls-key if it asks for a certificate"
+        )
+    } else if status.code() == Code::Unauthenticated {
+        format!(
+            "{message}; give --token-file, set WAFFO_BRIDGE_TOKEN, or run this where {ADMIN_TOKEN_FILE} is"
+        )
+    } else {
+        message.to_owned()
     }
 }

@@ -1,5 +1,6 @@
 //! `erase`: removes personal and secret values for good, after showing what that covers.
 
+use anyhow::ensure;
 use waffo_proto::bridge::v1::erase_request::Target;
 use waffo_proto::bridge::v1::{EraseRequest, EraseResponse};
 
@@ -47,10 +48,12 @@ impl Erase {
 }
 
 fn report(verb: &str, erasure: &EraseResponse, json: bool) -> anyhow::Result<()> {
+    let EraseResponse { entity_keys, entities, events, refusals } = erasure;
+    // A mistyped id must not pass for an erasure.
+    ensure!(entities + refusals > 0, "nothing stored matches that id; it is mistyped, or was erased before");
     if json {
         return output::print_json(erasure);
     }
-    let EraseResponse { entity_keys, entities, events, refusals } = erasure;
     entity_keys.iter().try_for_each(|key| say!("{}", printable(key)))?;
     Ok(say!("{verb}: entities {entities}, events {events}, refused requests {refusals}.")?)
 }

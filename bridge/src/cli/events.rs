@@ -32,6 +32,7 @@ pub struct Events {
 enum Command {
     /// Print one event, its receipts and its deliveries, as JSON
     Show {
+        /// As the list shows it
         event_id: String,
         /// Include the body and signature as received
         #[arg(long)]
@@ -46,6 +47,11 @@ impl Events {
             let request = GetEventRequest { id: event_id, include_raw: raw };
             return output::print_json(admin.get_event(request).await?.get_ref());
         }
+        // A status is matched exactly, since Waffo may add any.
+        let hint = match &self.status {
+            Some(status) if status.contains(char::is_lowercase) => " Waffo writes statuses in capitals.",
+            _ => "",
+        };
         let request = ListEventsRequest {
             accounts: self.filters.accounts,
             kinds: self.filters.kinds,
@@ -66,7 +72,7 @@ impl Events {
         output::print_table(
             ["RECEIVED", "EVENT", "ENTITY", "STATUS", "REMARKS"],
             events.iter().map(output::event_cells),
-            wording::NO_EVENTS,
+            &format!("{}{hint}", wording::NO_EVENTS),
         )
     }
 }

@@ -6,10 +6,9 @@ use anyhow::{Context, ensure};
 
 use super::client::ADMIN_TOKEN_FILE;
 use super::output::say;
-use super::token;
+use super::{arguments, token};
 use crate::config::{DEFAULT_PATH, DEFAULT_STORE};
 use crate::rules::access::{Grant, Scope};
-use crate::store::Location;
 use crate::{private_file, random};
 
 const TEMPLATE: &str = include_str!("init.toml");
@@ -19,7 +18,7 @@ pub struct Init {
     /// The folder to write in
     #[arg(default_value = ".")]
     folder: PathBuf,
-    /// A SQLite file in that folder, or a postgres:// URL
+    /// A SQLite file (a relative path starts from that folder), or a postgres:// URL
     #[arg(long, env = "WAFFO_BRIDGE_STORE", hide_env_values = true, value_name = "FILE|URL", default_value = DEFAULT_STORE)]
     store: String,
 }
@@ -35,7 +34,7 @@ impl Init {
             .with_context(|| format!("cannot create {}", self.folder.display()))?;
 
         let reader = Grant { name: "consumer".into(), scopes: [Scope::Read].into(), ..Grant::default() };
-        let store = Location::parse(&self.store, &self.folder)?;
+        let store = arguments::location(&self.store, &self.folder)?;
         let secrets = token::bootstrap(&store, [Grant::everything("admin"), reader]).await?;
         for (file, secret) in [&admin, &consumer].into_iter().zip(secrets) {
             private_file::write(file, &(secret + "\n"))?;

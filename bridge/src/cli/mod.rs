@@ -29,6 +29,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+/// The status that a shell gives a program that a closed pipe has stopped.
+const CUT_SHORT: u8 = 141;
+
 /// Verifies and stores Waffo's webhooks, and streams them to your services as typed protobuf.
 #[derive(Parser)]
 #[command(name = "waffo-bridge", version, max_term_width = 110)]
@@ -78,10 +81,21 @@ enum Command {
     /// Copy a SQLite store to a file, or into PostgreSQL
     Backup(backup::Backup),
     /// Print a script that completes these commands in a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
 }
 
 impl Command {
+    /// Whether stopping at a line that cannot be printed may leave work undone, or a secret unseen.
+    fn has_effects(&self) -> bool {
+        matches!(
+            self,
+            Self::Simulate(_) | Self::Resend(_) | Self::Reconcile(_) | Self::Token(_) | Self::Erase(_)
+        )
+    }
+
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Demo(command) => command.run().await?,
@@ -115,13 +129,15 @@ impl Command {
 }
 
 pub fn main() -> ExitCode {
-    run(Cli::parse().command).unwrap_or_else(|error| {
+    let command = Cli::parse().command;
+    let on_closed_pipe = if command.has_effects() { CUT_SHORT.into() } else { ExitCode::SUCCESS };
+    run(command).unwrap_or_else(|error| {
         // The reader, such as `head`, has all that it wants.
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
-            return ExitCode::SUCCESS;
+            return on_closed_pipe;
         }
         let message = match error.downcast_ref::<tonic::Status>() {
-            Some(status) => status.message().to_owned(),
+            Some(status) => client::explain(status),
             None => format!("{error:#}"),
         };
         let _ = writeln!(std::io::stderr(), "error: {}", output::printable(&message));

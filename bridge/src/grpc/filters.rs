@@ -37,7 +37,7 @@ impl Call {
         }
         if !named && filter.accounts.len() > 1 {
             return Err(invalid(format!(
-                "this bridge has several accounts; name those to read: {}",
+                "this bridge has several accounts, so choose in the request or with --account: {}",
                 list(filter.accounts)
             )));
         }

@@ -22,6 +22,7 @@ mod faults;
 mod fixtures;
 mod groups;
 mod grpc_services;
+mod hints;
 mod independent_software;
 mod keys;
 mod lifecycle;

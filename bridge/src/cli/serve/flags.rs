@@ -72,7 +72,6 @@ struct TlsFlags {
 // PEM starts with hyphens, and no key may show in the help.
 #[derive(clap::Args)]
 #[command(next_help_heading = "One account, without a config")]
-#[group(conflicts_with = "config")]
 struct AccountFlags {
     /// Waffo's public key, as a file or its text (repeatable)
     #[arg(long, env = "WAFFO_BRIDGE_WAFFO_PUBLIC_KEY", value_name = "FILE", value_delimiter = ',')]
@@ -101,7 +100,10 @@ impl Serve {
     /// Reads the config and every file that it names, afresh each time.
     pub fn settings(&self) -> anyhow::Result<Settings> {
         let config = match &self.config {
-            Some(path) => Config::load(path)?,
+            Some(path) => {
+                self.account.ensure_unused()?;
+                Config::load(path)?
+            }
             None => self.account.to_config()?,
         };
         let addr = |flag: &Option<String>, configured: &Option<String>, default: &str| {
@@ -148,6 +150,26 @@ impl TlsFlags {
 }
 
 impl AccountFlags {
+    /// Clap could refuse them too, but it would not say which, nor that a variable may be the cause.
+    fn ensure_unused(&self) -> anyhow::Result<()> {
+        let flags = [
+            ("waffo-public-key", !self.waffo_public_key.is_empty()),
+            ("merchant-private-key", self.merchant_private_key.is_some()),
+            ("reply-signatures", self.reply_signatures.is_some()),
+            ("merchant-public-key", self.merchant_public_key.is_some()),
+            ("merchant-id", !self.merchant_id.is_empty()),
+            ("path", self.path.is_some()),
+        ];
+        for (flag, is_given) in flags {
+            let variable = format!("WAFFO_BRIDGE_{}", flag.replace('-', "_").to_uppercase());
+            ensure!(
+                !is_given,
+                "--{flag} cannot be used with --config, which describes the accounts; drop it, or unset {variable}"
+            );
+        }
+        Ok(())
+    }
+
     fn to_config(&self) -> anyhow::Result<Config> {
         ensure!(
             !self.waffo_public_key.is_empty(),
