@@ -155,3 +155,20 @@ async fn a_flood_of_novel_keys_fills_the_report_no_further_and_earlier_rows_stay
         assert_eq!(rows[last], format!("payment /result/tip UNKNOWN_FIELD string {}", flooded + 1));
     }
 }
+
+#[tokio::test]
+async fn drift_that_no_schema_edit_can_clear_is_left_out_once_it_is_old() {
+    let bridge = Bridge::start().await;
+    bridge.waffo().deliver("no notification").await;
+    let since = format!("--since={}", chrono::Utc::now().to_rfc3339());
+    let drift = async || run(&mut bridge.cli(&["drift", &since])).await;
+    assert_eq!(drift().await.success(), "No drift since then.");
+
+    bridge.waffo().deliver(Body::payment("A1").set("/result/novelField", 1)).await;
+    let report = drift().await;
+    assert_eq!(report.status.code(), Some(3));
+    assert!(
+        report.stdout.contains("novelField") && !report.stdout.contains("NOT_A_NOTIFICATION"),
+        "{report:?}"
+    );
+}

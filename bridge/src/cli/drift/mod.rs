@@ -6,12 +6,13 @@ mod patch;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use prost_types::Timestamp;
 use waffo_proto::bridge::v1::{Drift, ListDriftRequest, ListDriftResponse};
 
 use super::client::Connection;
 use super::output::{self, say};
-use super::paging;
-use crate::wording;
+use super::{arguments, paging};
+use crate::{clock, wording};
 
 /// Apart from 1, a failure, and 2, a usage error, so that a scheduled job can tell them from drift.
 const FOUND_DRIFT: u8 = 3;
@@ -19,6 +20,9 @@ const FOUND_DRIFT: u8 = 3;
 #[derive(clap::Args)]
 #[command(after_help = "Exits with 0 if there is no drift and 3 if there is. With --patch it exits with 0.")]
 pub struct DriftReport {
+    /// Only what was seen at or after this time: 2026-03-01T10:00:00Z, 2026-03-01, or 1d (ago)
+    #[arg(long, value_name = "TIME", value_parser = arguments::time)]
+    since: Option<Timestamp>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -34,7 +38,9 @@ pub struct DriftReport {
 
 impl DriftReport {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
-        let drift = self.fetch().await?;
+        let mut drift = self.fetch().await?;
+        let since = self.since.map(clock::from_timestamp);
+        drift.retain(|row| row.last_seen_time.map(clock::from_timestamp) >= since);
         if self.patch {
             let proposal = patch::propose(&drift, self.schemas.as_deref())?;
             if !proposal.diff.is_empty() {
@@ -58,7 +64,8 @@ impl DriftReport {
         } else {
             let header =
                 ["KIND", "POINTER", "FINDING", "DETAIL", "EVENTS", "FIRST SEEN", "LAST SEEN", "EXAMPLE"];
-            output::print_table(header, drift.iter().map(cells), wording::NO_DRIFT)?;
+            let if_empty = if since.is_some() { "No drift since then." } else { wording::NO_DRIFT };
+            output::print_table(header, drift.iter().map(cells), if_empty)?;
         }
         Ok(status)
     }
