@@ -34,11 +34,13 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
         report.add(section, &[figures]);
     }
 
-    let mut results = Vec::new();
-    for first in (stored..total).step_by(events) {
-        results.push(intake::measure(&bridge, &corpus, first..first + events, connections).await?);
+    let (mut into_large, mut into_empty) = (Vec::new(), Vec::new());
+    for part in (stored..total).step_by(events).map(|first| first..first + events) {
+        into_large.push(intake::measure(&bridge, &corpus, part.clone(), connections).await?);
+        into_empty.push(intake::measure(&corpus.setup().start().await, &corpus, part, connections).await?);
     }
-    report.add(Section::LargeIntake, &results);
+    report.add(Section::LargeIntake, &into_large);
+    report.add(Section::EmptyInTurn, &into_empty);
 
     // Each new process also holds none of the memory that intake took, which would hide the group's.
     let mut results = Vec::new();

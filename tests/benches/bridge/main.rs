@@ -20,10 +20,11 @@ mod subscribers;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::{Parser, ValueEnum};
 use waffo_tests::load::{BODY_BYTES, Corpus};
 
+use crate::figure::Figure;
 use crate::report::{Report, Section};
 
 // As in the bridge, so that the ceiling and the codec are measured alike.
@@ -51,7 +52,7 @@ struct Options {
     #[arg(long, default_value = "64")]
     connections: NonZeroUsize,
     /// Runs of each scenario, each on a new store in the system's temporary folder
-    #[arg(long, default_value = "3")]
+    #[arg(long, default_value = "5")]
     runs: NonZeroUsize,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
@@ -88,29 +89,24 @@ enum Scenario {
 }
 
 impl Scenario {
-    async fn run(self, corpus: &Corpus, options: &Options, report: &mut Report) -> Result<()> {
+    async fn run(self, corpus: &Corpus, options: &Options) -> Result<Vec<Figure>> {
         let connections = options.connections.get();
-        let mut results = Vec::new();
-        for _ in 0..options.runs.get() {
-            results.push(match self {
-                Self::Intake => intake::run(corpus, connections).await?,
-                Self::Python => sides::python(corpus, connections).await?,
-                Self::Go => sides::go(corpus, connections).await?,
-                Self::Ceiling => sides::ceiling(corpus, connections).await?,
-                Self::Subscribers => subscribers::run(corpus, connections).await?,
-                Self::Large => return large::run(options, report).await,
-                Self::Codec => codec::run()?,
-                Self::Periods => periods::run().await?,
-                Self::Latency => latency::on_one_bridge(corpus, connections).await?,
-                Self::Postgres => {
-                    let stored = options.stored_in_postgres.unwrap_or(options.events);
-                    postgres::run(corpus, connections, stored.get()).await?
-                }
-                Self::Replicas => latency::across_replicas(corpus, connections).await?,
-            });
+        match self {
+            Self::Intake => intake::run(corpus, connections).await,
+            Self::Python => sides::python(corpus, connections).await,
+            Self::Go => sides::go(corpus, connections).await,
+            Self::Ceiling => sides::ceiling(corpus, connections).await,
+            Self::Subscribers => subscribers::run(corpus, connections).await,
+            Self::Large => bail!("it repeats its parts itself"),
+            Self::Codec => codec::run(),
+            Self::Periods => periods::run().await,
+            Self::Latency => latency::on_one_bridge(corpus, connections).await,
+            Self::Postgres => {
+                let stored = options.stored_in_postgres.unwrap_or(options.events);
+                postgres::run(corpus, connections, stored.get()).await
+            }
+            Self::Replicas => latency::across_replicas(corpus, connections).await,
         }
-        report.add(Section::Of(self), &results);
-        Ok(())
     }
 }
 
@@ -131,15 +127,32 @@ async fn measure(options: &Options) -> Result<()> {
 
     let scenarios =
         if options.scenarios.is_empty() { Scenario::value_variants() } else { &options.scenarios };
+    let (large, small): (Vec<Scenario>, _) = scenarios.iter().partition(|each| **each == Scenario::Large);
     // One scenario's error, such as a missing tool, does not cost the others their figures.
-    let (mut report, mut failed) = (Report::default(), Vec::new());
-    for scenario in scenarios {
-        if let Err(error) = scenario.run(&corpus, options, &mut report).await {
-            eprintln!("\nerror: {scenario:?}: {error:#}");
-            failed.push(scenario);
+    let mut results: Vec<Result<Vec<_>>> = small.iter().map(|_| Ok(Vec::new())).collect();
+    // The scenarios take turns, so that a slow minute on the machine does not fall on one of them.
+    for round in 1..=runs.get() {
+        eprintln!("round {round} of {runs}");
+        for (scenario, result) in small.iter().zip(&mut results) {
+            let Ok(runs) = result else { continue };
+            match scenario.run(&corpus, options).await {
+                Ok(figures) => runs.push(figures),
+                Err(error) => *result = Err(error),
+            }
         }
     }
+
+    let (mut report, mut errors) = (Report::default(), Vec::new());
+    for (scenario, result) in small.into_iter().zip(results) {
+        match result {
+            Ok(runs) => report.add(Section::Of(scenario), &runs),
+            Err(error) => errors.push(format!("{scenario:?}: {error:#}")),
+        }
+    }
+    if !large.is_empty() {
+        errors.extend(large::run(options, &mut report).await.err().map(|error| format!("Large: {error:#}")));
+    }
     report.print_ratios();
-    ensure!(failed.is_empty(), "failed: {failed:?}");
+    ensure!(errors.is_empty(), "{}", errors.join("\n"));
     Ok(())
 }

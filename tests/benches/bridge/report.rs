@@ -1,4 +1,4 @@
-//! Prints each figure as it comes, and at the end the ratios between them.
+//! Prints each figure, and at the end the ratios between them.
 
 use std::collections::HashMap;
 
@@ -12,6 +12,8 @@ pub enum Section {
     FillingTenth,
     FillingRest,
     LargeIntake,
+    /// The same events into an empty store, in turn with the large one.
+    EmptyInTurn,
     LargeStartUp,
     LargeDisk,
     LargeGroup,
@@ -48,7 +50,7 @@ impl Report {
     /// Leaves out the ratios whose scenarios did not run.
     pub fn print_ratios(&self) {
         use Scenario::{Ceiling, Go, Intake, Python, Subscribers};
-        use Section::{FillingRest, FillingTenth, LargeDisk, LargeIntake, Of};
+        use Section::{EmptyInTurn, FillingRest, FillingTenth, LargeDisk, LargeIntake, Of};
 
         let get = |section, name| self.0.get(&(section, name)).copied();
         let ratio = |over: Option<f64>, under: Option<f64>| Some(over? / under?);
@@ -73,8 +75,8 @@ impl Report {
         }
         row(
             "intake into the large store / an empty one",
-            ratio(get(LargeIntake, intake::DURABLE), durable),
-            ratio(get(LargeIntake, intake::WITH_INDEXING), indexed),
+            ratio(get(LargeIntake, intake::DURABLE), get(EmptyInTurn, intake::DURABLE)),
+            ratio(get(LargeIntake, intake::WITH_INDEXING), get(EmptyInTurn, intake::WITH_INDEXING)),
         );
         for (name, value) in [
             ("intake with ten subscribers / none", ratio(get(Of(Subscribers), subscribers::INTAKE), durable)),
