@@ -153,7 +153,7 @@ fn check_exposure(has_tokens: bool, listeners: [(&str, &Listener); 2]) -> anyhow
         let addr = listener.addr;
         ensure!(
             has_tokens,
-            "the store has no tokens, so {name} serves loopback only, and not {addr}; see `waffo-bridge token create`"
+            "the store has no tokens, so {name} serves loopback only, and not {addr}; see `waffo-bridge token bootstrap`"
         );
         if listener.tls.borrow().is_none() {
             tracing::warn!(%addr, "{name} has no TLS, so tokens and events cross the network in the clear");
