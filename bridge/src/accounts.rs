@@ -13,6 +13,7 @@ use waffo_schemas::Facts;
 use crate::config::{AccountConfig, Config, DEFAULT_PATH};
 use crate::keys::{KeySource, PrivateKey, PublicKey};
 use crate::reply::ReplySignatures;
+use crate::rules::identity::{self, Digest};
 use crate::rules::names;
 
 pub struct Account {
@@ -82,6 +83,7 @@ pub struct Signed {
     pub body: Bytes,
     pub signature: Vec<u8>,
     pub facts: Facts,
+    pub content: Digest,
 }
 
 impl Verified {
@@ -125,18 +127,17 @@ impl Account {
         entities: impl FnOnce(&str) -> Vec<String>,
     ) -> Result<Vec<Verified>, Refusal> {
         self.key_for(answer, &STANDARD.decode(signature).unwrap_or_default()).ok_or(Refusal::BadSignature)?;
-        let verified = |body: String| {
-            let facts = Some(waffo_schemas::facts(body.as_bytes()))
-                .filter(|facts| self.owns(facts))
-                .ok_or(Refusal::ForeignMerchant)?;
-            Ok(Verified(Signed {
-                account: self.name.clone(),
-                body: body.into(),
-                signature: Vec::new(),
-                facts,
-            }))
-        };
+        let verified = |body: String| self.accept(body.into(), Vec::new());
         entities(&encoding_rs::UTF_8.decode(answer).0).into_iter().map(verified).collect()
+    }
+
+    /// The last step for a body whose signature was checked.
+    fn accept(&self, body: Bytes, signature: Vec<u8>) -> Result<Verified, Refusal> {
+        let (facts, content) = identity::read(&self.name, &body);
+        if !self.owns(&facts) {
+            return Err(Refusal::ForeignMerchant);
+        }
+        Ok(Verified(Signed { account: self.name.clone(), body, signature, facts, content }))
     }
 
     fn key_for(&self, body: &[u8], signature: &[u8]) -> Option<&PublicKey> {
@@ -222,10 +223,6 @@ impl Accounts {
             let misrouted = others.any(|other| other.key_for(body, &signature).is_some());
             return Err(if misrouted { Refusal::OtherAccountKey } else { Refusal::BadSignature });
         };
-        let facts = waffo_schemas::facts(body);
-        if !account.owns(&facts) {
-            return Err(Refusal::ForeignMerchant);
-        }
-        Ok((Verified(Signed { account: account.name.clone(), body: body.clone(), signature, facts }), key))
+        Ok((account.accept(body.clone(), signature)?, key))
     }
 }

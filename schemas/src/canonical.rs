@@ -2,8 +2,10 @@
 //!
 //! Event ids are digests of this output, so it is a stored format: any change makes old events look new.
 
+use crate::Facts;
 use crate::document::Document;
-use crate::raw::{Raw, Type};
+use crate::envelope::Envelope;
+use crate::raw::{FEW_KEYS, Raw, Type};
 
 /// Deeper values are copied as they were sent, which bounds both the stack and the work.
 const MAX_DEPTH: usize = 32;
@@ -14,26 +16,36 @@ const MAX_DEPTH: usize = 32;
 /// JSON gives JSON. Anything else, invalid UTF-8 included, is returned as it is.
 pub fn canonical(body: &[u8]) -> Vec<u8> {
     let (text, _, damaged) = encoding_rs::UTF_8.decode(body);
-    match Document::parse(&text) {
-        Some(document) if !damaged => {
-            let mut out = Vec::with_capacity(body.len());
-            write(Raw::root(&document), 0, &mut out);
-            out
-        }
-        _ => body.to_vec(),
-    }
+    spell(body, Document::parse(&text).as_ref(), damaged)
+}
+
+/// What [`facts`](crate::facts) and [`canonical`] give, for the cost of one parse.
+pub fn identify(body: &[u8]) -> (Facts, Vec<u8>) {
+    let (text, _, damaged) = encoding_rs::UTF_8.decode(body);
+    let document = Document::parse(&text);
+    let facts = document.as_ref().map(|document| Facts::of(&Envelope::open(document))).unwrap_or_default();
+    (facts, spell(body, document.as_ref(), damaged))
+}
+
+fn spell(body: &[u8], document: Option<&Document<'_>>, damaged: bool) -> Vec<u8> {
+    let Some(document) = document.filter(|_| !damaged) else { return body.to_vec() };
+    let mut out = Vec::with_capacity(body.len());
+    write(Raw::root(document), 0, &mut out);
+    out
 }
 
 fn write(value: Raw<'_>, depth: usize, out: &mut Vec<u8>) {
     match value.json_type() {
         Type::Object if depth < MAX_DEPTH => {
-            let pairs = value.pairs().into_iter();
-            let mut members: Vec<_> =
-                pairs.map(|(key, value)| (key.wtf8().unwrap_or_default(), value)).collect();
+            let mut members = Vec::with_capacity(FEW_KEYS);
+            members
+                .extend(value.each_pair().map(|(key, value)| (key.wtf8().unwrap_or_default(), key, value)));
             // Stable, so that repeated keys stay in the order that decides which one counts.
-            members.sort_by(|(left, _), (right, _)| left.cmp(right));
-            write_list(b"{}", members, out, |(key, value), out| {
-                write_string(&key, out);
+            members.sort_by(|(left, ..), (right, ..)| {
+                left.first().cmp(&right.first()).then_with(|| left.cmp(right))
+            });
+            write_list(b"{}", members, out, |(content, key, value), out| {
+                write_string(key, &content, out);
                 out.push(b':');
                 write(value, depth + 1, out);
             });
@@ -50,7 +62,7 @@ fn write(value: Raw<'_>, depth: usize, out: &mut Vec<u8>) {
                     out.push(b' ');
                     write(Raw::root(&inner), depth + 1, out);
                 }
-                None => write_string(&content, out),
+                None => write_string(value, &content, out),
             }
         }
         _ => out.extend_from_slice(value.json().as_bytes()),
@@ -80,12 +92,12 @@ fn write_list<T>(
 }
 
 /// Escapes only what JSON must: quotes, backslashes, control characters and halves of surrogate pairs.
-fn write_string(mut wtf8: &[u8], out: &mut Vec<u8>) {
+fn write_string(string: Raw<'_>, mut wtf8: &[u8], out: &mut Vec<u8>) {
+    if string.unescaped().is_some() {
+        return out.extend_from_slice(string.json().as_bytes());
+    }
     let escape = |unit: u16, out: &mut Vec<u8>| out.extend_from_slice(format!("\\u{unit:04x}").as_bytes());
     out.push(b'"');
-    if !wtf8.iter().fold(false, |special, byte| special | matches!(byte, b'"' | b'\\' | ..0x20 | 0xED)) {
-        out.extend_from_slice(std::mem::take(&mut wtf8));
-    }
     while let [first, rest @ ..] = wtf8 {
         wtf8 = rest;
         match (*first, rest) {

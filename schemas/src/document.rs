@@ -21,6 +21,8 @@ pub(crate) struct Span {
     pub end: u32,
     /// How many spans follow that lie within this one.
     pub inner: u32,
+    /// Its first byte, which tells its type.
+    pub first: u8,
     /// For a string: whether it has a backslash.
     pub escaped: bool,
 }
@@ -61,7 +63,7 @@ impl<'a> Document<'a> {
                 _ => at += bytes[at..].iter().take_while(|byte| !b",}] \t\r\n".contains(byte)).count(),
             }
             if !too_deep {
-                spans.push(Span { start: start as u32, end: at as u32, inner: 0, escaped });
+                spans.push(Span { start: start as u32, end: at as u32, inner: 0, first, escaped });
             }
         }
         Some(Self { text, spans })

@@ -19,8 +19,9 @@
 //! ```
 //!
 //! [`decode`] cannot fail: every value of a body ends up in a typed field or in a [`Finding`]. [`facts`] reads
-//! only the ids and the status, [`canonical`] gives the bytes by which repeats are recognised, and [`encode`]
-//! writes a payload as Waffo would. Checking the signature is the caller's job, and comes first.
+//! only the ids and the status, [`canonical`] gives the bytes by which repeats are recognised, [`identify`] does
+//! both at once, and [`encode`] writes a payload as Waffo would.
+//! Checking the signature is the caller's job, and comes first.
 //!
 //! The [`types`] and [`KINDS`] are generated at build time from the JSON Schemas beside this crate.
 
@@ -40,7 +41,7 @@ mod scalar;
 pub mod shape;
 mod validate;
 
-pub use canonical::canonical;
+pub use canonical::{canonical, identify};
 pub use decode::{Decoded, decode, decode_for, inspect};
 pub use encode::encode;
 pub use erase::erase;

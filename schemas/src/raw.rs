@@ -10,7 +10,7 @@ use serde_json::Deserializer;
 use crate::document::{Document, Span};
 
 /// Up to this many keys, comparing each with the rest is quicker than hashing them.
-const FEW_KEYS: usize = 32;
+pub(crate) const FEW_KEYS: usize = 32;
 
 /// One value of a [`Document`].
 #[derive(Clone, Copy)]
@@ -54,19 +54,19 @@ impl<'a> Raw<'a> {
     }
 
     pub fn json_type(self) -> Type {
-        match self.json().as_bytes().first() {
-            Some(b'{') => Type::Object,
-            Some(b'[') => Type::Array,
-            Some(b'"') => Type::String,
-            Some(b't' | b'f') => Type::Boolean,
-            Some(b'n') => Type::Null,
+        match self.span().first {
+            b'{' => Type::Object,
+            b'[' => Type::Array,
+            b'"' => Type::String,
+            b't' | b'f' => Type::Boolean,
+            b'n' => Type::Null,
             _ => Type::Number,
         }
     }
 
     /// Waffo says "no value" in both of these ways.
     pub fn is_absent(self) -> bool {
-        self.json() == "null" || self.json() == "\"\""
+        self.json_type() == Type::Null || self.unescaped() == Some("")
     }
 
     /// The content of a string as WTF-8, which is UTF-8 that can also hold half a surrogate pair.
@@ -98,18 +98,23 @@ impl<'a> Raw<'a> {
 
     /// Keys and values as they were sent. Empty unless this is an object.
     pub fn pairs(self) -> Vec<(Raw<'a>, Raw<'a>)> {
-        let (mut children, mut pairs) = (self.children(Type::Object), Vec::with_capacity(FEW_KEYS));
-        pairs.extend(std::iter::from_fn(|| children.next().zip(children.next())));
+        let mut pairs = Vec::with_capacity(FEW_KEYS);
+        pairs.extend(self.each_pair());
         pairs
+    }
+
+    /// Like [`pairs`](Self::pairs), for one pass.
+    pub fn each_pair(self) -> impl Iterator<Item = (Raw<'a>, Raw<'a>)> {
+        let mut children = self.children(Type::Object);
+        std::iter::from_fn(move || children.next().zip(children.next()))
     }
 
     pub fn members(self) -> Vec<Member<'a>> {
         let member = |(raw_key, value): (Raw<'a>, _)| {
             Some(Member { key: raw_key.text()?, raw_key, value, shadowed: false })
         };
-        let pairs = self.pairs();
-        let mut members = Vec::with_capacity(pairs.len());
-        members.extend(pairs.into_iter().filter_map(member));
+        let mut members = Vec::with_capacity(FEW_KEYS);
+        members.extend(self.each_pair().filter_map(member));
         let is_repeated =
             |index: usize| members[..index].iter().any(|earlier| earlier.key.text == members[index].key.text);
         if members.len() > FEW_KEYS || (0..members.len()).any(is_repeated) {
@@ -122,8 +127,9 @@ impl<'a> Raw<'a> {
     }
 
     /// The content of a string that has no escapes.
-    fn unescaped(self) -> Option<&'a str> {
-        self.json().strip_prefix('"')?.strip_suffix('"').filter(|_| !self.span().escaped)
+    pub fn unescaped(self) -> Option<&'a str> {
+        let Span { start, end, first: b'"', escaped: false, .. } = self.span() else { return None };
+        self.document.text.get(start as usize + 1..end as usize - 1)
     }
 
     fn span(self) -> Span {

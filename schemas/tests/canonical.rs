@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use waffo_schemas::canonical;
+use waffo_schemas::{canonical, facts, identify};
 
 /// Stored event ids are digests of this form. If this test fails, change the code and not the test.
 #[test]
@@ -14,6 +14,16 @@ fn the_stored_form_is_pinned() {
 
     let nested = |gap: &str| format!("{}[ 1 ]{}", format!("[{gap}").repeat(32), "]".repeat(32));
     assert_eq!(canonical(nested(" ").as_bytes()), nested("").as_bytes());
+}
+
+#[test]
+fn identify_gives_what_facts_and_canonical_give() {
+    let payment = include_bytes!("../examples/payment.json");
+    let damaged = b"{\"eventType\": \"PAYMENT_NOTIFICATION\", \"result\": {\"acquiringOrderId\": \"\xff\"}}";
+    for body in [&payment[..], damaged, b"not JSON", b""] {
+        assert_eq!(identify(body), (facts(body), canonical(body)));
+    }
+    assert!(identify(damaged).0.entity_id.is_some());
 }
 
 #[test]

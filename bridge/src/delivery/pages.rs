@@ -4,17 +4,17 @@
 //! and so they stay in step: ten of them cost little more than one.
 
 use std::collections::VecDeque;
-use std::num::NonZeroUsize;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use prost::Message;
+use rayon::prelude::*;
 use tokio::sync::{Mutex, OnceCell, watch};
 
 use super::present::{self, View};
 use crate::store::cursor::Cursor;
-use crate::store::log::{self, Filter};
+use crate::store::log::{self, EVENTS_PER_THREAD, Filter};
 use crate::store::{Result, Store, StoredEvent};
 
 const MOST_PAGES: usize = 32;
@@ -22,8 +22,6 @@ const MOST_PAGES: usize = 32;
 const LARGEST_KEPT: usize = 256 << 10;
 /// After this, no replica still shares a page from before an erasure.
 pub const LIFETIME: Duration = Duration::from_millis(500);
-/// Fewer events than this are not worth a thread.
-const EVENTS_PER_THREAD: usize = 128;
 
 #[derive(Clone, PartialEq)]
 pub struct PageKey {
@@ -90,26 +88,7 @@ impl Pages {
 }
 
 /// Decoding is most of a replay's cost, so a full page is spread over the cores.
-fn encode(mut events: Vec<StoredEvent>, view: View) -> Vec<(Cursor, Bytes)> {
-    static CORES: LazyLock<usize> =
-        LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get));
-    let encode_all = |events: Vec<StoredEvent>| -> Vec<(Cursor, Bytes)> {
-        events
-            .into_iter()
-            .map(|event| (event.cursor, present::stored(event, view).encode_to_vec().into()))
-            .collect()
-    };
-    let share = events.len().div_ceil(*CORES).max(EVENTS_PER_THREAD);
-    std::thread::scope(|scope| {
-        let mut later_parts = Vec::new();
-        while events.len() > share {
-            let part = events.split_off(events.len() - share);
-            later_parts.push(scope.spawn(move || encode_all(part)));
-        }
-        let mut encoded = encode_all(events);
-        for part in later_parts.into_iter().rev() {
-            encoded.extend(part.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        encoded
-    })
+fn encode(events: Vec<StoredEvent>, view: View) -> Vec<(Cursor, Bytes)> {
+    let encode = |event: StoredEvent| (event.cursor, present::stored(event, view).encode_to_vec().into());
+    events.into_par_iter().with_min_len(EVENTS_PER_THREAD).map(encode).collect()
 }

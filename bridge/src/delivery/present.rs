@@ -52,7 +52,7 @@ pub fn stored(event: StoredEvent, view: View) -> Event {
 /// The event that `body` would be as the first in `account`'s log, less what only a log can give.
 pub fn unstored(account: &str, body: &[u8]) -> Event {
     let decoded = waffo_schemas::decode(body);
-    let id = identity::content(account, body);
+    let (_, id) = identity::read(account, body);
     let entity_key = identity::entity_key(account, &decoded.facts, id);
     let lifecycle = Entity::new(account, &entity_key, &decoded.facts, None).count(id, &decoded.facts, None);
     let kind = decoded.facts.kind_name().to_owned();

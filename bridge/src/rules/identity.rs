@@ -46,9 +46,11 @@ impl fmt::Display for Digest {
     }
 }
 
-/// The same for every repeat of a body, and the id of the first event that has it.
-pub fn content(account: &str, body: &[u8]) -> Digest {
-    Digest::of(&[b"content", account.as_bytes(), &waffo_schemas::canonical(body)])
+/// A body's facts, and the digest of its content. That is the same for every repeat, and is the id of the
+/// first event that has it.
+pub fn read(account: &str, body: &[u8]) -> (Facts, Digest) {
+    let (facts, canonical) = waffo_schemas::identify(body);
+    (facts, Digest::of(&[b"content", account.as_bytes(), &canonical]))
 }
 
 /// The id of content that returns after `previous` and may be news.

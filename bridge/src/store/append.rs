@@ -25,7 +25,6 @@ const MOST_RECEIPTS: usize = 100;
 pub struct Arrival {
     signed: Signed,
     origin: Origin,
-    content: Digest,
     entity_key: String,
     parent_key: Option<String>,
 }
@@ -51,29 +50,23 @@ pub struct Admission {
 
 impl From<Verified> for Arrival {
     fn from(verified: Verified) -> Self {
-        Self::verified(verified, Origin::Webhook)
+        Self::new(verified.into_parts(), Origin::Webhook)
     }
 }
 
 impl Arrival {
     pub fn readmitted(verified: Verified) -> Self {
-        Self::verified(verified, Origin::Readmission)
+        Self::new(verified.into_parts(), Origin::Readmission)
     }
 
     pub fn answer(verified: Verified) -> Self {
-        Self::verified(verified, Origin::Inquiry)
+        Self::new(verified.into_parts(), Origin::Inquiry)
     }
 
-    fn verified(verified: Verified, origin: Origin) -> Self {
-        let signed = verified.into_parts();
-        let content = identity::content(&signed.account, &signed.body);
-        Self::new(signed, content, origin)
-    }
-
-    pub(super) fn new(signed: Signed, content: Digest, origin: Origin) -> Self {
-        let entity_key = identity::entity_key(&signed.account, &signed.facts, content);
+    pub(super) fn new(signed: Signed, origin: Origin) -> Self {
+        let entity_key = identity::entity_key(&signed.account, &signed.facts, signed.content);
         let parent_key = signed.facts.parent_id.as_ref().map(|id| identity::linked_key(&signed.account, id));
-        Self { signed, origin, content, entity_key, parent_key }
+        Self { signed, origin, entity_key, parent_key }
     }
 }
 
@@ -128,18 +121,21 @@ impl<'a> Batch<'a> {
             .collect();
         let rows = sql.all_for_each::<(i64, Digest)>(
             "SELECT seq, id FROM events WHERE entity = $1 AND content = $2",
-            known.iter().map(|(arrival, entity)| params![*entity, &arrival.content]),
+            known.iter().map(|(arrival, entity)| params![*entity, &arrival.signed.content]),
         )?;
         let seen = known.iter().zip(rows).filter_map(|((arrival, _), rows)| {
             let (seq, id) = rows.into_iter().max_by_key(|(seq, _)| *seq)?;
-            Some(((arrival.entity_key.as_str(), arrival.content), Admission { id, seq, is_new: false }))
+            Some((
+                (arrival.entity_key.as_str(), arrival.signed.content),
+                Admission { id, seq, is_new: false },
+            ))
         });
         let (seen, now) = (seen.collect(), now.max(last_time));
         Ok(Self { last, now, entities, seen, events: Vec::new(), repeats: Vec::new() })
     }
 
     fn admit(&mut self, arrival: &'a Arrival) -> Admission {
-        let Arrival { signed: Signed { account, facts, body, signature }, entity_key, content, .. } = arrival;
+        let Arrival { signed: Signed { account, facts, body, signature, content }, entity_key, .. } = arrival;
         let parent = arrival.parent_key.as_deref().and_then(|key| self.entities.get(key));
         let parent = parent.map(|parent| parent.entity.clone());
         let by_inquiry = arrival.origin == Origin::Inquiry;

@@ -101,7 +101,8 @@ impl Tally {
         Ok(Self { rows, seen: BTreeMap::new() })
     }
 
-    pub fn count(&mut self, event: &StoredEvent, kind: &str, findings: &[Finding]) {
+    pub fn count(&mut self, event: &StoredEvent, findings: &[Finding]) {
+        let kind = &event.kind;
         let most_rows = MOST_ROWS.min(self.rows.len() + MOST_NEW_ROWS_PER_EVENT);
         let mut keys = BTreeSet::new();
         for key in findings.iter().map(|finding| Key::new(kind, finding)) {

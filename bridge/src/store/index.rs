@@ -6,11 +6,14 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use rayon::prelude::*;
+use waffo_schemas::Finding;
+
 use super::append::{Arrival, Origin};
 use super::cursor::{self, Cursor, Start};
 use super::drift::Tally;
 use super::error::Result;
-use super::log::{self, Filter};
+use super::log::{self, EVENTS_PER_THREAD, Filter};
 use super::lookups::{self, Lookup};
 use super::settings::Setting;
 use super::sql::Sql;
@@ -103,7 +106,15 @@ fn promotion(event: StoredEvent, accounts: &Accounts) -> Option<Arrival> {
     // Only the new schema may know where this kind names its merchant.
     let ours = accounts.named(&account).is_none_or(|account| account.owns(&facts));
     (facts.kind.is_some() && ours)
-        .then(|| Arrival::new(Signed { account, body, signature, facts }, content, Origin::Promotion))
+        .then(|| Arrival::new(Signed { account, body, signature, facts, content }, Origin::Promotion))
+}
+
+/// An event's look-ups, and the findings that count as drift.
+fn inspect(event: &StoredEvent) -> (Vec<Lookup>, Vec<Finding>) {
+    let (facts, findings) = waffo_schemas::inspect(&event.body);
+    // An `unknown` event that was appended again is counted there. An erased one lacks fields by our doing.
+    let counts = facts.kind_name() == event.kind && !event.erased;
+    (lookups::derive(event, &facts).collect(), if counts { findings } else { Vec::new() })
 }
 
 impl Batch {
@@ -121,21 +132,17 @@ impl Batch {
         for _ in 0..16 {
             let page = log::read_after(sql, batch.through, &Filter::default())?;
             batch.through = page.through;
-            page.events.iter().for_each(|event| batch.add(event));
+            let inspected: Vec<_> =
+                page.events.par_iter().with_min_len(EVENTS_PER_THREAD).map(inspect).collect();
+            for (event, (lookups, findings)) in page.events.iter().zip(inspected) {
+                batch.lookups.extend(lookups);
+                batch.drift.count(event, &findings);
+            }
             if page.reached_head || batch.lookups.len() >= LOOKUPS_PER_BATCH {
                 break;
             }
         }
         Ok(Some(batch))
-    }
-
-    fn add(&mut self, event: &StoredEvent) {
-        let (facts, findings) = waffo_schemas::inspect(&event.body);
-        self.lookups.extend(lookups::derive(event, &facts));
-        // An `unknown` event that was appended again is counted there. An erased one lacks fields by our doing.
-        if facts.kind_name() == event.kind && !event.erased {
-            self.drift.count(event, &event.kind, &findings);
-        }
     }
 
     fn record(self, sql: &mut Sql) -> Result<()> {

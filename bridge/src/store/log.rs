@@ -11,6 +11,8 @@ use super::sql::{Conditions, Row, Sql, params};
 /// A page stops at about this many bytes, but always has room for one event.
 const PAGE_BYTES: i64 = 1 << 20;
 const PAGE_EVENTS: usize = 256;
+/// A page is decoded on several threads, but fewer events than this are not worth one.
+pub const EVENTS_PER_THREAD: usize = 32;
 /// One read looks no further than this, so that a filter that matches nothing still returns promptly.
 const SCAN_EVENTS: i64 = 20_000;
 

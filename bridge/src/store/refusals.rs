@@ -64,7 +64,7 @@ impl Request {
     /// The key that it would have in the log.
     pub(super) fn entity_key(&self, facts: &Facts) -> String {
         // Only a body with no id is keyed by its content, which is costly to digest.
-        let content = facts.entity_id.is_none().then(|| identity::content(&self.account, &self.body));
+        let content = facts.entity_id.is_none().then(|| identity::read(&self.account, &self.body).1);
         identity::entity_key(&self.account, facts, content.unwrap_or(Digest([0; 16])))
     }
 }

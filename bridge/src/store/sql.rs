@@ -28,6 +28,8 @@ pub(super) use params;
 pub trait Driver: Send {
     /// Runs `statement` once for each list of parameters, and returns the rows of each run.
     fn run_each(&mut self, statement: &str, runs: &[Params]) -> Result<Vec<Vec<Row>>>;
+    /// How many rows one statement of [`in_bulk`](Self::in_bulk) may take: largest first, and ending in 1.
+    fn bulk_sizes(&self) -> &'static [usize];
     /// Runs a migration, which is written for SQLite.
     fn run_migration(&mut self, script: &str) -> Result<()>;
     /// Starts a transaction that excludes every other writer, in any process.
@@ -94,8 +96,7 @@ impl Sql {
         Ok(self.all_for_each(statement, runs)?.into_iter().flatten().collect())
     }
 
-    /// Runs `statement` with `rows` in place of the word `ROWS`, several at a time, since PostgreSQL spends
-    /// more on starting a statement than on a row. Few sizes are used, so that each stays prepared.
+    /// Runs `statement` with `rows` in place of the word `ROWS`, as many at a time as suits the database.
     pub fn in_bulk<'a, T: FromRow>(
         &mut self,
         statement: &str,
@@ -104,7 +105,7 @@ impl Sql {
         let mut rows = rows.into_iter().collect::<Vec<_>>().into_iter();
         let width = rows.as_slice().first().map_or(0, Vec::len);
         let mut results = Vec::new();
-        for size in [16, 4, 1] {
+        for &size in self.bulk_sizes() {
             let runs: Vec<Params> =
                 (0..rows.len() / size).map(|_| rows.by_ref().take(size).flatten().collect()).collect();
             if !runs.is_empty() {

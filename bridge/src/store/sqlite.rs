@@ -104,6 +104,11 @@ impl Driver for Sqlite {
         Ok(runs.iter().map(run).collect::<rusqlite::Result<_>>()?)
     }
 
+    /// A statement of several rows would first copy each page that it changes.
+    fn bulk_sizes(&self) -> &'static [usize] {
+        &[1]
+    }
+
     fn run_migration(&mut self, script: &str) -> Result<()> {
         Ok(self.0.execute_batch(script)?)
     }

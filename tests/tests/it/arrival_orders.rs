@@ -19,11 +19,10 @@ fn permutations(count: usize) -> Vec<Vec<usize>> {
 /// The events of each order of `history`, in which its first body comes twice.
 fn every_order(history: &[Body]) -> Vec<(Vec<usize>, Vec<Annotations>)> {
     let bodies: Vec<Vec<u8>> = history.iter().chain(&history[..1]).map(Vec::from).collect();
-    let read = |body: &Vec<u8>| (identity::content("test", body), waffo_schemas::facts(body));
-    let arrivals: Vec<_> = bodies.iter().map(read).collect();
+    let (facts, ids): (Vec<_>, Vec<_>) = bodies.iter().map(|body| identity::read("test", body)).unzip();
     let count = |order: Vec<usize>| {
-        let mut entity = Entity::new("test", "key", &arrivals[order[0]].1, None);
-        let events = order.iter().map(|&n| entity.count(arrivals[n].0, &arrivals[n].1, None)).collect();
+        let mut entity = Entity::new("test", "key", &facts[order[0]], None);
+        let events = order.iter().map(|&n| entity.count(ids[n], &facts[n], None)).collect();
         (order, events)
     };
     permutations(bodies.len()).into_iter().map(count).collect()

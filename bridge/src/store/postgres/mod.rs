@@ -143,6 +143,11 @@ impl Driver for Postgres {
         self.with_session(async |session| session.run_each(statement, runs).await)
     }
 
+    /// Starting a statement costs more than a row does. The sizes are few, so that each stays prepared.
+    fn bulk_sizes(&self) -> &'static [usize] {
+        &[16, 4, 1]
+    }
+
     fn run_migration(&mut self, script: &str) -> Result<()> {
         let types = [
             ("-- On PostgreSQL: ", ""),
