@@ -6,10 +6,11 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 use waffo_proto::bridge::v1::{ConsumeResponse, Delivery};
 
+use super::HEARTBEAT;
 use super::dispatcher::ToMember;
 use super::present::{self, View};
-use super::{HEARTBEAT, fitting_a_message};
 use crate::clock::{self, Micros};
+use crate::rules::batch;
 use crate::store::groups::exchange::Handout;
 use crate::store::{Error, Result, Store, log};
 
@@ -63,7 +64,7 @@ impl Membership {
             if complete { Ok(events) } else { Err(Error::Unavailable("the log has changed".into())) }
         });
         let mut events = read.await?;
-        events.truncate(fitting_a_message(&events, prost::Message::encoded_len));
+        events.truncate(batch::fitting(&events, prost::Message::encoded_len));
         let delivery = |(handout, event): (Handout, _)| Delivery {
             id: handout.ticket.to_string(),
             attempt: handout.attempt,

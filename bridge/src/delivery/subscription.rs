@@ -10,9 +10,10 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 use waffo_proto::serving::EncodedSubscribeResponse;
 
+use super::HEARTBEAT;
 use super::pages::{PageKey, Pages};
 use super::present::View;
-use super::{HEARTBEAT, fitting_a_message};
+use crate::rules::batch;
 use crate::store::cursor::{Cursor, Start};
 use crate::store::log::Filter;
 use crate::store::{Result, Store};
@@ -53,7 +54,7 @@ impl Subscription {
                 (page.events.clone(), page.through, page.complete_at);
         }
         self.heartbeat_due = Instant::now() + HEARTBEAT;
-        let rest = self.unsent.split_off(fitting_a_message(&self.unsent, |(_, event)| event.len()));
+        let rest = self.unsent.split_off(batch::fitting(&self.unsent, |(_, event)| event.len()));
         let events = std::mem::replace(&mut self.unsent, rest);
         let cursor = events
             .last()

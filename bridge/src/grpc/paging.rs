@@ -7,8 +7,8 @@ use tonic::Status;
 use waffo_proto::bridge::v1::Event;
 
 use super::status::invalid;
-use crate::delivery::fitting_a_message;
 use crate::delivery::present::{self, View};
+use crate::rules::batch;
 use crate::store::search::Found;
 
 const DEFAULT_PAGE: usize = 50;
@@ -39,7 +39,7 @@ pub fn finish<T>(items: &mut Vec<T>, limit: usize, token_after: impl FnOnce(&T) 
 pub fn events(found: Found, view: View) -> (Vec<Event>, String) {
     let seqs: Vec<i64> = found.events.iter().map(|event| event.cursor.seq).collect();
     let mut events: Vec<Event> = found.events.into_iter().map(|event| present::stored(event, view)).collect();
-    events.truncate(fitting_a_message(&events, Event::encoded_len));
+    events.truncate(batch::fitting(&events, Event::encoded_len));
     let has_more = found.has_more || events.len() < seqs.len();
     let token = seqs[..events.len()].last().filter(|_| has_more).map(i64::to_string);
     (events, token.unwrap_or_default())

@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod attempts;
+pub mod batch;
 pub mod identity;
 pub mod inquiry;
 pub mod lifecycle;

@@ -3,12 +3,11 @@
 //! It reads all that it needs first and writes last, so that a batch costs a remote database a few
 //! round trips, however large it is.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-
-use prost::Message;
+use std::collections::{BTreeSet, HashMap};
 
 use super::cursor::Cursor;
-use super::error::{Error, Result};
+use super::entities::{self, StoredEntity};
+use super::error::Result;
 use super::event::{self, StoredEvent};
 use super::settings::Setting;
 use super::sql::{Sql, params};
@@ -78,17 +77,13 @@ pub fn append(sql: &mut Sql, arrivals: &[Arrival], now: Micros) -> Result<Vec<Ad
     Ok(admissions)
 }
 
-struct Tracked {
-    first_seq: i64,
-    entity: Entity,
-    changed: bool,
-}
-
 /// The part of the log that a batch touches, as it stands after the arrivals admitted so far.
 struct Batch<'a> {
     last: Cursor,
     now: Micros,
-    entities: BTreeMap<&'a str, Tracked>,
+    entities: HashMap<&'a str, StoredEntity>,
+    /// The keys of the entities that have a new event.
+    changed: BTreeSet<&'a str>,
     /// The latest event of each entity and content.
     seen: HashMap<(&'a str, Digest), Admission>,
     events: Vec<StoredEvent>,
@@ -105,15 +100,9 @@ impl<'a> Batch<'a> {
         let keys =
             arrivals.iter().flat_map(|arrival| [Some(&arrival.entity_key), arrival.parent_key.as_ref()]);
         let keys: BTreeSet<&String> = keys.flatten().collect();
-        let rows = sql.in_bulk::<(String, i64, Vec<u8>)>(
-            "SELECT entity_key, entity, state FROM entities WHERE entity_key IN (ROWS)",
-            keys.iter().map(|key| params![*key]),
-        )?;
-        let mut entities = BTreeMap::new();
-        for (key, first_seq, state) in rows {
-            let tracked = Tracked { first_seq, entity: decode_entity(&state)?, changed: false };
-            entities.extend(keys.get(&key).map(|key| (key.as_str(), tracked)));
-        }
+        let entities: HashMap<&str, StoredEntity> = (entities::find(sql, keys.iter().copied())?.into_iter())
+            .filter_map(|entity| Some((keys.get(&entity.key)?.as_str(), entity)))
+            .collect();
 
         // Only an entity that exists can have repeats.
         let known: Vec<(&Arrival, i64)> = (arrivals.iter())
@@ -131,52 +120,58 @@ impl<'a> Batch<'a> {
             ))
         });
         let (seen, now) = (seen.collect(), now.max(last_time));
-        Ok(Self { last, now, entities, seen, events: Vec::new(), repeats: Vec::new() })
+        Ok(Self {
+            last,
+            now,
+            entities,
+            changed: BTreeSet::new(),
+            seen,
+            events: Vec::new(),
+            repeats: Vec::new(),
+        })
     }
 
     fn admit(&mut self, arrival: &'a Arrival) -> Admission {
         let Arrival { signed: Signed { account, facts, body, signature, content }, entity_key, .. } = arrival;
         let parent = arrival.parent_key.as_deref().and_then(|key| self.entities.get(key));
-        let parent = parent.map(|parent| parent.entity.clone());
+        let parent = parent.map(|parent| parent.state.clone());
         let by_inquiry = arrival.origin == Origin::Inquiry;
         if by_inquiry {
-            let held = self.entities.get(entity_key.as_str()).map(|tracked| tracked.entity.clone());
+            let held = self.entities.get(entity_key.as_str()).map(|entity| entity.state.clone());
             if facts.entity_id.is_none() || !held.unwrap_or_default().is_moved_by(facts) {
                 return Admission { id: *content, seq: self.last.seq, is_new: false };
             }
         }
         let seq = self.last.seq + 1;
-        let tracked = self.entities.entry(entity_key).or_insert_with(|| Tracked {
+        let entity = self.entities.entry(entity_key).or_insert_with(|| StoredEntity {
+            key: entity_key.clone(),
             first_seq: seq,
-            entity: Entity::new(account, entity_key, facts, parent.as_ref()),
-            changed: false,
+            state: Entity::new(account, entity_key, facts, parent.as_ref()),
         });
 
         let earlier = self.seen.get(&(entity_key.as_str(), *content)).copied();
         let id = match (arrival.origin, earlier) {
-            (Origin::Inquiry, _) => identity::answer(*content, tracked.entity.revision),
+            (Origin::Inquiry, _) => identity::answer(*content, entity.state.revision),
             (Origin::Webhook | Origin::Readmission, None) => *content,
-            (Origin::Webhook, Some(earlier)) => {
-                match tracked.entity.recurrence(facts, *content, earlier.id) {
-                    Some(id) => id,
-                    None => {
-                        self.repeats.push(earlier.seq);
-                        return earlier;
-                    }
+            (Origin::Webhook, Some(earlier)) => match entity.state.recurrence(facts, *content, earlier.id) {
+                Some(id) => id,
+                None => {
+                    self.repeats.push(earlier.seq);
+                    return earlier;
                 }
-            }
+            },
             (Origin::Promotion, None) => identity::promotion(*content, facts.kind_name()),
             (Origin::Promotion | Origin::Readmission, Some(earlier)) => return earlier,
         };
 
-        let mut lifecycle = tracked.entity.count(id, facts, parent.as_ref());
+        let mut lifecycle = entity.state.count(id, facts, parent.as_ref());
         lifecycle.maybe_repeat = earlier.is_some() && !by_inquiry;
-        tracked.changed = true;
+        self.changed.insert(entity_key);
         self.last.seq = seq;
         // A signed webhook must not be merged into an answer that reads the same.
         let content = if by_inquiry { id } else { *content };
         self.seen.insert((entity_key, content), Admission { id, seq, is_new: false });
-        let erased = tracked.entity.erased;
+        let erased = entity.state.erased;
         self.events.push(StoredEvent {
             cursor: self.last,
             received_at: self.now,
@@ -185,7 +180,7 @@ impl<'a> Batch<'a> {
             id,
             content,
             by_inquiry,
-            entity: tracked.first_seq,
+            entity: entity.first_seq,
             entity_key: entity_key.clone(),
             lifecycle,
             erased,
@@ -205,18 +200,10 @@ impl<'a> Batch<'a> {
             accounts.into_iter().map(|name| params![name]),
         )?;
         sql.execute_in_bulk(&event::insert_statement(), self.events.iter().map(StoredEvent::to_row))?;
-        sql.execute_in_bulk(
-            "INSERT INTO entities VALUES ROWS ON CONFLICT (entity_key) DO UPDATE SET state = excluded.state",
-            (self.entities.iter().filter(|(_, tracked)| tracked.changed))
-                .map(|(key, tracked)| params![*key, tracked.first_seq, tracked.entity.encode_to_vec()]),
-        )?;
+        entities::save(sql, self.changed.iter().filter_map(|key| self.entities.get(key)))?;
         sql.execute_each(
             "INSERT INTO repeats SELECT $1, $2 WHERE (SELECT COUNT(*) FROM repeats WHERE seq = $1) < $3",
             self.repeats.iter().map(|seq| params![*seq, self.now, MOST_RECEIPTS - 1]),
         )
     }
-}
-
-pub(super) fn decode_entity(state: &[u8]) -> Result<Entity> {
-    Entity::decode(state).map_err(|_| Error::Damaged("an entity's state is unreadable"))
 }

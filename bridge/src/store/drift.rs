@@ -126,8 +126,11 @@ impl Tally {
     pub fn record(&self, sql: &mut Sql) -> Result<()> {
         sql.execute_each(
             "INSERT INTO drift VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-             ON CONFLICT (kind, pointer, finding, value, json_type) DO UPDATE SET events = drift.events + $6, last_seen = $8",
-            self.seen.iter().map(|(key, seen)| [key.params(), params![seen.events, seen.first_seen, seen.last_seen, &seen.example]].concat()),
+             ON CONFLICT (kind, pointer, finding, value, json_type)
+             DO UPDATE SET events = drift.events + $6, last_seen = $8",
+            self.seen.iter().map(|(key, seen)| {
+                [key.params(), params![seen.events, seen.first_seen, seen.last_seen, &seen.example]].concat()
+            }),
         )
     }
 }

@@ -5,13 +5,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use prost::Message;
-
-use super::append::decode_entity;
 use super::audit::Actor;
 use super::error::Result;
 use super::sql::{Sql, params};
-use super::{Store, StoredEvent, event, log, lookups, refusals, search};
+use super::{Store, StoredEvent, entities, event, log, lookups, refusals, search};
 use crate::rules::identity;
 
 #[derive(Clone)]
@@ -65,11 +62,7 @@ impl Plan {
                 keys.extend(
                     accounts.iter().any(|account| id.starts_with(&format!("{account}/"))).then(|| id.clone()),
                 );
-                let found = sql.gather(
-                    "SELECT entity FROM entities WHERE entity_key = $1",
-                    keys.iter().map(|key| params![key]),
-                )?;
-                found.into_iter().collect()
+                entities::find(sql, &keys)?.iter().map(|entity| entity.first_seq).collect()
             }
         };
         let events = search::events_of(sql, &entities)?.len();
@@ -92,16 +85,9 @@ impl Plan {
     }
 
     fn begin(&self, sql: &mut Sql, actor: &Actor) -> Result<()> {
-        for key in self.entities.values() {
-            let mut entity = decode_entity(
-                &sql.one::<Vec<u8>>("SELECT state FROM entities WHERE entity_key = $1", params![key])?,
-            )?;
-            entity.erased = true;
-            sql.execute(
-                "UPDATE entities SET state = $2 WHERE entity_key = $1",
-                params![key, entity.encode_to_vec()],
-            )?;
-        }
+        let mut marked = entities::find(sql, self.entities.values())?;
+        marked.iter_mut().for_each(|entity| entity.state.erased = true);
+        entities::save(sql, &marked)?;
         refusals::remove(sql, &self.refusals)?;
         let some_keys = Vec::from_iter(self.entities.values().take(20).map(String::as_str)).join(" ");
         let counts = format!(

@@ -7,9 +7,8 @@ use super::error::Result;
 use super::event::{COLUMNS, StoredEvent};
 use super::settings::Setting;
 use super::sql::{Conditions, Row, Sql, params};
+use crate::rules::batch;
 
-/// A page stops at about this many bytes, but always has room for one event.
-const PAGE_BYTES: i64 = 1 << 20;
 const PAGE_EVENTS: usize = 256;
 /// A page is decoded on several threads, but fewer events than this are not worth one.
 pub const EVENTS_PER_THREAD: usize = 32;
@@ -113,13 +112,10 @@ pub fn load_page(sql: &mut Sql, seqs: &[i64]) -> Result<Vec<StoredEvent>> {
     rows.into_iter().map(|row| StoredEvent::from_row(log, row)).collect()
 }
 
-pub(super) fn fitting_a_page(sizes: &[(i64, i64)]) -> Vec<i64> {
-    let mut total = 0;
-    let fits = |(index, (_, size)): &(usize, &(i64, i64))| {
-        total += size;
-        *index == 0 || total <= PAGE_BYTES
-    };
-    sizes.iter().enumerate().take_while(fits).map(|(_, (seq, _))| *seq).collect()
+/// Takes rows' numbers and sizes, and gives the numbers of the first that fit.
+pub(super) fn fitting_a_page(sizes: &[(i64, u32)]) -> Vec<i64> {
+    let count = batch::fitting(sizes, |(_, size)| *size as usize);
+    sizes[..count].iter().map(|(number, _)| *number).collect()
 }
 
 /// The accounts that have events.

@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 
 use waffo_schemas::{Facts, IdType};
 
-use super::cursor;
 use super::error::Result;
 use super::event::StoredEvent;
 use super::sql::{Sql, params};
+use super::{cursor, entities};
 use crate::rules::identity::Digest;
 
 /// A segment is 2^15 events' worth of entities.
@@ -67,7 +67,7 @@ pub(super) fn record(sql: &mut Sql, after: i64, through: i64, lookups: &BTreeSet
 pub(super) fn entities_naming(sql: &mut Sql, id: &str) -> Result<BTreeSet<i64>> {
     let statement = by_term(sql)?;
     let mut entities: Vec<i64> = sql.all(&statement, params![term(id)])?;
-    entities.extend(sql.first::<i64>("SELECT entity FROM entities WHERE entity_key = $1", params![id])?);
+    entities.extend(entities::find(sql, [&id.to_owned()])?.iter().map(|entity| entity.first_seq));
     Ok(entities.into_iter().collect())
 }
 

@@ -9,6 +9,7 @@ pub mod backup;
 pub mod cursor;
 mod database;
 pub mod drift;
+mod entities;
 pub mod erase;
 mod error;
 mod event;

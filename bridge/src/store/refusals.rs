@@ -3,9 +3,9 @@
 use bytes::Bytes;
 use waffo_schemas::Facts;
 
-use super::append::decode_entity;
 use super::error::{Error, Result};
 use super::sql::{FromRow, Row, Sql, params};
+use super::{entities, log};
 use crate::accounts::Refusal;
 use crate::clock::Micros;
 use crate::rules::identity::{self, Digest};
@@ -88,11 +88,7 @@ impl Refused {
     }
 
     fn is_about_erased(&self, sql: &mut Sql) -> Result<bool> {
-        let state = sql.first::<Vec<u8>>(
-            "SELECT state FROM entities WHERE entity_key = $1",
-            params![self.entity_key.as_ref()],
-        )?;
-        Ok(state.map(|state| decode_entity(&state)).transpose()?.is_some_and(|entity| entity.erased))
+        Ok(entities::find(sql, &self.entity_key)?.iter().any(|entity| entity.state.erased))
     }
 }
 
@@ -132,7 +128,8 @@ fn trim(sql: &mut Sql, class: Class) -> Result<()> {
     let totals = "SELECT COUNT(*), CAST(COALESCE(SUM(size), 0) AS BIGINT) FROM refusals WHERE class = $1";
     let (mut rows, mut bytes): (i64, i64) = sql.one(totals, params![class as i64])?;
     while rows > most_rows || bytes > most_bytes {
-        let oldest = "DELETE FROM refusals WHERE id = (SELECT id FROM refusals WHERE class = $1 ORDER BY id LIMIT 1) RETURNING size";
+        let oldest = "DELETE FROM refusals
+            WHERE id = (SELECT id FROM refusals WHERE class = $1 ORDER BY id LIMIT 1) RETURNING size";
         (rows, bytes) = (rows - 1, bytes - sql.one::<i64>(oldest, params![class as i64])?);
     }
     Ok(())
@@ -148,7 +145,7 @@ pub fn list(sql: &mut Sql, before: Option<i64>, limit: usize) -> Result<Vec<Summ
 pub fn read_after(sql: &mut Sql, after: i64) -> Result<Vec<(i64, Request)>> {
     let sizes =
         sql.all("SELECT id, size FROM refusals WHERE id > $1 ORDER BY id LIMIT 256", params![after])?;
-    let ids = super::log::fitting_a_page(&sizes);
+    let ids = log::fitting_a_page(&sizes);
     let rows: Vec<(i64, String, Vec<u8>, Vec<u8>)> = sql.gather(
         "SELECT id, account, signature, body FROM refusals WHERE id = $1",
         ids.into_iter().map(|id| params![id]),

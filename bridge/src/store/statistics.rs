@@ -23,7 +23,8 @@ pub fn gather(sql: &mut Sql, now: Micros) -> Result<Statistics> {
     for account in log::accounts(sql)? {
         for kind in &kinds {
             let time = sql.first(
-                "SELECT received_at FROM events WHERE seq = (SELECT seq FROM events WHERE kind = $1 AND account = $2 ORDER BY seq DESC LIMIT 1)",
+                "SELECT received_at FROM events
+                 WHERE seq = (SELECT seq FROM events WHERE kind = $1 AND account = $2 ORDER BY seq DESC LIMIT 1)",
                 params![kind, &account],
             )?;
             latest.extend(time.map(|time| (account.clone(), kind.clone(), time)));

@@ -4,11 +4,11 @@ use tonic::Status;
 use waffo_proto::bridge::v1::*;
 
 use crate::clock::to_timestamp;
-use crate::delivery::fitting_a_message;
 use crate::delivery::present::{self, View};
 use crate::grpc::status::{invalid, not_found};
 use crate::grpc::{Call, paging, requests};
 use crate::rules::attempts::{Failure, Outcome, State};
+use crate::rules::batch;
 use crate::rules::identity;
 use crate::store::groups::Group;
 use crate::store::groups::delivery_log::{self, Order, Place, Query, Record, Selection};
@@ -26,7 +26,7 @@ pub async fn list_deliveries(
         call.store.read(move |sql| query.list(sql, Order::NewestFirst, after, limit + 1)).await?;
     // A thousand rows with long reasons would pass a client's stock receive limit.
     let size = |record: &Record| 512 + record.reason.as_ref().map_or(0, String::len);
-    let limit = limit.min(fitting_a_message(&records, size));
+    let limit = limit.min(batch::fitting(&records, size));
     let next_page_token = paging::finish(&mut records, limit, |last| last.place.to_string());
     Ok(ListDeliveriesResponse {
         deliveries: records.into_iter().map(|record| describe(record, call.view(false))).collect(),

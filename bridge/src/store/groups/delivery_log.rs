@@ -177,10 +177,12 @@ fn events_of_order(sql: &mut Sql, filter: &Filter, order_id: &str) -> Result<Vec
 
 /// The rows at `places`, leaving out any that do not exist.
 pub fn records(sql: &mut Sql, places: &[Place]) -> Result<Vec<Record>> {
-    let reason = "SELECT CASE WHEN erased = 0 THEN reason END FROM nack_reasons WHERE seq = $2 AND group_id = $1 ORDER BY id DESC LIMIT 1";
+    let reason = "SELECT CASE WHEN erased = 0 THEN reason END FROM nack_reasons
+        WHERE seq = $2 AND group_id = $1 ORDER BY id DESC LIMIT 1";
     let statement = format!(
         "SELECT d.*, g.name, e.id, e.kind, e.entity_key, e.received_at
-         FROM (SELECT {COLUMNS}, group_id, member, ({reason}) FROM deliveries WHERE group_id = $1 AND seq = $2) AS d
+         FROM (SELECT {COLUMNS}, group_id, member, ({reason})
+            FROM deliveries WHERE group_id = $1 AND seq = $2) AS d
          JOIN consumer_groups AS g ON g.id = $1 AND g.name IS NOT NULL JOIN events AS e ON e.seq = $2"
     );
     let rows: Vec<Row> =

@@ -14,7 +14,8 @@ use crate::clock::Micros;
 use crate::rules::attempts::Policy;
 
 const MOST_GROUPS: i64 = 1_000;
-const SELECT: &str = "SELECT id, name, accounts, kinds, retry_waits, ack_deadline, paused, queued_through, rewound_from FROM consumer_groups";
+const SELECT: &str = "SELECT id, name, accounts, kinds, retry_waits, ack_deadline, paused, queued_through,
+    rewound_from FROM consumer_groups";
 
 #[derive(Clone, Debug)]
 pub struct Group {
@@ -87,9 +88,17 @@ impl Group {
     pub fn save(&self, sql: &mut Sql) -> Result<()> {
         let Policy { waits, ack_deadline } = &self.policy;
         sql.execute(
-            "UPDATE consumer_groups SET retry_waits = $2, ack_deadline = $3, paused = $4, queued_through = $5, rewound_from = $6
+            "UPDATE consumer_groups
+             SET retry_waits = $2, ack_deadline = $3, paused = $4, queued_through = $5, rewound_from = $6
              WHERE id = $1",
-            params![self.id, List(waits).to_string(), *ack_deadline, self.paused, self.queued_through, self.rewound_from],
+            params![
+                self.id,
+                List(waits).to_string(),
+                *ack_deadline,
+                self.paused,
+                self.queued_through,
+                self.rewound_from
+            ],
         )
     }
 

@@ -70,8 +70,9 @@ pub fn save<'a>(sql: &mut Sql, group: i64, deliveries: impl IntoIterator<Item = 
         ]
     };
     sql.execute_each(
-        "UPDATE deliveries SET state = $3, outcome = $4, attempts = $5, losses = $6, suspect = $7, handouts = $8, replayed = $9,
-            due_at = $10, updated_at = $11, member_id = $12, member = COALESCE($13, member), failure = $14
+        "UPDATE deliveries SET state = $3, outcome = $4, attempts = $5, losses = $6, suspect = $7,
+            handouts = $8, replayed = $9, due_at = $10, updated_at = $11, member_id = $12,
+            member = COALESCE($13, member), failure = $14
          WHERE group_id = $1 AND seq = $2",
         deliveries.into_iter().map(row),
     )
@@ -89,7 +90,8 @@ pub fn save_reasons(sql: &mut Sql, group: i64, reasons: &[(i64, &str)]) -> Resul
 /// Makes each lane's earliest open delivery its head, unless another is in flight.
 pub fn elect_heads(sql: &mut Sql, group: i64, lanes: &BTreeSet<i64>) -> Result<()> {
     let fronts = sql.all_for_each::<(State, i64)>(
-        "SELECT state, seq FROM deliveries WHERE group_id = $1 AND lane = $2 AND state < 3 ORDER BY state, seq LIMIT 2",
+        "SELECT state, seq FROM deliveries WHERE group_id = $1 AND lane = $2 AND state < 3
+         ORDER BY state, seq LIMIT 2",
         lanes.iter().map(|lane| params![group, *lane]),
     )?;
     let changes = fronts.into_iter().flat_map(|front| match front[..] {
@@ -124,9 +126,11 @@ pub fn fill(sql: &mut Sql, group: &mut Group, barrier: Option<i64>, now: Micros)
         rows.push(params![group.id, seq, lane, kind, seq <= group.rewound_from, now]);
     }
     sql.execute_each(
-        "INSERT INTO deliveries (group_id, seq, lane, kind, state, replayed, updated_at) VALUES ($1, $2, $3, $4, 2, $5, $6)
-         ON CONFLICT (group_id, seq) DO UPDATE SET state = 2, outcome = 0, attempts = 0, losses = 0, suspect = 0, due_at = 0,
-            updated_at = $6, replayed = CASE WHEN deliveries.handouts > 0 THEN 1 ELSE deliveries.replayed END",
+        "INSERT INTO deliveries (group_id, seq, lane, kind, state, replayed, updated_at)
+         VALUES ($1, $2, $3, $4, 2, $5, $6)
+         ON CONFLICT (group_id, seq) DO UPDATE
+         SET state = 2, outcome = 0, attempts = 0, losses = 0, suspect = 0, due_at = 0, updated_at = $6,
+            replayed = CASE WHEN deliveries.handouts > 0 THEN 1 ELSE deliveries.replayed END",
         rows,
     )?;
     elect_heads(sql, group.id, &lanes)?;
@@ -156,7 +160,11 @@ pub fn open_through(sql: &mut Sql, group: i64, seq: i64) -> Result<(u64, Option<
 
 /// How many deliveries have failed, and how many of those are exhausted.
 pub fn failures(sql: &mut Sql, group: i64) -> Result<(u64, u64)> {
-    sql.one("SELECT COUNT(*), COUNT(CASE WHEN state = 3 THEN 1 END) FROM deliveries WHERE group_id = $1 AND outcome = 2", params![group])
+    sql.one(
+        "SELECT COUNT(*), COUNT(CASE WHEN state = 3 THEN 1 END) FROM deliveries
+         WHERE group_id = $1 AND outcome = 2",
+        params![group],
+    )
 }
 
 impl Queued {

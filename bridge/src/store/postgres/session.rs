@@ -22,7 +22,8 @@ const MOST_STATEMENTS: usize = 256;
 /// is written for an index, and the planner's settings keep it on one even while statistics are stale.
 const SETTINGS: &str = "
     SET search_path = waffo_bridge;
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') <> 'remote_apply';
+    SELECT set_config('synchronous_commit', 'on', false)
+        WHERE current_setting('synchronous_commit') <> 'remote_apply';
     SET idle_in_transaction_session_timeout = '4s'; SET statement_timeout = '10s'; SET tcp_user_timeout = '10s';
     SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3;
     SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off; SET jit = off;";

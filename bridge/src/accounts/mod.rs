@@ -1,0 +1,116 @@
+//! The configured accounts, and the only way to a [`Verified`] body.
+
+mod load;
+mod refusal;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use bytes::Bytes;
+use waffo_schemas::Facts;
+
+pub use self::refusal::Refusal;
+use crate::keys::PublicKey;
+use crate::reply::ReplySignatures;
+use crate::rules::identity::{self, Digest};
+
+pub struct Account {
+    pub name: String,
+    pub path: String,
+    pub waffo_keys: Vec<PublicKey>,
+    pub merchant_ids: Vec<String>,
+    pub replies: ReplySignatures,
+}
+
+/// A body that Waffo signed for one of our accounts. The log takes nothing else.
+pub struct Verified(Signed);
+
+/// The parts of a [`Verified`] body.
+pub struct Signed {
+    pub account: String,
+    pub body: Bytes,
+    pub signature: Vec<u8>,
+    pub facts: Facts,
+    pub content: Digest,
+}
+
+impl Verified {
+    pub fn into_parts(self) -> Signed {
+        self.0
+    }
+}
+
+impl Account {
+    /// False if the body names somebody else's merchant id. Naming none is fine.
+    pub fn owns(&self, facts: &Facts) -> bool {
+        facts.merchant_ids.iter().all(|id| self.merchant_ids.contains(id))
+    }
+
+    /// Checks Waffo's signature over its answer to an inquiry, and only then has `entities` take it apart.
+    /// The parts have no signatures of their own.
+    pub fn verify_answer(
+        &self,
+        answer: &[u8],
+        signature: &str,
+        entities: impl FnOnce(&str) -> Vec<String>,
+    ) -> Result<Vec<Verified>, Refusal> {
+        self.key_for(answer, &STANDARD.decode(signature).unwrap_or_default()).ok_or(Refusal::BadSignature)?;
+        let verified = |body: String| self.accept(body.into(), Vec::new());
+        entities(&encoding_rs::UTF_8.decode(answer).0).into_iter().map(verified).collect()
+    }
+
+    /// The last step for a body whose signature was checked.
+    fn accept(&self, body: Bytes, signature: Vec<u8>) -> Result<Verified, Refusal> {
+        let (facts, content) = identity::read(&self.name, &body);
+        if !self.owns(&facts) {
+            return Err(Refusal::ForeignMerchant);
+        }
+        Ok(Verified(Signed { account: self.name.clone(), body, signature, facts, content }))
+    }
+
+    fn key_for(&self, body: &[u8], signature: &[u8]) -> Option<&PublicKey> {
+        self.waffo_keys.iter().find(|key| key.verifies(body, signature))
+    }
+}
+
+pub struct Accounts {
+    pub active: Vec<Arc<Account>>,
+    pub retired: Vec<String>,
+}
+
+impl Accounts {
+    pub fn at_path(&self, path: &str) -> Option<&Arc<Account>> {
+        self.active.iter().find(|account| account.path == path)
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Arc<Account>> {
+        self.active.iter().find(|account| account.name == name)
+    }
+
+    /// Every account that can be read, retired ones included.
+    pub fn names(&self) -> BTreeSet<String> {
+        self.active.iter().map(|account| &account.name).chain(&self.retired).cloned().collect()
+    }
+
+    /// Checks the signature over the bytes as received, and only then looks inside them. Also returns
+    /// the key that verified it.
+    pub fn verify<'a>(
+        &self,
+        account: &'a Account,
+        body: &Bytes,
+        signature: &[u8],
+    ) -> Result<(Verified, &'a PublicKey), Refusal> {
+        if signature.is_empty() {
+            return Err(Refusal::NoSignature);
+        }
+        let signature = STANDARD.decode(signature).map_err(|_| Refusal::BadSignature)?;
+        let Some(key) = account.key_for(body, &signature) else {
+            let mut others = self.active.iter().filter(|other| other.name != account.name);
+            let misrouted = others.any(|other| other.key_for(body, &signature).is_some());
+            return Err(if misrouted { Refusal::OtherAccountKey } else { Refusal::BadSignature });
+        };
+        Ok((account.accept(body.clone(), signature)?, key))
+    }
+}

@@ -1,0 +1,50 @@
+//! Why a request is turned away.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    NoSignature,
+    BadSignature,
+    OtherAccountKey,
+    ForeignMerchant,
+    Pancake,
+}
+
+impl Refusal {
+    pub const ALL: [Self; 5] =
+        [Self::NoSignature, Self::BadSignature, Self::OtherAccountKey, Self::ForeignMerchant, Self::Pancake];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|refusal| refusal.name() == name)
+    }
+
+    /// A stored format.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NoSignature => "no_signature",
+            Self::BadSignature => "bad_signature",
+            Self::OtherAccountKey => "other_account_key",
+            Self::ForeignMerchant => "foreign_merchant",
+            Self::Pancake => "pancake",
+        }
+    }
+
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::NoSignature => {
+                "it has no X-SIGNATURE header: it is not from Waffo, or a proxy dropped the header"
+            }
+            Self::BadSignature => {
+                "no configured key verifies it: a wrong key, a body altered on the way, or a forgery"
+            }
+            Self::OtherAccountKey => {
+                "another account's key verifies it: the notify URL is probably that account's"
+            }
+            Self::ForeignMerchant => {
+                "it is authentic, but names a merchant id that this account does not list"
+            }
+            Self::Pancake => {
+                "it has Waffo Pancake's X-Waffo-Signature header, and Pancake is another protocol"
+            }
+        }
+    }
+}
