@@ -33,8 +33,8 @@ type Config struct {
 	Token string
 	// TLS turns TLS on. An empty tls.Config trusts the system's roots.
 	TLS *tls.Config
-	// AllowPlaintextToken lets the token leave this machine without TLS.
-	AllowPlaintextToken bool
+	// AllowCleartextToken lets the token leave this machine without TLS.
+	AllowCleartextToken bool
 	// HeartbeatTimeout is the silence after which the connection is replaced. The default is 45 seconds.
 	HeartbeatTimeout time.Duration
 	// Logger hears of retries and of handlers that panic. The default is [slog.Default].
@@ -65,8 +65,8 @@ func New(config Config) (*Client, error) {
 		return nil, errors.New("waffobridge: HeartbeatTimeout is negative")
 	case strings.ContainsFunc(config.Token, func(r rune) bool { return r < '!' || r > '~' }):
 		return nil, errors.New("waffobridge: the token holds a space, or a character that is not printable ASCII")
-	case config.Token != "" && config.TLS == nil && !loopback && !config.AllowPlaintextToken:
-		return nil, fmt.Errorf("waffobridge: the token would reach %q in clear text; set TLS or AllowPlaintextToken", host)
+	case config.Token != "" && config.TLS == nil && !loopback && !config.AllowCleartextToken:
+		return nil, fmt.Errorf("waffobridge: the token would reach %q in clear text; set TLS or AllowCleartextToken", host)
 	}
 	return &Client{config}, nil
 }

@@ -27,7 +27,7 @@ export interface ClientOptions {
   /** Turns TLS on. `true` trusts Node's roots. */
   tls?: boolean | TlsOptions | undefined;
   /** Lets the token leave this machine without TLS. */
-  allowPlaintextToken?: boolean | undefined;
+  allowCleartextToken?: boolean | undefined;
   /** The silence after which the connection is replaced. The default is 45 seconds. */
   heartbeatTimeoutMs?: number | undefined;
   /** Hears of each reconnect. The default is a line on standard error. */
@@ -59,8 +59,8 @@ export class Endpoint {
     if (/[^!-~]/.test(this.#token)) {
       throw new TypeError("the token holds a space, or a character that is not printable ASCII");
     }
-    if (this.#token && !tls && !this.#loopback && !options.allowPlaintextToken) {
-      throw new TypeError(`the token would reach ${host} in clear text; set tls or allowPlaintextToken`);
+    if (this.#token && !tls && !this.#loopback && !options.allowCleartextToken) {
+      throw new TypeError(`the token would reach ${host} in clear text; set tls or allowCleartextToken`);
     }
     this.#credentials = tls ? secure(tls === true ? {} : tls) : credentials.createInsecure();
   }

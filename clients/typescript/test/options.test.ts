@@ -11,7 +11,7 @@ test("a token goes in clear text only to loopback, or by choice", () => {
   for (const address of ["bridge.invalid:1", "127.0.0.1.invalid:1"]) {
     assert.throws(() => new Client({ address, token: "secret" }), /clear text/);
     assert.doesNotThrow(() => new Client({ address, token: "secret", tls: true }));
-    assert.doesNotThrow(() => new Client({ address, token: "secret", allowPlaintextToken: true }));
+    assert.doesNotThrow(() => new Client({ address, token: "secret", allowCleartextToken: true }));
   }
 });
 
