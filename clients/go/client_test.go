@@ -2,7 +2,8 @@ package waffobridge
 
 import (
 	"crypto/tls"
-	"math/big"
+	"encoding/json"
+	"os"
 	"strings"
 	"testing"
 )
@@ -17,7 +18,7 @@ func TestNewRefusesUnsafeOrMalformedSettings(t *testing.T) {
 		{Config{Address: "[::1]:1", Token: "secret"}, ""},
 		{Config{Address: "bridge.invalid:1"}, ""},
 		{Config{Address: "bridge.invalid:1", Token: "secret", TLS: &tls.Config{}}, ""},
-		{Config{Address: "bridge.invalid:1", Token: "secret", AllowPlaintextToken: true}, ""},
+		{Config{Address: "bridge.invalid:1", Token: "secret", AllowCleartextToken: true}, ""},
 		{Config{Address: "bridge.invalid:1", Token: "secret"}, "clear text"},
 		{Config{Address: "127.0.0.1.invalid:1", Token: "secret"}, "clear text"},
 		{Config{Token: "secret\nmore"}, "printable"},
@@ -36,12 +37,25 @@ func TestAmountIsExactAndAbsentIsNotZero(t *testing.T) {
 	if amount, err := Amount(nil); amount != nil || err != nil {
 		t.Errorf("Amount(nil) = %v, %v", amount, err)
 	}
-	for text, want := range map[string]*big.Rat{"0": {}, "0.10": big.NewRat(1, 10), "010": big.NewRat(10, 1)} {
-		if amount, err := Amount(&text); err != nil || amount.Cmp(want) != 0 {
+	file, err := os.ReadFile("../conformance/amounts.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var cases struct {
+		Accepted map[string]string
+		Refused  []string
+	}
+	if err := json.Unmarshal(file, &cases); err != nil {
+		t.Fatal(err)
+	}
+	for text, want := range cases.Accepted {
+		_, fraction, _ := strings.Cut(want, ".")
+		if amount, err := Amount(&text); err != nil || amount.FloatString(len(fraction)) != want {
 			t.Errorf("Amount(%q) = %v, %v", text, amount, err)
 		}
 	}
-	for _, text := range []string{"", "1/3", "1e9", "0x10", "-1", "1.", "1\n"} {
+	// Here absent is nil, so empty text is one more mistake.
+	for _, text := range append(cases.Refused, "") {
 		if amount, err := Amount(&text); err == nil {
 			t.Errorf("Amount(%q) = %v", text, amount)
 		}

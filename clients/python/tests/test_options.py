@@ -1,5 +1,6 @@
 """What needs no server: amounts, refused options and the README."""
 
+import json
 from decimal import Decimal
 from pathlib import Path
 
@@ -7,14 +8,20 @@ import pytest
 
 from waffo_bridge import EARLIEST, Client, RetryAfter, Tls, amount, payloads
 
+AMOUNTS = json.loads((Path(__file__).parents[2] / "conformance/amounts.json").read_text())
 
-def test_an_amount_is_exact_and_absent_is_not_zero():
-    assert str(amount("123456789012345.12345670")) == "123456789012345.12345670"
+
+@pytest.mark.parametrize(("text", "value"), AMOUNTS["accepted"].items())
+def test_an_amount_keeps_every_digit(text, value):
+    assert str(amount(text)) == value
+
+
+def test_an_absent_amount_is_not_zero():
     assert amount(payloads.Payment(order_amount="0").order_amount) == Decimal(0)
     assert amount(payloads.Payment().order_amount) is None
 
 
-@pytest.mark.parametrize("text", ["NaN", "1e3", "1_000", " 1", "1\n", "١٢", "USD"])
+@pytest.mark.parametrize("text", AMOUNTS["refused"])
 def test_other_text_is_not_an_amount(text):
     with pytest.raises(ValueError, match="not an amount"):
         amount(text)

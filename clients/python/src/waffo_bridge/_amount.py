@@ -3,8 +3,8 @@
 import re
 from decimal import Decimal
 
-# Decimal itself would also take "NaN", "1e3" and "1_000".
-_PLAIN_DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+# Decimal itself would also take "NaN", "-1", "1e3" and "1_000".
+_PLAIN_DECIMAL = re.compile(r"[0-9]+(\.[0-9]+)?")
 
 
 def amount(text: str) -> Decimal | None:

@@ -6,7 +6,11 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import com.google.protobuf.Struct;
+import com.google.protobuf.Value;
+import com.google.protobuf.util.JsonFormat;
 import dev.waffobridge.bridge.v1.Start;
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.KeyStore;
@@ -20,12 +24,28 @@ import org.junit.jupiter.api.io.TempDir;
 
 /** Options and amounts. Nothing here connects. */
 final class InputTest {
+  private static Value amountCases(String name) throws IOException {
+    Struct.Builder cases = Struct.newBuilder();
+    JsonFormat.parser().merge(Files.readString(Path.of("../conformance/amounts.json")), cases);
+    return cases.getFieldsOrThrow(name);
+  }
+
   @Test
-  void amountsKeepEveryDigitAndAbsentIsNotZero() {
-    for (String text : List.of("0", "0.00", "123456789012345.12345678")) {
-      assertEquals(text, Amounts.parse(text).orElseThrow().toPlainString());
+  void amountsKeepEveryDigitAndAbsentIsNotZero() throws IOException {
+    for (var accepted : amountCases("accepted").getStructValue().getFieldsMap().entrySet()) {
+      assertEquals(
+          accepted.getValue().getStringValue(),
+          Amounts.parse(accepted.getKey()).orElseThrow().toPlainString());
     }
     assertEquals(Optional.empty(), Amounts.parse(""));
+  }
+
+  @Test
+  void otherTextIsNotAnAmount() throws IOException {
+    for (Value refused : amountCases("refused").getListValue().getValuesList()) {
+      String text = refused.getStringValue();
+      assertThrows(NumberFormatException.class, () -> Amounts.parse(text), text);
+    }
   }
 
   @Test
