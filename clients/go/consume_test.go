@@ -17,6 +17,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	bridgev1 "github.com/waffo-bridge/waffo-bridge/clients/go/gen/waffo/bridge/v1"
 )
@@ -47,7 +48,7 @@ func (b *scriptedBridge) Consume(stream bridgev1.EventService_ConsumeServer) err
 
 // deliver takes ids whose first letter is the ordering key.
 func (s scriptedStream) deliver(drained bool, ids ...string) {
-	response := &bridgev1.ConsumeResponse{Drained: drained}
+	response := &bridgev1.ConsumeResponse{Drained: drained, AckDeadline: durationpb.New(time.Hour)}
 	for _, id := range ids {
 		response.Deliveries = append(response.Deliveries, &Delivery{Id: id, Event: &Event{OrderingKey: id[:1]}})
 	}
@@ -56,12 +57,17 @@ func (s scriptedStream) deliver(drained bool, ids ...string) {
 	}
 }
 
+// next skips extensions, which come on a clock of their own.
 func (s scriptedStream) next() *bridgev1.ConsumeRequest {
-	request, err := s.Recv()
-	if err != nil {
-		s.t.Fatal(err)
+	for {
+		request, err := s.Recv()
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		if request.GetExtend() == nil {
+			return request
+		}
 	}
-	return request
 }
 
 func (s scriptedStream) expectAck(id string) {

@@ -29,7 +29,7 @@ type membership struct {
 	maxExtension time.Duration
 
 	stream    bridgev1.EventService_ConsumeClient
-	held      sync.Map // from a delivery's id to the time when extending it stops
+	held      sync.Map // from a delivery's id to its *lease
 	unsettled sync.WaitGroup
 
 	sending sync.Mutex
@@ -55,10 +55,10 @@ func (m *membership) run(ctx context.Context, join *bridgev1.Join) error {
 		// An operator can change the deadline while the stream is open.
 		if deadline := response.AckDeadline.AsDuration(); deadline > 0 && deadline != ackDeadline {
 			stopExtending()
-			ackDeadline, stopExtending = deadline, m.extendEvery(deadline/3)
+			ackDeadline, stopExtending = deadline, m.extendWithin(deadline)
 		}
 		for _, delivery := range response.Deliveries {
-			m.accept(delivery)
+			m.accept(delivery, newLease(ackDeadline, m.maxExtension))
 		}
 		if response.Drained && !drained {
 			drained = true
@@ -76,9 +76,9 @@ func (m *membership) join(join *bridgev1.Join) (first *bridgev1.ConsumeResponse,
 	return m.stream.Recv()
 }
 
-func (m *membership) accept(delivery *Delivery) {
+func (m *membership) accept(delivery *Delivery, lease *lease) {
 	id := delivery.Id
-	m.held.Store(id, time.Now().Add(m.maxExtension))
+	m.held.Store(id, lease)
 	m.unsettled.Add(1)
 	release := func() {
 		m.held.Delete(id)
@@ -88,21 +88,24 @@ func (m *membership) accept(delivery *Delivery) {
 		m.send(verdict(id, outcome))
 		release()
 	}
-	m.workers.submit(job{
-		key:  delivery.GetEvent().GetOrderingKey(),
-		run:  func() { m.handle(delivery, settle) },
-		drop: release,
-	})
+	run := func() {
+		if lease.lapsed() {
+			release()
+		} else {
+			m.handle(delivery, settle)
+		}
+	}
+	m.workers.submit(job{key: delivery.GetEvent().GetOrderingKey(), run: run, drop: release})
 }
 
-// extendEvery keeps the held deliveries alive until the link ends or stop is called.
-func (m *membership) extendEvery(period time.Duration) (stop func()) {
+// extendWithin keeps the held deliveries alive until the link ends or stop is called.
+func (m *membership) extendWithin(ackDeadline time.Duration) (stop func()) {
 	ctx, stop := context.WithCancel(m.link.ctx)
 	go func() {
 		for {
-			m.extend()
+			m.extend(ackDeadline)
 			select {
-			case <-time.After(period):
+			case <-time.After(ackDeadline / 3):
 			case <-ctx.Done():
 				return
 			}
@@ -111,10 +114,10 @@ func (m *membership) extendEvery(period time.Duration) (stop func()) {
 	return stop
 }
 
-func (m *membership) extend() {
+func (m *membership) extend(ackDeadline time.Duration) {
 	extend := &bridgev1.Extend{}
-	for id, limit := range m.held.Range {
-		if time.Now().Before(limit.(time.Time)) {
+	for id, held := range m.held.Range {
+		if held.(*lease).extend(ackDeadline) {
 			extend.DeliveryIds = append(extend.DeliveryIds, id.(string))
 		}
 	}

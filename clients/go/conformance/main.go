@@ -37,6 +37,7 @@ type testCase struct {
 	Concurrency        int      `json:"concurrency"`
 	HeartbeatTimeoutMs int      `json:"heartbeat_timeout_ms"`
 	MaxExtensionMs     int      `json:"max_extension_ms"`
+	DrainTimeoutMs     int      `json:"drain_timeout_ms"`
 	HandlerMs          int      `json:"handler_ms"`
 	FailFirstAttempt   bool     `json:"fail_first_attempt"`
 }
@@ -50,7 +51,11 @@ func main() {
 	defer stop()
 	if err := run(ctx, os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, err)
-		fmt.Printf("{\"error\":%q}\n", code.Code(status.Code(err)))
+		name := code.Code(status.Code(err)).String()
+		if errors.Is(err, waffobridge.ErrDrainTimeout) {
+			name = "DRAIN_TIMEOUT"
+		}
+		fmt.Printf("{\"error\":%q}\n", name)
 		os.Exit(1)
 	}
 }
@@ -85,7 +90,7 @@ func run(ctx context.Context, args []string) error {
 	if c.Mode == "consume" {
 		return c.consume(ctx, client, waffobridge.ConsumeOptions{
 			Group: c.Group, Start: reading.Start, Kinds: c.Kinds,
-			Concurrency: c.Concurrency, MaxExtension: ms(c.MaxExtensionMs),
+			Concurrency: c.Concurrency, MaxExtension: ms(c.MaxExtensionMs), DrainTimeout: ms(c.DrainTimeoutMs),
 		})
 	}
 	for event, err := range client.Subscribe(ctx, reading) {

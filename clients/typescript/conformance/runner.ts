@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { toJson } from "@bufbuild/protobuf";
-import { BridgeError, Client, type Event, EventSchema } from "waffo-bridge-client";
+import { BridgeError, Client, DrainTimeoutError, type Event, EventSchema } from "waffo-bridge-client";
 
 interface Case {
   mode: "subscribe" | "consume";
@@ -20,6 +20,7 @@ interface Case {
   concurrency?: number;
   heartbeat_timeout_ms?: number;
   max_extension_ms?: number;
+  drain_timeout_ms?: number;
   handler_ms?: number;
   fail_first_attempt?: boolean;
 }
@@ -51,6 +52,7 @@ async function run(given: Case, signal: AbortSignal): Promise<void> {
       group: given.group,
       concurrency: given.concurrency,
       maxExtensionMs: given.max_extension_ms,
+      drainTimeoutMs: given.drain_timeout_ms,
     },
     async ({ event, attempt, replayed }) => {
       report(event, { attempt, replayed, running: ++running });
@@ -71,8 +73,8 @@ process.once("SIGTERM", () => stop.abort());
 try {
   await run(JSON.parse(process.argv[2] ?? "") as Case, stop.signal);
 } catch (error) {
-  if (!(error instanceof BridgeError)) throw error;
+  if (!(error instanceof BridgeError || error instanceof DrainTimeoutError)) throw error;
   console.error(error.message);
-  console.log(JSON.stringify({ error: error.code }));
+  console.log(JSON.stringify({ error: error instanceof BridgeError ? error.code : "DRAIN_TIMEOUT" }));
   process.exitCode = 1;
 }

@@ -13,6 +13,7 @@ import {
   type Nack,
   NackSchema,
 } from "./gen/waffo/bridge/v1/event_service_pb.js";
+import { Lease } from "./lease.js";
 import { LONGEST_TIMER_MS } from "./limits.js";
 import type { Pool } from "./pool.js";
 
@@ -35,10 +36,10 @@ export interface Member {
 export class Membership {
   readonly #member: Member;
   readonly #stream: Stream;
-  /** For each unsettled delivery's id, the time when extending it stops. */
-  readonly #held = new Map<string, number>();
+  /** The unsettled deliveries, by id. */
+  readonly #held = new Map<string, Lease>();
   #state: "joining" | "joined" | "drained" | "closed" = "joining";
-  #ackDeadlineMs = 0;
+  #ackDeadlineMs = Infinity;
   #extender: NodeJS.Timeout | undefined;
 
   constructor(member: Member, stream: Stream) {
@@ -54,7 +55,9 @@ export class Membership {
         if (this.#state === "closed") continue;
         if (this.#state === "joining") this.#state = "joined";
         if (ackDeadline) this.#extendWithin(durationMs(ackDeadline));
-        for (const delivery of deliveries) this.#accept(delivery);
+        // The time is taken once, since a handler may block before the next delivery is accepted.
+        const arrivedAt = performance.now();
+        for (const delivery of deliveries) this.#accept(delivery, arrivedAt);
         if (drained) this.#state = "drained";
         this.#closeIfSettled();
       }
@@ -72,22 +75,27 @@ export class Membership {
     else this.#send({ case: "drain", value: {} });
   }
 
-  #accept(delivery: Delivery): void {
+  #accept(delivery: Delivery, arrivedAt: number): void {
     const { id, event } = delivery;
-    this.#held.set(id, performance.now() + this.#member.maxExtensionMs);
+    const lease = new Lease(arrivedAt, this.#ackDeadlineMs, this.#member.maxExtensionMs);
+    this.#held.set(id, lease);
     this.#member.pool.submit(event?.orderingKey ?? "", {
       drop: () => this.#held.delete(id),
       run: async () => {
-        try {
-          await this.#member.handle(delivery);
-          this.#send({ case: "ack", value: { deliveryIds: [id] } });
-        } catch (error) {
-          this.#send({ case: "nack", value: nack(id, error) });
-        }
+        if (!lease.lapsed()) this.#send(await this.#handle(delivery));
         this.#held.delete(id);
         this.#closeIfSettled();
       },
     });
+  }
+
+  async #handle(delivery: Delivery): Promise<Action> {
+    try {
+      await this.#member.handle(delivery);
+      return { case: "ack", value: { deliveryIds: [delivery.id] } };
+    } catch (error) {
+      return { case: "nack", value: nack(delivery.id, error) };
+    }
   }
 
   /** An operator can change the deadline while the stream is open. */
@@ -100,8 +108,8 @@ export class Membership {
   }
 
   #extend(): void {
-    const now = performance.now();
-    const deliveryIds = [...this.#held].filter(([, limit]) => now < limit).map(([id]) => id);
+    const deliveryIds: string[] = [];
+    for (const [id, lease] of this.#held) if (lease.extend(this.#ackDeadlineMs)) deliveryIds.push(id);
     if (deliveryIds.length > 0) this.#send({ case: "extend", value: { deliveryIds } });
   }
 

@@ -57,6 +57,17 @@ test("a redelivery waits for the old stream's handler", async (t) => {
   assert.deepEqual(started, ["a1", "b1", "a3"]);
 });
 
+test("a delivery that lapses behind a blocked event loop is not run", async (t) => {
+  const bridge = await consumeScripted(t, ({ event }) => {
+    if (event.id === "a1") Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1100);
+  });
+  const stream = await bridge.joined();
+  stream.deliver(["a1", "b1"], { ackDeadlineMs: 1000 });
+  await stream.expectAck("a1");
+  stream.deliver(["c1"], { ackDeadlineMs: 1000 });
+  await stream.expectAck("c1");
+});
+
 test("a shutdown handles what arrives until drained", async (t) => {
   const bridge = await consumeScripted(t, ({ signal }) => signal.throwIfAborted());
   const stream = await bridge.joined();
@@ -64,7 +75,7 @@ test("a shutdown handles what arrives until drained", async (t) => {
   await stream.expectAck("a1");
   bridge.stop();
   assert.equal((await stream.next())?.case, "drain");
-  stream.deliver(["b1"], true);
+  stream.deliver(["b1"], { drained: true });
   await stream.expectAck("b1");
   assert.equal(await stream.next(), undefined);
   stream.call.end();

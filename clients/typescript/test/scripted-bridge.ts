@@ -5,6 +5,7 @@ import { EventEmitter, on } from "node:events";
 import type { TestContext } from "node:test";
 import { promisify } from "node:util";
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
+import { durationFromMs } from "@bufbuild/protobuf/wkt";
 import { Server, ServerCredentials, type ServerDuplexStream } from "@grpc/grpc-js";
 import {
   Client,
@@ -63,9 +64,10 @@ function script(call: Call) {
     call,
     next,
     /** The first letter of each id is the ordering key. */
-    deliver(ids: string[], drained = false) {
+    deliver(ids: string[], { drained = false, ackDeadlineMs = 3_600_000 } = {}) {
       const deliveries = ids.map((id) => ({ id, event: { id, orderingKey: id.charAt(0) } }));
-      call.write(create(ConsumeResponseSchema, { deliveries, drained }));
+      const ackDeadline = durationFromMs(ackDeadlineMs);
+      call.write(create(ConsumeResponseSchema, { deliveries, drained, ackDeadline }));
     },
     async expectAck(id: string) {
       const action = await next();
