@@ -12,6 +12,7 @@ import dev.waffobridge.bridge.v1.Start;
 import dev.waffobridge.bridge.v1.SubscribeRequest;
 import dev.waffobridge.client.Amounts;
 import dev.waffobridge.client.BridgeClient;
+import dev.waffobridge.client.DrainTimeoutException;
 import dev.waffobridge.client.EventStream;
 import dev.waffobridge.client.GroupConsumer;
 import dev.waffobridge.client.Starts;
@@ -56,6 +57,9 @@ public final class Runner {
     } catch (StatusRuntimeException e) {
       OUT.println("{\"error\":\"" + e.getStatus().getCode() + "\"}");
       throw e;
+    } catch (DrainTimeoutException e) {
+      OUT.println("{\"error\":\"DRAIN_TIMEOUT\"}");
+      throw e;
     } finally {
       exitCode.complete(1);
     }
@@ -81,6 +85,7 @@ public final class Runner {
             .kinds(kinds().toArray(String[]::new));
     number("concurrency").ifPresent(builder::concurrency);
     millis("max_extension_ms").ifPresent(builder::maxExtension);
+    millis("drain_timeout_ms").ifPresent(builder::drainTimeout);
     GroupConsumer consumer = builder.build(this::handle);
     onShutdown(consumer::close);
     consumer.run();
@@ -124,8 +129,11 @@ public final class Runner {
     runtime.addShutdownHook(
         new Thread(
             () -> {
-              close.run();
-              runtime.halt(exitCode.join());
+              try {
+                close.run();
+              } finally {
+                runtime.halt(exitCode.join());
+              }
             }));
   }
 

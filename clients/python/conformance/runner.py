@@ -20,6 +20,7 @@ from waffo_bridge import (
     BridgeError,
     Client,
     Delivery,
+    DrainTimeoutError,
     Event,
     Start,
     Tls,
@@ -56,7 +57,8 @@ def start() -> Start:
 
 connecting: dict[str, Any] = given("address", "token", "heartbeat_timeout") | {"tls": tls()}
 subscribing: dict[str, Any] = given("kinds", "include_raw") | {"start": start()}
-consuming: dict[str, Any] = given("group", "kinds", "concurrency", "max_extension") | {"start": start()}
+consuming = given("group", "kinds", "concurrency", "max_extension", "drain_timeout")
+consuming["start"] = start()
 
 
 def report(event: Event, **more: object) -> None:
@@ -118,7 +120,8 @@ try:
         asyncio.run(run_asyncio())
     else:
         run_blocking()
-except BridgeError as error:
+except (BridgeError, DrainTimeoutError) as error:
     print(error, file=sys.stderr)
-    print(json.dumps({"error": error.code.name}), flush=True)
+    name = error.code.name if isinstance(error, BridgeError) else "DRAIN_TIMEOUT"
+    print(json.dumps({"error": name}), flush=True)
     sys.exit(1)

@@ -1,6 +1,7 @@
 """What the conformance runner cannot express, against a scripted server on loopback."""
 
 import asyncio
+import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ import grpc
 import pytest
 import trustme
 
-from waffo_bridge import EARLIEST, AsyncClient, Client, Delivery, Event, RetryAfter, Tls
+from waffo_bridge import EARLIEST, AsyncClient, Client, Delivery, DrainTimeoutError, Event, RetryAfter, Tls
 from waffo_bridge.gen.bridge.v1 import event_service_pb2_grpc as service
 from waffo_bridge.gen.bridge.v1.event_service_pb2 import ConsumeResponse, SubscribeResponse
 
@@ -17,10 +18,11 @@ AUTHORITY = trustme.CA()
 
 
 class Bridge(service.EventServiceServicer):
-    """Sends two events to a subscriber, or one delivery to a member, and records what it hears."""
+    """Sends two events to a subscriber, or its `script` to a member, and records what it hears."""
 
     def __init__(self):
         self.tokens = []
+        self.script = [ConsumeResponse(deliveries=[Delivery(id="d1")], ack_deadline={"seconds": 60})]
         self.heard = []
         self.settled = threading.Event()
 
@@ -34,7 +36,7 @@ class Bridge(service.EventServiceServicer):
         for request in requests:
             self.heard.append(request)
             if request.HasField("join"):
-                yield ConsumeResponse(deliveries=[Delivery(id="d1")], ack_deadline={"seconds": 60})
+                yield from self.script
             elif request.HasField("drain"):
                 yield ConsumeResponse(drained=True, ack_deadline={"seconds": 60})
             else:
@@ -109,6 +111,41 @@ def test_work_that_was_never_awaited_is_not_acked(bridge):
     assert "AsyncClient" in verdict(bridge, lambda _: asyncio.sleep(0)).nack.reason
 
 
+def test_a_delivery_that_lapses_behind_a_blocked_event_loop_is_not_run(bridge):
+    deliveries = [Delivery(id=key, event=Event(ordering_key=key)) for key in "ab"]
+    bridge.script = [ConsumeResponse(deliveries=deliveries, ack_deadline={"seconds": 1})]
+    started = []
+
+    async def consume():
+        async def blocking(delivery):
+            started.append(delivery.id)
+            threading.Event().wait(1.1)
+            consuming.cancel()
+
+        consuming = asyncio.create_task(AsyncClient(**bridge.options).consume("g", blocking, max_extension=0))
+        with pytest.raises(asyncio.CancelledError):
+            await consuming
+
+    asyncio.run(asyncio.wait_for(consume(), 60))
+    assert started == ["a"]
+    assert {request.WhichOneof("action") for request in bridge.heard} == {"join", "ack", "drain"}
+
+
+def test_a_new_deadline_is_taken_up_before_the_old_one_passes(bridge):
+    bridge.script.append(ConsumeResponse(ack_deadline={"seconds": 3600}))
+    assert verdict(bridge, lambda _: bridge.settled.wait(10)).extend.delivery_ids == ["d1"]
+
+
+def test_a_stop_does_not_wait_for_a_bridge_that_never_answered():
+    stop = threading.Event()
+    with socket.create_server(("127.0.0.1", 0)) as silent, ThreadPoolExecutor(1) as thread:
+        client = Client(f"127.0.0.1:{silent.getsockname()[1]}")
+        consuming = thread.submit(client.consume, "g", print, stop=stop)
+        with silent.accept()[0]:
+            stop.set()
+            assert consuming.result(10) is None
+
+
 def test_the_drain_timeout_cancels_a_stuck_task_and_acks_nothing(bridge):
     async def consume():
         started, cancelled = asyncio.Event(), asyncio.Event()
@@ -123,7 +160,7 @@ def test_the_drain_timeout_cancels_a_stuck_task_and_acks_nothing(bridge):
         consuming = asyncio.create_task(AsyncClient(**bridge.options).consume("g", stuck, drain_timeout=0.2))
         await started.wait()
         consuming.cancel()
-        with pytest.raises(asyncio.CancelledError):
+        with pytest.raises(DrainTimeoutError, match="handlers"):
             await consuming
         await cancelled.wait()
 

@@ -4,7 +4,7 @@ from ._amount import amount
 from ._async_client import AsyncClient
 from ._client import Client
 from ._connection import Tls
-from ._errors import BridgeError, RetryAfter
+from ._errors import BridgeError, DrainTimeoutError, RetryAfter
 from ._requests import EARLIEST, LATEST
 from .gen.bridge.v1.event_pb2 import Event
 from .gen.bridge.v1.event_service_pb2 import Delivery, Start
@@ -17,6 +17,7 @@ __all__ = [
     "BridgeError",
     "Client",
     "Delivery",
+    "DrainTimeoutError",
     "Event",
     "RetryAfter",
     "Start",

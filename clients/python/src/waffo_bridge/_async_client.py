@@ -10,6 +10,7 @@ import grpc
 
 from . import _errors, _requests
 from ._connection import Connection
+from ._lease import Lease
 from ._member import Member
 from .gen.bridge.v1.event_pb2 import Event
 from .gen.bridge.v1.event_service_pb2 import Delivery, Start, SubscribeResponse
@@ -69,15 +70,17 @@ class AsyncClient(Connection):
         """Runs `handler` in tasks on this loop, as a member of `group`. Returning acks; raising nacks.
 
         `start` is where a new group begins; without it the group must exist. When cancelled, it drains before
-        it lets the cancellation through. Raises `BridgeError` when a retry cannot help.
+        it lets the cancellation through, or raises `DrainTimeoutError` in its place if that takes too long.
+        Raises `BridgeError` when a retry cannot help.
         """
         loop = asyncio.get_running_loop()
 
-        async def call(delivery: Delivery) -> None:
+        async def call(delivery: Delivery, lease: Lease) -> None:
+            lease.check()
             await handler(delivery)
 
-        def launch(delivery: Delivery) -> Future[None]:
-            return asyncio.run_coroutine_threadsafe(call(delivery), loop)
+        def launch(delivery: Delivery, lease: Lease) -> Future[None]:
+            return asyncio.run_coroutine_threadsafe(call(delivery, lease), loop)
 
         join = _requests.join(group, start, accounts, kinds, member, concurrency)
         stop = threading.Event()

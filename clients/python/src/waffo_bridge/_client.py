@@ -12,6 +12,7 @@ import grpc
 
 from . import _errors, _requests
 from ._connection import Connection
+from ._lease import Lease
 from ._member import Member
 from .gen.bridge.v1.event_pb2 import Event
 from .gen.bridge.v1.event_service_pb2 import Delivery, Start, SubscribeRequest, SubscribeResponse
@@ -68,15 +69,15 @@ class Client(Connection):
 
         `start` is where a new group begins; without it the group must exist. Drains and returns when `stop` is
         set or, on the main thread with no `stop`, at SIGINT or SIGTERM. Raises `BridgeError` when a retry
-        cannot help.
+        cannot help, and `DrainTimeoutError` when the drain takes too long.
         """
         if inspect.iscoroutinefunction(handler):
             raise TypeError(_NEEDS_ASYNC_CLIENT)
         join = _requests.join(group, start, accounts, kinds, member, concurrency)
         workers = ThreadPoolExecutor(concurrency, "waffo-bridge-handler")
 
-        def launch(delivery: Delivery) -> Future[None]:
-            return workers.submit(_call, handler, delivery)
+        def launch(delivery: Delivery, lease: Lease) -> Future[None]:
+            return workers.submit(_call, handler, delivery, lease)
 
         try:
             with nullcontext(stop) if stop else _stop_on_signals() as stopping:
@@ -114,7 +115,8 @@ class Client(Connection):
 _NEEDS_ASYNC_CLIENT = "an async handler needs AsyncClient"
 
 
-def _call(handler: Callable[[Delivery], object], delivery: Delivery) -> None:
+def _call(handler: Callable[[Delivery], object], delivery: Delivery, lease: Lease) -> None:
+    lease.check()
     # A wrapped async handler has not run yet, and an ack would lose its event.
     if inspect.isawaitable(handler(delivery)):
         raise TypeError(_NEEDS_ASYNC_CLIENT)

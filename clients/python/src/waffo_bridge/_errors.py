@@ -34,6 +34,10 @@ class BridgeError(Exception):
         return f"{self.code.name}: {self.details}"
 
 
+class DrainTimeoutError(Exception):
+    """`consume` gave up waiting for its handlers or for the bridge. What was not acked is delivered again."""
+
+
 class RetryAfter(Exception):
     """Raise it in a handler to get the event again after `seconds`, in place of the group's schedule."""
 

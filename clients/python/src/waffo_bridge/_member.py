@@ -20,7 +20,8 @@ import grpc
 
 from . import _errors
 from ._connection import Connection
-from ._errors import Backoff, BridgeError, RetryAfter, logger
+from ._errors import Backoff, BridgeError, DrainTimeoutError, RetryAfter, logger
+from ._lease import Lapsed, Lease
 from .gen.bridge.v1.event_service_pb2 import (
     Ack,
     ConsumeRequest,
@@ -35,7 +36,7 @@ from .gen.bridge.v1.event_service_pb2_grpc import EventServiceStub
 
 # How often the clocks and the stop flag are looked at.
 _TICK = 0.025
-# How long the bridge has to store the last acks, once the send side is closed.
+# What the bridge gets to store the last acks, even when the drain used up its own time.
 _FAREWELL = 5.0
 _LONGEST_REASON = 4096
 
@@ -46,12 +47,13 @@ class _Stream:
 
     heard_at: float = field(default_factory=monotonic)
     outbox: SimpleQueue[ConsumeRequest | None] = field(default_factory=SimpleQueue)
-    # When each unsettled delivery arrived, by its id.
-    unsettled: dict[str, float] = field(default_factory=dict)
+    # By delivery id.
+    unsettled: dict[str, Lease] = field(default_factory=dict)
     # Deliveries that wait for a slot or for their key, by ordering key.
     waiting: dict[str, Delivery] = field(default_factory=dict)
     ack_deadline: float = math.inf
     extended_at: float = field(default_factory=monotonic)
+    answered: bool = False
     drained: bool = False
     end: BridgeError | None = None
 
@@ -61,7 +63,7 @@ class Member:
         self,
         connection: Connection,
         join: Join,
-        launch: Callable[[Delivery], Future[None]],
+        launch: Callable[[Delivery, Lease], Future[None]],
         stop: Event,
         max_extension: float,
         drain_timeout: float,
@@ -79,7 +81,7 @@ class Member:
         self._running: dict[str, Future[None]] = {}
 
     def run(self) -> None:
-        """Consumes until `stop` is set, or raises an error that a retry cannot cure."""
+        """Consumes until `stop` is set. Raises an error that a retry cannot cure, or `DrainTimeoutError`."""
         try:
             while not self._stop.is_set():
                 try:
@@ -88,10 +90,12 @@ class Member:
                     reconnect_at = monotonic() + self._backoff.wait_after(error)
                     while monotonic() < reconnect_at and not self._stop.is_set():
                         self._take_mail()
-        except BridgeError:
+        except (BridgeError, DrainTimeoutError):
             self._await_handlers()
             raise
         self._await_handlers()
+        if self._running:
+            raise _timed_out("handlers")
 
     def _converse(self) -> None:
         stream = _Stream()
@@ -103,30 +107,31 @@ class Member:
             try:
                 while not self._stop.is_set():
                     self._work(stream)
-                self._drain(stream)
+                # Until the bridge answers there is nothing to drain, and maybe nobody to ask.
+                if stream.answered:
+                    self._drain(stream)
             finally:
                 stream.outbox.put(None)
 
     def _drain(self, stream: _Stream) -> None:
         stream.outbox.put(ConsumeRequest(drain=Drain()))
         try:
-            while (stream.unsettled or not stream.drained) and self._may_drain():
+            while self._may_drain() and (stream.unsettled or not stream.drained):
                 self._work(stream)
         except BridgeError as error:
             logger.warning("the stream broke while draining, so some events may come again: %s", error)
             return
+        abandoned = bool(stream.unsettled)
         stream.outbox.put(None)
-        farewell_ends = monotonic() + _FAREWELL
+        farewell_ends = max(self._drain_ends, monotonic() + _FAREWELL)
         while stream.end is None and monotonic() < farewell_ends:
             self._take_mail()
+        if abandoned or stream.end is None:
+            raise _timed_out("handlers" if abandoned else "the bridge")
 
     def _await_handlers(self) -> None:
         while self._running and self._may_drain():
             self._take_mail()
-        if self._running:
-            logger.warning(
-                "gave up waiting for %d handlers; their events will come again", len(self._running)
-            )
         for handler in self._running.values():
             handler.cancel()
 
@@ -141,7 +146,8 @@ class Member:
             raise stream.end
         if monotonic() - stream.heard_at > self._connection.heartbeat_timeout:
             raise _errors.silent(self._connection.heartbeat_timeout)
-        self._extend(stream)
+        if monotonic() - stream.extended_at >= stream.ack_deadline / 3:
+            self._extend(stream)
         self._start_handlers(stream)
 
     def _take_mail(self) -> None:
@@ -163,48 +169,53 @@ class Member:
     def _received(self, stream: _Stream, response: ConsumeResponse) -> None:
         self._backoff.reset()
         stream.heard_at = monotonic()
+        stream.answered = True
         stream.drained |= response.drained
-        stream.ack_deadline = response.ack_deadline.ToTimedelta().total_seconds()
+        ack_deadline = response.ack_deadline.ToTimedelta().total_seconds()
+        if ack_deadline != stream.ack_deadline:
+            # An operator can change it while the stream is open, and what is held still runs on the old one.
+            stream.ack_deadline = ack_deadline
+            self._extend(stream)
         for delivery in response.deliveries:
             # A key has one delivery in flight, so an earlier one that still waits has expired.
             if expired := stream.waiting.pop(delivery.event.ordering_key, None):
                 del stream.unsettled[expired.id]
             stream.waiting[delivery.event.ordering_key] = delivery
-            stream.unsettled[delivery.id] = stream.heard_at
+            stream.unsettled[delivery.id] = Lease(ack_deadline, self._max_extension)
 
     def _extend(self, stream: _Stream) -> None:
-        now = monotonic()
-        if now - stream.extended_at < stream.ack_deadline / 3:
-            return
-        stream.extended_at = now
-        if ids := [id for id, arrived in stream.unsettled.items() if now - arrived < self._max_extension]:
+        stream.extended_at = monotonic()
+        if ids := [id for id, lease in stream.unsettled.items() if lease.extend(stream.ack_deadline)]:
             stream.outbox.put(ConsumeRequest(extend=Extend(delivery_ids=ids)))
 
     def _start_handlers(self, stream: _Stream) -> None:
         for key, delivery in list(stream.waiting.items()):
-            if monotonic() - stream.unsettled[delivery.id] > self._max_extension + stream.ack_deadline:
-                # It has expired, and another member may hold its key by now.
-                del stream.waiting[key], stream.unsettled[delivery.id]
-            elif key not in self._running and len(self._running) < self._join.max_in_flight:
+            if key not in self._running and len(self._running) < self._join.max_in_flight:
                 del stream.waiting[key]
                 self._start_handler(stream, key, delivery)
 
     def _start_handler(self, stream: _Stream, key: str, delivery: Delivery) -> None:
         # The handler may change its delivery, so the ids are read first.
         finished = partial(self._finished, stream, key, delivery.id, delivery.event.id)
-        self._running[key] = self._launch(delivery)
+        self._running[key] = self._launch(delivery, stream.unsettled[delivery.id])
         self._running[key].add_done_callback(lambda _: self._inbox.put(finished))
 
     def _finished(self, stream: _Stream, key: str, delivery_id: str, event_id: str) -> None:
         handler = self._running.pop(key)
         del stream.unsettled[delivery_id]
         failure = CancelledError() if handler.cancelled() else handler.exception()
+        if isinstance(failure, Lapsed):
+            return
         if failure is None:
             stream.outbox.put(ConsumeRequest(ack=Ack(delivery_ids=[delivery_id])))
             return
         if not isinstance(failure, RetryAfter):
             logger.error("the handler failed on event %s", event_id, exc_info=failure)
         stream.outbox.put(ConsumeRequest(nack=_nack(delivery_id, failure)))
+
+
+def _timed_out(awaited: str) -> DrainTimeoutError:
+    return DrainTimeoutError(f"the drain timed out waiting for {awaited}; what was not acked will come again")
 
 
 def _nack(delivery_id: str, failure: BaseException) -> Nack:

@@ -20,6 +20,7 @@ public final class GroupConsumer implements AutoCloseable {
   private final Membership membership;
   private final AtomicBoolean started = new AtomicBoolean();
   private final CountDownLatch finished = new CountDownLatch(1);
+  private volatile boolean timedOut;
 
   private GroupConsumer(Membership membership) {
     this.membership = membership;
@@ -29,14 +30,18 @@ public final class GroupConsumer implements AutoCloseable {
    * Consumes until {@link #stop} or {@link #close}, then drains and returns. Call it once.
    *
    * @throws io.grpc.StatusRuntimeException on an error that a retry cannot cure
+   * @throws DrainTimeoutException if the drain takes too long
    * @throws InterruptedException if this thread is interrupted; it then leaves without draining
    */
   public void run() throws InterruptedException {
     checkState(started.compareAndSet(false, true), "a consumer runs only once");
     try {
-      membership.run();
+      timedOut = !membership.run();
     } finally {
       finished.countDown();
+    }
+    if (timedOut) {
+      throw new DrainTimeoutException();
     }
   }
 
@@ -45,12 +50,21 @@ public final class GroupConsumer implements AutoCloseable {
     membership.requestDrain();
   }
 
-  /** Drains, and waits until {@link #run} has ended. Fit for a shutdown hook, not for a handler. */
+  /**
+   * Drains, and waits until {@link #run} has ended. Fit for a shutdown hook, not for a handler.
+   *
+   * @throws DrainTimeoutException if the drain that it waited for timed out. After a shutdown hook
+   *     the JVM may halt before {@code run} can tell anyone
+   */
   @Override
   public void close() {
+    boolean running = started.get() && finished.getCount() > 0;
     stop();
     if (started.get()) {
       Uninterruptibles.awaitUninterruptibly(finished);
+    }
+    if (running && timedOut) {
+      throw new DrainTimeoutException();
     }
   }
 
@@ -109,7 +123,10 @@ public final class GroupConsumer implements AutoCloseable {
       return this;
     }
 
-    /** How long a drain waits for handlers before it interrupts them. The default is 30 seconds. */
+    /**
+     * How long a drain may take before it interrupts the handlers and fails. The default is 30
+     * seconds.
+     */
     public Builder drainTimeout(Duration timeout) {
       checkArgument(!timeout.isNegative(), "the drain timeout must not be negative");
       drainTimeout = timeout;

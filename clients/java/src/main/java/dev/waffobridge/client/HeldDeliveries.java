@@ -18,14 +18,29 @@ final class HeldDeliveries {
     final Delivery delivery;
     final long receivedAt;
     long extendedAt;
+    long ackDeadline;
 
     /** Its stream is gone, so its id means nothing to the bridge. */
     boolean orphaned;
 
-    Held(Delivery delivery, long now) {
+    Held(Delivery delivery, long now, long ackDeadline) {
       this.delivery = delivery;
       receivedAt = now;
       extendedAt = now;
+      this.ackDeadline = ackDeadline;
+    }
+
+    /** The bridge has taken it back, and another member may be past it by now. */
+    boolean lapsed(long now) {
+      return now - extendedAt >= ackDeadline;
+    }
+
+    /** An extension that comes too late does not bring it back. */
+    void extend(long now, long ackDeadline) {
+      if (!lapsed(now)) {
+        extendedAt = now;
+        this.ackDeadline = ackDeadline;
+      }
     }
   }
 
@@ -42,18 +57,17 @@ final class HeldDeliveries {
   }
 
   /** The bridge has one delivery per key in flight, so this replaces any that still waits. */
-  void add(Delivery delivery, long now) {
-    waiting.put(key(delivery), new Held(delivery, now));
+  void add(Delivery delivery, long now, long ackDeadline) {
+    waiting.put(key(delivery), new Held(delivery, now, ackDeadline));
   }
 
   /** Moves to running, and returns, those that have a free slot and a free key. */
-  List<Delivery> start(long now, long ackDeadline) {
+  List<Delivery> start(long now) {
     List<Delivery> started = new ArrayList<>();
     Iterator<Held> queue = waiting.values().iterator();
     while (running.size() < concurrency && queue.hasNext()) {
       Held held = queue.next();
-      if (now - held.extendedAt > ackDeadline) {
-        // The bridge has taken it back, and another member may be past it by now.
+      if (held.lapsed(now)) {
         queue.remove();
       } else if (running.putIfAbsent(key(held.delivery), held) == null) {
         queue.remove();
@@ -69,12 +83,12 @@ final class HeldDeliveries {
   }
 
   /** The ids to extend now. */
-  List<String> extend(long now) {
+  List<String> extend(long now, long ackDeadline) {
     List<Held> due =
         Stream.concat(running.values().stream(), waiting.values().stream())
             .filter(held -> !held.orphaned && now - held.receivedAt < maxExtension)
             .toList();
-    due.forEach(held -> held.extendedAt = now);
+    due.forEach(held -> held.extend(now, ackDeadline));
     return due.stream().map(held -> held.delivery.getId()).toList();
   }
 

@@ -40,6 +40,7 @@ final class Membership {
               .build());
 
   private volatile boolean drainRequested;
+  private boolean answered;
   private boolean drained;
   private long ackDeadline = Long.MAX_VALUE;
   private long extendedAt = System.nanoTime();
@@ -53,10 +54,11 @@ final class Membership {
     call = new ReconnectingCall<>(endpoint, EventServiceGrpc.getConsumeMethod(), new Responses());
   }
 
-  void run() throws InterruptedException {
+  /** Says whether the drain finished in time. */
+  boolean run() throws InterruptedException {
     try {
       workUntil(() -> drainRequested, Long.MAX_VALUE);
-      drain();
+      return drain();
     } catch (RuntimeException fatal) {
       // Nothing can be settled any more, but the user's work is not cut off half done.
       threads.shutdown();
@@ -74,23 +76,25 @@ final class Membership {
     call.post(call::stopReconnecting);
   }
 
-  private void drain() throws InterruptedException {
+  private boolean drain() throws InterruptedException {
     long began = System.nanoTime();
     call.stopReconnecting();
+    if (!answered) {
+      // Until the bridge answers there is nothing to drain, and maybe nobody to ask.
+      call.finishSending();
+      workUntil(() -> held.size() == 0, drainTimeout);
+      return held.size() == 0;
+    }
     call.send(Requests.drain());
     workUntil(() -> (drained || !call.isOpen()) && held.size() == 0, drainTimeout);
-    if (held.size() > 0) {
-      LOG.log(WARNING, "the drain timed out; {0} deliveries will be sent again", held.size());
-      held.streamEnded();
-    }
+    boolean settled = held.size() == 0;
+    held.streamEnded();
 
     // The bridge ends the stream once the acks are stored.
     call.finishSending();
     workUntil(
         () -> !call.isOpen(), Math.max(drainTimeout - (System.nanoTime() - began), LEAVE_GRACE));
-    if (call.isOpen()) {
-      LOG.log(WARNING, "the bridge did not confirm the last acks; their events may be sent again");
-    }
+    return settled && !call.isOpen();
   }
 
   private void workUntil(BooleanSupplier done, long limit) throws InterruptedException {
@@ -106,14 +110,14 @@ final class Membership {
 
   private void extend(long now) {
     extendedAt = now;
-    List<String> ids = held.extend(now);
+    List<String> ids = held.extend(now, ackDeadline);
     if (!ids.isEmpty()) {
       call.send(Requests.extend(ids));
     }
   }
 
   private void startHandlers() {
-    for (Delivery delivery : held.start(System.nanoTime(), ackDeadline)) {
+    for (Delivery delivery : held.start(System.nanoTime())) {
       threads.execute(
           () -> {
             ConsumeRequest outcome = handle(delivery);
@@ -142,21 +146,28 @@ final class Membership {
   private final class Responses implements ReconnectingCall.Listener<ConsumeResponse> {
     @Override
     public void opened() {
+      answered = false;
       call.send(Requests.join(join));
     }
 
     @Override
     public void received(ConsumeResponse response) {
       if (response.hasAckDeadline()) {
-        ackDeadline =
+        long deadline =
             SECONDS.toNanos(response.getAckDeadline().getSeconds())
                 + response.getAckDeadline().getNanos();
+        // An operator can change it at any time, and what is held still runs on the old one.
+        if (deadline != ackDeadline) {
+          ackDeadline = deadline;
+          extend(System.nanoTime());
+        }
       }
+      answered = true;
       drained |= response.getDrained();
       // Once the send side is closed, nothing could be settled.
       if (call.isSending()) {
         long now = System.nanoTime();
-        response.getDeliveriesList().forEach(delivery -> held.add(delivery, now));
+        response.getDeliveriesList().forEach(delivery -> held.add(delivery, now, ackDeadline));
         startHandlers();
       }
     }

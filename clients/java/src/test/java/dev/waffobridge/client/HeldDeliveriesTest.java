@@ -18,8 +18,8 @@ final class HeldDeliveriesTest {
 
   private HeldDeliveries runningA1(int concurrency) {
     var held = new HeldDeliveries(concurrency, MAX_EXTENSION);
-    held.add(a1, 0);
-    assertEquals(List.of(a1), held.start(0, DEADLINE));
+    held.add(a1, 0, DEADLINE);
+    assertEquals(List.of(a1), held.start(0));
     return held;
   }
 
@@ -27,32 +27,45 @@ final class HeldDeliveriesTest {
   void aHandlerFromAnOldStreamKeepsItsSlotButNotItsId() {
     var held = runningA1(1);
     held.streamEnded();
-    held.add(b1, 1);
-    assertEquals(List.of(), held.start(1, DEADLINE));
-    assertEquals(List.of("b1"), held.extend(2));
+    held.add(b1, 1, DEADLINE);
+    assertEquals(List.of(), held.start(1));
+    assertEquals(List.of("b1"), held.extend(2, DEADLINE));
     assertFalse(held.finish(a1));
-    assertEquals(List.of(b1), held.start(3, DEADLINE));
+    assertEquals(List.of(b1), held.start(3));
     assertTrue(held.finish(b1));
   }
 
   @Test
   void onlyTheLatestRedeliveryRunsAndOnlyAfterTheHandlerBeforeIt() {
     var held = runningA1(4);
-    held.add(delivery("a2", "a"), 1);
-    held.add(delivery("a3", "a"), 2);
-    assertEquals(List.of(), held.start(2, DEADLINE));
+    held.add(delivery("a2", "a"), 1, DEADLINE);
+    held.add(delivery("a3", "a"), 2, DEADLINE);
+    assertEquals(List.of(), held.start(2));
     assertTrue(held.finish(a1));
-    assertEquals(List.of(delivery("a3", "a")), held.start(3, DEADLINE));
+    assertEquals(List.of(delivery("a3", "a")), held.start(3));
   }
 
   @Test
   void extensionStopsAtTheLimitAndWhatLapsesNeverRuns() {
     var held = runningA1(1);
-    held.add(b1, 0);
-    assertEquals(List.of("a1", "b1"), held.extend(99));
-    assertEquals(List.of(), held.extend(100));
+    held.add(b1, 0, DEADLINE);
+    for (long now : List.of(25L, 50L, 75L, 99L)) {
+      assertEquals(List.of("a1", "b1"), held.extend(now, DEADLINE));
+    }
+    assertEquals(List.of(), held.extend(100, DEADLINE));
     assertTrue(held.finish(a1));
-    assertEquals(List.of(), held.start(99 + DEADLINE + 1, DEADLINE));
+    assertEquals(List.of(), held.start(99 + DEADLINE));
     assertEquals(0, held.size());
+  }
+
+  @Test
+  void onlyATimelyExtensionKeepsAWaitingDelivery() {
+    for (long extendedAt : List.of(DEADLINE - 1, DEADLINE)) {
+      var held = runningA1(1);
+      held.add(b1, 0, DEADLINE);
+      assertEquals(List.of("a1", "b1"), held.extend(extendedAt, DEADLINE));
+      assertTrue(held.finish(a1));
+      assertEquals(extendedAt < DEADLINE ? List.of(b1) : List.of(), held.start(DEADLINE + 1));
+    }
   }
 }

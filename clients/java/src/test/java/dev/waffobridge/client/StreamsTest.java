@@ -2,8 +2,10 @@ package dev.waffobridge.client;
 
 import static dev.waffobridge.client.FakeBridge.delivery;
 import static dev.waffobridge.client.FakeBridge.next;
+import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
+import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -119,10 +121,30 @@ final class StreamsTest {
   }
 
   @Test
+  void aNewDeadlineIsTakenUpBeforeTheOldOnePasses() throws Exception {
+    var unused = run(bridge.start().build().consume("g").build(delivery -> release.await()));
+    var member = next(bridge.members);
+    member.deliver(LONG_DEADLINE, delivery("held", "a"));
+    member.deliver(10 * LONG_DEADLINE);
+    assertEquals(Requests.extend(List.of("held")), member.requests().poll(10, SECONDS));
+  }
+
+  @Test
+  void aStopDoesNotWaitForABridgeThatNeverAnswered() throws Exception {
+    GroupConsumer consumer = bridge.start().build().consume("g").build(delivery -> {});
+    Future<?> running = run(consumer);
+    next(bridge.members);
+    consumer.stop();
+    assertNull(running.get(10, SECONDS));
+  }
+
+  @Test
   void aDrainHandlesWhatWasOnItsWay() throws Exception {
     GroupConsumer consumer = bridge.start().build().consume("g").build(delivery -> {});
     Future<?> running = run(consumer);
     var member = next(bridge.members);
+    member.deliver(LONG_DEADLINE, delivery("early", "a"));
+    assertEquals(Requests.ack("early"), next(member.requests()));
     consumer.stop();
     assertEquals(Requests.drain(), next(member.requests()));
 
@@ -135,7 +157,7 @@ final class StreamsTest {
   }
 
   @Test
-  void aDrainThatTimesOutInterruptsTheHandlerAndAcksNothing() throws Exception {
+  void aDrainThatTimesOutInterruptsTheHandlerAcksNothingAndFails() throws Exception {
     var seen = new LinkedBlockingQueue<String>();
     Handler stuck =
         delivery -> {
@@ -150,11 +172,15 @@ final class StreamsTest {
     member.deliver(LONG_DEADLINE, delivery("stuck", "a"));
     assertEquals("entered", next(seen));
 
-    consumer.stop();
+    Future<?> closing = threads.submit(consumer::close);
     assertEquals(Requests.drain(), next(member.requests()));
     assertEquals(FakeBridge.HALF_CLOSE, next(member.requests()));
     member.responses().onCompleted();
-    running.get();
+    for (Future<?> waiting : List.of(running, closing)) {
+      var error = assertThrows(ExecutionException.class, waiting::get).getCause();
+      assertInstanceOf(DrainTimeoutException.class, error);
+    }
     assertEquals("interrupted", next(seen));
+    consumer.close(); // Only a call that waited for the drain reports on it.
   }
 }
