@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use rustix::process::Signal;
 use tempfile::TempDir;
 use tokio::process::Command;
 use tokio::time::timeout;
@@ -57,7 +58,7 @@ async fn prints_payments_and_acks_them(example: &mut Command) {
         assert!(line.contains(part), "{part} is not in: {line}");
     }
 
-    example.terminate();
+    example.signal(Signal::TERM);
     example.finish().await;
     let acked = Outcome { order: "A1".into(), status: Some("SUCCESS".into()), ..Outcome::default() };
     await_outcomes(&bridge, "example", &[acked]).await;

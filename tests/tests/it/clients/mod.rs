@@ -2,6 +2,7 @@
 //!
 //! A client's `check` script builds its runner. Then: `cargo test --workspace --test it clients::go -- --ignored`.
 
+mod amounts;
 mod credentials;
 mod examples;
 mod groups;
@@ -93,10 +94,14 @@ suite! {
         a_failing_handler_gets_the_event_again,
         a_slow_handler_keeps_its_delivery,
         a_stuck_handler_loses_its_delivery,
+        a_delivery_that_lapses_while_it_waits_is_not_run,
+        a_delivery_that_lapses_while_the_client_is_frozen_is_not_run,
         concurrency_is_used_and_bounded,
         concurrency_stays_bounded_across_a_reconnect,
         a_redelivery_waits_for_the_handler_of_its_key,
         shutdown_finishes_what_it_holds_and_takes_no_more,
         shutdown_needs_no_bridge,
+        shutdown_fails_if_a_handler_outlasts_the_drain,
+        shutdown_fails_if_the_bridge_goes_silent,
     ]
 }

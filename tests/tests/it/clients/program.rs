@@ -52,9 +52,9 @@ impl Program {
         serde_json::from_str(&line.expect("a line before the client ends")).expect("a line of JSON")
     }
 
-    pub fn terminate(&self) {
+    pub fn signal(&self, signal: Signal) {
         let pid = self.child.id().and_then(|id| Pid::from_raw(id.cast_signed())).expect("a running client");
-        kill_process(pid, Signal::TERM).expect("a process to signal");
+        kill_process(pid, signal).expect("a process to signal");
     }
 
     /// Waits for its end, and asserts that it printed nothing more.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use rustix::process::Signal;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use tokio::time::sleep;
@@ -30,6 +31,9 @@ pub enum Step {
     Stall,
     /// The open connections close.
     Cut,
+    /// Suspends the client's process, as a paused machine would.
+    Freeze,
+    Thaw,
     PauseMs(u64),
     /// Starts the client's runner with these options.
     Start(Value),
@@ -48,7 +52,9 @@ pub enum Step {
     Deliveries(Vec<Outcome>),
     /// On SIGTERM the client exits with 0, and prints nothing more.
     Stop,
-    /// The client gives up with this gRPC code.
+    /// SIGTERM alone.
+    Terminate,
+    /// The client gives up with this gRPC code, or with `DRAIN_TIMEOUT`.
     Fails(String),
 }
 
@@ -96,6 +102,8 @@ impl Stage {
             Step::StartAnotherBridge => self.switch_to(Bridge::start().await),
             Step::Stall => self.proxy.stall(),
             Step::Cut => self.proxy.cut(),
+            Step::Freeze => self.client().signal(Signal::STOP),
+            Step::Thaw => self.client().signal(Signal::CONT),
             Step::PauseMs(ms) => sleep(Duration::from_millis(ms)).await,
             Step::Start(options) => self.start(options),
             Step::StartAfterLastEvent(mut options) => {
@@ -120,9 +128,10 @@ impl Stage {
             }
             Step::Deliveries(outcomes) => groups::await_outcomes(&self.bridge, GROUP, &outcomes).await,
             Step::Stop => {
-                self.client().terminate();
+                self.client().signal(Signal::TERM);
                 assert_eq!(self.client().finish().await.code(), Some(0));
             }
+            Step::Terminate => self.client().signal(Signal::TERM),
             Step::Fails(code) => {
                 assert_eq!(self.client().next_json().await["error"], code);
                 assert_eq!(self.client().finish().await.code(), Some(1));
