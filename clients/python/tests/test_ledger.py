@@ -7,7 +7,7 @@ import sqlite3
 import subprocess
 import threading
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -17,6 +17,8 @@ from waffo_bridge import Client
 ROOT = Path(__file__).resolve().parents[3]
 BINARY = ROOT / "target/debug/waffo-bridge"
 LEDGER = ROOT / "clients/python/examples/ledger.py"
+RESET_REVISIONS = "UPDATE subscriptions SET revision = 0; UPDATE payouts SET revision = 0;"
+FORGET_IDS = "DELETE FROM handled;"
 
 
 def run(command, **options):
@@ -44,14 +46,27 @@ def fail(delivery):
 class Shop:
     """A bridge, and the example as a member of a group that never retries by itself."""
 
-    def __init__(self, addresses):
-        self.address = addresses["grpc_addr"]
-        self.url = f"http://{addresses['webhook_addr']}/webhooks/waffo"
+    def __init__(self, bridges):
+        self.bridges = bridges
+        self.serve("live.db")
         example = runpy.run_path(LEDGER)
         self.handle, self.kinds = example["handle"], list(example["RECIPES"])
         with closing(sqlite3.connect("ledger.db")) as db:
             db.executescript(example["TABLES"])
         self.ask(f"groups create ledger --from earliest --retries none --kind {','.join(self.kinds)}")
+
+    def serve(self, store):
+        """Stops any bridge that is running."""
+        self.bridges.close()
+        command = f"""serve --waffo-public-key waffo-public.pem --merchant-private-key merchant-private.pem
+            --merchant-id 1000000001 --store {store}
+            --webhook-addr 127.0.0.1:0 --grpc-addr 127.0.0.1:0 --admin-addr 127.0.0.1:0"""
+        bridge = subprocess.Popen([BINARY, *command.split()], stderr=subprocess.PIPE)
+        self.bridges.callback(bridge.communicate)
+        self.bridges.callback(bridge.terminate)
+        ready = next(line for line in map(json.loads, bridge.stderr) if line["message"] == "ready")
+        self.address = ready["grpc_addr"]
+        self.url = f"http://{ready['webhook_addr']}/webhooks/waffo"
 
     def ask(self, command):
         return json.loads(run(f"{command} --json --grpc-addr {self.address}"))
@@ -85,14 +100,8 @@ def shop(tmp_path, monkeypatch):
         pytest.skip("needs `cargo build`")
     monkeypatch.chdir(tmp_path)
     run("simulate --new-keys .")
-    serve = """serve --waffo-public-key waffo-public.pem --merchant-private-key merchant-private.pem
-        --merchant-id 1000000001 --webhook-addr 127.0.0.1:0 --grpc-addr 127.0.0.1:0 --admin-addr 127.0.0.1:0"""
-    with subprocess.Popen([BINARY, *serve.split()], stderr=subprocess.PIPE) as bridge:
-        try:
-            yield Shop(next(line for line in map(json.loads, bridge.stderr) if line["message"] == "ready"))
-        finally:
-            bridge.terminate()
-            bridge.communicate()
+    with ExitStack() as bridges:
+        yield Shop(bridges)
 
 
 @pytest.fixture(params=["in order", "Waffo sends backwards", "resent backwards", "redone after a bug"])
@@ -166,6 +175,32 @@ def test_a_repeat_opens_a_task_but_never_closes_one(shop):
         shop.post(body)
         shop.catch_up()
         assert rows("SELECT is_open FROM tasks") == [(is_open,)]
+
+
+@pytest.mark.parametrize(
+    ("remedy", "statuses"),
+    [
+        (RESET_REVISIONS + FORGET_IDS, ("USER_CANCELLED", "FULL_REVERSED")),
+        (RESET_REVISIONS, ("ACTIVE", "FULL_REVERSED")),
+        (FORGET_IDS, ("USER_CANCELLED", "SUCCESS")),
+    ],
+    ids=["both", "revisions only", "ids only"],
+)
+def test_the_books_come_right_after_a_restore_only_with_both_steps(shop, remedy, statuses):
+    _, started, _, failed = story("failed-renewal")
+    cancelled = changed(failed, subscriptionStatus="USER_CANCELLED")
+    paid, returned = story("payout-reversal")
+    restated = [changed(paid, remark=remark) for remark in "ab"]
+    run("backup copy.db --store live.db")
+    shop.post(cancelled, paid, *restated)
+    shop.catch_up()
+
+    shop.serve("copy.db")
+    shop.post(started, cancelled, returned, paid, *restated)
+    with closing(sqlite3.connect("ledger.db")) as db:
+        db.executescript(remedy)
+    shop.catch_up()
+    assert rows("SELECT subscriptions.status, payouts.status FROM subscriptions, payouts") == [statuses]
 
 
 def test_the_manual_quotes_the_example():
