@@ -56,3 +56,16 @@ tests:
           - { labels: '{alertname="WaffoBridgeGroupStalled"}', value: 1 }
           - { labels: '{alertname="WaffoBridgeDeliveriesExhausted"}', value: 1 }
           - { labels: '{alertname="WaffoBridgeDrift"}', value: 1 }
+
+  - name: drift ends a day after it was last seen, and comes back with the next
+    interval: 5m
+    input_series:
+      - { series: 'waffo_bridge_findings{kind="unknown",finding="NOT_A_NOTIFICATION"}', values: 1+0x359 2+0x12 }
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="WaffoBridgeDrift"})
+        eval_time: 23h
+        exp_samples: [{ labels: "{}", value: 1 }]
+      - { expr: 'count(ALERTS{alertname="WaffoBridgeDrift"})', eval_time: 25h, exp_samples: [] }
+      - expr: count(ALERTS{alertname="WaffoBridgeDrift"})
+        eval_time: 30h30m
+        exp_samples: [{ labels: "{}", value: 1 }]

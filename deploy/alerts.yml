@@ -69,8 +69,12 @@ groups:
         annotations:
           summary: "Group {{ $labels.group }} has given up on events, and only a resend delivers them."
 
+      # Only while the count rises: no schema edit clears a body that was simply malformed.
       - alert: WaffoBridgeDrift
-        expr: max by (kind, finding) (waffo_bridge_findings) > 0
+        expr: >
+          max by (kind, finding) (waffo_bridge_findings) > 0
+          unless max by (kind, finding) (waffo_bridge_findings)
+          <= max by (kind, finding) (last_over_time(waffo_bridge_findings[1h] offset 1d))
         labels: { severity: ticket }
         annotations:
           summary: "{{ $labels.kind }} events depart from the schemas ({{ $labels.finding }}); run `waffo-bridge drift`."
