@@ -102,6 +102,7 @@ impl Store {
         self.fail_if_stalled()?;
         let (reply, answer) = oneshot::channel();
         self.submit(Job::Append(arrival, reply))?;
+        writer::make_way(&self.jobs);
         within(APPEND_PATIENCE, async { answer.await.map_err(Error::unavailable)? }).await
     }
 

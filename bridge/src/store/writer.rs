@@ -4,7 +4,6 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
@@ -18,9 +17,7 @@ use crate::clock;
 /// Beyond this many waiting writes, the store is overloaded.
 pub const QUEUE: usize = 4096;
 const MOST_PER_COMMIT: usize = 512;
-/// About half of a commit of this many bodies is the cost of committing at all.
-const WORTH_A_COMMIT: usize = 24;
-const GATHERING_STEP: Duration = Duration::from_micros(300);
+const JOBS_BETWEEN_YIELDS: usize = 8;
 
 pub type Work = Box<dyn FnOnce(&mut Sql) + Send>;
 
@@ -36,9 +33,6 @@ pub fn run(mut sql: Box<Sql>, mut jobs: mpsc::Receiver<Job>, signals: &Arc<Signa
     let mut inbox = Vec::new();
     loop {
         let idle = others.is_empty();
-        if idle {
-            gather(&jobs);
-        }
         if idle || !jobs.is_empty() {
             jobs.blocking_recv_many(&mut inbox, MOST_PER_COMMIT);
         }
@@ -72,12 +66,12 @@ pub fn run(mut sql: Box<Sql>, mut jobs: mpsc::Receiver<Job>, signals: &Arc<Signa
     }
 }
 
-/// In a burst, lets the queue fill for as long as each step brings two jobs more. A lone job never waits.
-fn gather(jobs: &mpsc::Receiver<Job>) {
-    let mut waiting = 0;
-    while (waiting + 2..WORTH_A_COMMIT).contains(&jobs.len()) {
-        waiting = jobs.len();
-        std::thread::sleep(GATHERING_STEP);
+/// Offers the caller's core to the writer, now and then, while jobs pile up. With every core verifying, the
+/// writer would otherwise run only once no request was left, and the cores would then idle through its commit.
+pub fn make_way(jobs: &mpsc::Sender<Job>) {
+    let waiting = jobs.max_capacity() - jobs.capacity();
+    if waiting > 0 && waiting.is_multiple_of(JOBS_BETWEEN_YIELDS) {
+        std::thread::yield_now();
     }
 }
 
