@@ -1,6 +1,6 @@
 //! Words that the command line and the console share.
 
-use waffo_proto::bridge::v1::{DeliveryStatus, FindingKind};
+use waffo_proto::bridge::v1::{DeliveryStatus, Event, FindingKind};
 
 pub const NO_EVENTS: &str = "No events match.";
 pub const NO_DELIVERIES: &str = "No deliveries match.";
@@ -20,4 +20,18 @@ pub fn delivery_status(status: DeliveryStatus) -> &'static str {
 /// Such as `UNKNOWN_FIELD`.
 pub fn finding(kind: FindingKind) -> &'static str {
     kind.as_str_name().trim_start_matches("FINDING_KIND_")
+}
+
+/// What is unusual about an event, in a few words.
+pub fn remarks(event: &Event) -> Vec<String> {
+    let count = |n: usize, noun: &str| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
+    let remarks = [
+        (event.stale, format!("stale (now {})", event.current_status)),
+        (event.erased, "erased".to_owned()),
+        (event.conflict, "conflict".to_owned()),
+        (event.maybe_repeat, "maybe a repeat".to_owned()),
+        (!event.changed_periods.is_empty(), count(event.changed_periods.len(), "changed period")),
+        (!event.findings.is_empty(), count(event.findings.len(), "finding")),
+    ];
+    remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark)).collect()
 }

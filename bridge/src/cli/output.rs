@@ -5,8 +5,7 @@ use std::io::IsTerminal;
 use waffo_proto::bridge::v1::Event;
 
 pub use crate::clock::show as time;
-use crate::delivery::present;
-use crate::protobuf_json;
+use crate::{protobuf_json, wording};
 
 /// Like `println!`, but a closed pipe is an error to return and not a panic.
 macro_rules! say {
@@ -46,7 +45,7 @@ pub fn event_cells(event: &Event) -> [String; 5] {
         event.id.clone(),
         event.entity_key.clone(),
         event.status.clone(),
-        present::remarks(event).join(", "),
+        wording::remarks(event).join(", "),
     ]
 }
 

@@ -5,7 +5,6 @@ use prost_types::Timestamp;
 use waffo_proto::bridge::v1::{DeliveryRecord, DeliveryStatus, Event, FindingKind};
 use waffo_schemas::{Kind, Tier};
 
-use crate::delivery::present;
 use crate::{clock, wording};
 
 /// A table that scrolls sideways on a narrow screen, by keyboard too.
@@ -85,7 +84,7 @@ pub fn event_badges(event: &Event) -> Markup {
     let needs_a_look = event.stale || event.conflict || event.maybe_repeat || !event.findings.is_empty();
     html! {
         @if !event.status.is_empty() { span.badge.settled[settled] { (event.status) } }
-        @for remark in present::remarks(event) { " " span.badge.warn[needs_a_look] { (remark) } }
+        @for remark in wording::remarks(event) { " " span.badge.warn[needs_a_look] { (remark) } }
     }
 }
 

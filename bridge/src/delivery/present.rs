@@ -98,17 +98,3 @@ fn superseded(decoded: Decoded, body: Option<&[u8]>, lifecycle: Annotations) -> 
         ..typed(Decoded { payload: None, ..decoded }, lifecycle)
     }
 }
-
-/// What is unusual about an event, in a few words.
-pub fn remarks(event: &Event) -> Vec<String> {
-    let count = |n: usize, noun: &str| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
-    let remarks = [
-        (event.stale, format!("stale (now {})", event.current_status)),
-        (event.erased, "erased".to_owned()),
-        (event.conflict, "conflict".to_owned()),
-        (event.maybe_repeat, "maybe a repeat".to_owned()),
-        (!event.changed_periods.is_empty(), count(event.changed_periods.len(), "changed period")),
-        (!event.findings.is_empty(), count(event.findings.len(), "finding")),
-    ];
-    remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark)).collect()
-}
