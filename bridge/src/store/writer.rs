@@ -3,6 +3,7 @@
 //! Other writes take turns with those commits, one at a time, so no amount of them can starve intake.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 use tokio::runtime::Handle;
@@ -17,7 +18,8 @@ use crate::clock;
 /// Beyond this many waiting writes, the store is overloaded.
 pub const QUEUE: usize = 4096;
 const MOST_PER_COMMIT: usize = 512;
-const JOBS_BETWEEN_YIELDS: usize = 8;
+/// Enough waiting jobs to be worth a commit. Several requests yield, as the writer waits for one core only.
+const YIELDING: Range<usize> = 16..20;
 
 pub type Work = Box<dyn FnOnce(&mut Sql) + Send>;
 
@@ -66,11 +68,11 @@ pub fn run(mut sql: Box<Sql>, mut jobs: mpsc::Receiver<Job>, signals: &Arc<Signa
     }
 }
 
-/// Offers the caller's core to the writer, now and then, while jobs pile up. With every core verifying, the
-/// writer would otherwise run only once no request was left, and the cores would then idle through its commit.
+/// Offers the caller's core to the writer once jobs have piled up. With every core verifying, the writer
+/// would otherwise run only once no request was left, and the cores would then idle through its commit.
 pub fn make_way(jobs: &mpsc::Sender<Job>) {
     let waiting = jobs.max_capacity() - jobs.capacity();
-    if waiting > 0 && waiting.is_multiple_of(JOBS_BETWEEN_YIELDS) {
+    if YIELDING.contains(&waiting) {
         std::thread::yield_now();
     }
 }
