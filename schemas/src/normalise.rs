@@ -38,13 +38,14 @@ pub(crate) fn undescribed(body: Raw<'_>, except: &str) -> Vec<Finding> {
 struct Walk<'a> {
     faults: &'a Faults,
     pointer: String,
-    folded: String,
+    /// Which steps of the pointer are array indexes, by where their slashes are.
+    indexes: Vec<usize>,
     findings: Vec<Finding>,
 }
 
 impl<'faults> Walk<'faults> {
     fn new(faults: &'faults Faults) -> Self {
-        Self { faults, pointer: String::new(), folded: String::new(), findings: Vec::new() }
+        Self { faults, pointer: String::with_capacity(64), indexes: Vec::new(), findings: Vec::new() }
     }
 
     /// `shape` is `None` for a key that the schemas do not have.
@@ -105,10 +106,12 @@ impl<'faults> Walk<'faults> {
     }
 
     fn array(&mut self, raw: Raw<'_>, item: Shape) -> Value {
-        let items = raw.items().enumerate().filter_map(|(index, each)| {
-            self.within(&index.to_string(), "*", |walk| walk.value(each, Some(item)))
-        });
-        Value::Array(items.collect())
+        self.indexes.push(self.pointer.len());
+        let items = (raw.items().enumerate())
+            .filter_map(|(index, each)| self.within(&index.to_string(), |walk| walk.value(each, Some(item))))
+            .collect();
+        self.indexes.pop();
+        Value::Array(items)
     }
 
     fn embedded(&mut self, raw: Raw<'_>, inner: Shape) -> Option<Value> {
@@ -147,25 +150,32 @@ impl<'faults> Walk<'faults> {
 
     fn at_key<T>(&mut self, key: &str, visit: impl FnOnce(&mut Self) -> T) -> T {
         if key.bytes().any(|byte| byte == b'~' || byte == b'/') {
-            let escaped = key.replace('~', "~0").replace('/', "~1");
-            return self.within(&escaped, &escaped, visit);
+            return self.within(&key.replace('~', "~0").replace('/', "~1"), visit);
         }
-        self.within(key, key, visit)
+        self.within(key, visit)
     }
 
-    fn within<T>(&mut self, step: &str, folded: &str, visit: impl FnOnce(&mut Self) -> T) -> T {
-        let lengths = (self.pointer.len(), self.folded.len());
-        self.pointer.extend(["/", step]);
-        self.folded.extend(["/", folded]);
+    fn within<T>(&mut self, step: &str, visit: impl FnOnce(&mut Self) -> T) -> T {
+        let length = self.pointer.len();
+        self.pointer.push('/');
+        self.pointer.push_str(step);
         let outcome = visit(self);
-        self.pointer.truncate(lengths.0);
-        self.folded.truncate(lengths.1);
+        self.pointer.truncate(length);
         outcome
+    }
+
+    /// The pointer, with `*` for each array index.
+    fn folded_pointer(&self) -> String {
+        let mut folded = String::with_capacity(self.pointer.len());
+        for ((slash, _), step) in self.pointer.match_indices('/').zip(self.pointer.split('/').skip(1)) {
+            folded.extend(["/", if self.indexes.contains(&slash) { "*" } else { step }]);
+        }
+        folded
     }
 
     fn report(&mut self, kind: FindingKind, value_json: &str) {
         if self.findings.len() <= MAX_FINDINGS {
-            let (pointer, folded_pointer) = (self.pointer.clone(), self.folded.clone());
+            let (pointer, folded_pointer) = (self.pointer.clone(), self.folded_pointer());
             self.findings.push(Finding { kind, pointer, value_json: value_json.to_owned(), folded_pointer });
         }
     }

@@ -153,7 +153,13 @@ impl Driver for Sqlite {
 }
 
 fn values(row: &rusqlite::Row) -> rusqlite::Result<Params<'static>> {
-    (0..row.as_ref().column_count()).map(|column| row.get_ref(column).map(owned)).collect()
+    let columns = row.as_ref().column_count();
+    // Collecting `Result`s would grow the row several times over.
+    let mut values = Vec::with_capacity(columns);
+    for column in 0..columns {
+        values.push(owned(row.get_ref(column)?));
+    }
+    Ok(values)
 }
 
 fn owned(value: ValueRef) -> Value<'static> {
