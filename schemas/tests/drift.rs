@@ -186,6 +186,13 @@ fn faulty_items_leave_the_list_and_pointers_count_as_sent() {
 }
 
 #[test]
+fn only_array_indexes_are_folded() {
+    let body = subscription_body(r#"{"period":"1","7":1,"a/b":2}"#).replace("]}", r#"],"0":3}"#);
+    let folded: Vec<_> = decode(body.as_bytes()).findings.into_iter().map(|f| f.folded_pointer).collect();
+    assert_eq!(folded, ["/result/paymentDetails/*/7", "/result/paymentDetails/*/a~1b", "/result/0"]);
+}
+
+#[test]
 fn the_last_of_a_repeated_key_counts() {
     let typed = payment(
         r#""orderAmount":"1","order\u0041mount":"2""#,
