@@ -8,6 +8,7 @@ mod store {
     pub mod cursor;
     pub mod error;
     mod settings;
+    #[allow(unused_imports)]
     mod sql;
 }
 
