@@ -8,7 +8,7 @@ use serde_json::json;
 use tonic::{Code, Request, Response};
 use tonic_prost::ProstCodec;
 use waffo_proto::bridge::v1::{ListTokensRequest, ListTokensResponse};
-use waffo_tests::{Body, Bridge, Setup, cli, earliest, joining, run};
+use waffo_tests::{Body, Bridge, Setup, cli, earliest, eventually, joining, run};
 
 use super::audit;
 
@@ -71,24 +71,33 @@ async fn revoking_ends_that_tokens_streams_and_the_first_token_ends_anonymous_on
 async fn a_call_whose_message_comes_after_its_token_was_revoked_is_refused() {
     let bridge = Bridge::start().await;
     let owner = bridge.close().await;
-    let leaver = owner.grant(json!({ "name": "leaver", "scopes": ["admin", "read"] })).await;
+    let mut names = (0..).map(|number| format!("leaver-{number}"));
 
-    let (release, held) = tokio::sync::oneshot::channel::<()>();
-    let mut request = Request::new(held.into_stream().map(|_| ListTokensRequest::default()));
-    request.metadata_mut().insert("authorization", format!("Bearer {}", leaver.token).parse().unwrap());
-    let mut client = tonic::client::Grpc::new(leaver.channel.clone());
-    client.ready().await.unwrap();
-    let path = "/waffo.bridge.v1.AdminService/ListTokens".parse().unwrap();
-    let slow_call = client.client_streaming(request, path, ProstCodec::default());
-    let revocation = async {
-        // Its end shows that the bridge has noticed.
-        let mut stream = leaver.open("Subscribe", [json!({ "start": { "latest": true } })]).await.unwrap();
-        owner.ask("RevokeToken", json!({ "name": "leaver" })).await;
-        stream.end().await;
-        release.send(()).unwrap();
-    };
-    let (answer, ()): (Result<Response<ListTokensResponse>, _>, _) = tokio::join!(slow_call, revocation);
-    assert_eq!(answer.unwrap_err().code(), Code::Unauthenticated);
+    // The revocation may overtake the look-up of the call's token, which then refuses it in other words.
+    eventually("a call that is refused once its message has come", async || {
+        let name = names.next().unwrap();
+        let leaver = owner.grant(json!({ "name": name, "scopes": ["admin", "read"] })).await;
+        let (release, held) = tokio::sync::oneshot::channel::<()>();
+        let mut request = Request::new(held.into_stream().map(|_| ListTokensRequest::default()));
+        request.metadata_mut().insert("authorization", format!("Bearer {}", leaver.token).parse().unwrap());
+        let mut client = tonic::client::Grpc::new(leaver.channel.clone());
+        client.ready().await.unwrap();
+        let path = "/waffo.bridge.v1.AdminService/ListTokens".parse().unwrap();
+        let slow_call = client.client_streaming(request, path, ProstCodec::default());
+        let revocation = async {
+            // Its end shows that the bridge has noticed.
+            let mut stream =
+                leaver.open("Subscribe", [json!({ "start": { "latest": true } })]).await.unwrap();
+            owner.ask("RevokeToken", json!({ "name": name })).await;
+            stream.end().await;
+            let _ = release.send(());
+        };
+        let (answer, ()): (Result<Response<ListTokensResponse>, _>, _) = tokio::join!(slow_call, revocation);
+        let refusal = answer.unwrap_err();
+        assert_eq!(refusal.code(), Code::Unauthenticated);
+        refusal.message().contains("or the bridge now needs one")
+    })
+    .await;
 }
 
 #[tokio::test]
