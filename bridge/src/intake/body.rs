@@ -28,10 +28,24 @@ pub struct Budget {
     used: Arc<AtomicUsize>,
 }
 
-struct Buffer {
-    bytes: Vec<u8>,
+/// One body's part of the budget, given back when it is dropped.
+struct Share {
     charged: usize,
     budget: Budget,
+}
+
+/// A body on its way in. Pieces of one size are reused by the next body, whereas buffers that double leave
+/// a flood's worth of odd sizes with the allocator.
+struct Pieces {
+    pieces: Vec<Vec<u8>>,
+    length: usize,
+    declared: usize,
+    share: Share,
+}
+
+struct Whole {
+    bytes: Vec<u8>,
+    _share: Share,
 }
 
 impl Budget {
@@ -41,50 +55,72 @@ impl Budget {
         if declared > LARGEST_BODY {
             return Err(Unread::TooLarge);
         }
-        let mut buffer = Buffer { bytes: Vec::new(), charged: 0, budget: self.clone() };
+        let share = Share { charged: 0, budget: self.clone() };
+        let mut pieces = Pieces { pieces: Vec::new(), length: 0, declared, share };
         let read = async {
             while let Some(frame) = body.frame().await {
                 if let Some(data) = frame.map_err(|_| Unread::Incomplete)?.data_ref() {
-                    buffer.push(data, declared)?;
+                    pieces.push(data)?;
                 }
             }
             Ok(())
         };
         tokio::time::timeout(READ_TIME, read).await.map_err(|_| Unread::Incomplete)??;
-        Ok(Bytes::from_owner(buffer))
+        Ok(Bytes::from_owner(pieces.join()))
     }
 }
 
-impl Buffer {
+impl Pieces {
     /// Grows only as bytes arrive, so that declaring a size reserves nothing.
-    fn push(&mut self, data: &[u8], declared: usize) -> Result<(), Unread> {
-        let length = self.bytes.len() + data.len();
-        if length > LARGEST_BODY {
+    fn push(&mut self, mut data: &[u8]) -> Result<(), Unread> {
+        self.length += data.len();
+        if self.length > LARGEST_BODY {
             return Err(Unread::TooLarge);
         }
-        if length > self.bytes.capacity() {
-            let capacity = length.next_power_of_two().min(declared).max(length);
-            let charge = if capacity > ALLOWANCE { capacity } else { 0 };
+        if self.length > ALLOWANCE {
+            self.share.raise_to(self.length.next_multiple_of(ALLOWANCE))?;
+        }
+        while !data.is_empty() {
+            match self.pieces.last_mut().filter(|piece| piece.len() < ALLOWANCE) {
+                Some(piece) => {
+                    let (fitting, rest) = data.split_at(data.len().min(ALLOWANCE - piece.len()));
+                    piece.extend_from_slice(fitting);
+                    data = rest;
+                }
+                None => self.pieces.push(Vec::with_capacity(self.declared.min(ALLOWANCE))),
+            }
+        }
+        Ok(())
+    }
+
+    fn join(self) -> Whole {
+        let bytes =
+            <[Vec<u8>; 1]>::try_from(self.pieces).map_or_else(|several| several.concat(), |[only]| only);
+        Whole { bytes, _share: self.share }
+    }
+}
+
+impl Share {
+    fn raise_to(&mut self, charge: usize) -> Result<(), Unread> {
+        if charge > self.charged {
             // No body may hold more than it leaves free, so the largest give way first.
             let take =
                 |used: usize| Some(used - self.charged + charge).filter(|used| used + charge <= BUDGET);
             self.budget.used.fetch_update(Relaxed, Relaxed, take).map_err(|_| Unread::NoRoom)?;
             self.charged = charge;
-            self.bytes.reserve_exact(capacity - self.bytes.len());
         }
-        self.bytes.extend_from_slice(data);
         Ok(())
     }
 }
 
-impl AsRef<[u8]> for Buffer {
-    fn as_ref(&self) -> &[u8] {
-        &self.bytes
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.budget.used.fetch_sub(self.charged, Relaxed);
     }
 }
 
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        self.budget.used.fetch_sub(self.charged, Relaxed);
+impl AsRef<[u8]> for Whole {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
     }
 }

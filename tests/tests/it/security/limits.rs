@@ -62,6 +62,28 @@ async fn what_is_past_a_size_limit_is_refused_before_it_has_all_come() {
 }
 
 #[tokio::test]
+async fn a_body_arrives_whole_however_it_falls_across_the_pieces_that_hold_it() {
+    const PIECE: usize = 16 << 10;
+    let bridge = Bridge::start().await;
+    for length in [PIECE - 1, PIECE, PIECE + 1, 2 * PIECE, 5 * PIECE + 7] {
+        // One changed byte would fail the signature.
+        let body = Body::payment(length).padded_to(length).to_string();
+        let signature = WAFFO_KEY.sign(body.as_bytes());
+        let mut chunked = request_head(&signature, "Transfer-Encoding: chunked").into_bytes();
+        for chunk in body.as_bytes().chunks(5000).chain([&[][..]]) {
+            chunked.extend([format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat());
+        }
+        for request in [chunked, (head(length, &signature) + &body).into_bytes()] {
+            assert_eq!(
+                status(sending(bridge.webhook_addr, &[&request]).await).await,
+                "200",
+                "{length} bytes"
+            );
+        }
+    }
+}
+
+#[tokio::test]
 async fn streams_are_limited_and_a_place_is_given_back() {
     let bridge = Bridge::start().await;
     let subscribe = json!({ "start": { "latest": true } });
