@@ -68,6 +68,8 @@ struct Readers {
     turns: Arc<Semaphore>,
     idle: Mutex<Vec<Box<Sql>>>,
     database: Arc<Database>,
+    /// Dropped after `idle`, so the writer closes last and alone. Only then does SQLite fold its log into the file.
+    _writer: mpsc::Sender<Job>,
 }
 
 /// Resolves once every [`Store`] is dropped and the database is closed.
@@ -93,7 +95,12 @@ impl Store {
             writer::run(sql, queue, &reported, &runtime);
             drop((held, close));
         })?;
-        let readers = Readers { turns: Arc::new(Semaphore::new(READERS)), idle: Mutex::default(), database };
+        let readers = Readers {
+            turns: Arc::new(Semaphore::new(READERS)),
+            idle: Mutex::default(),
+            database,
+            _writer: jobs.clone(),
+        };
         Ok((Self { jobs, readers: Arc::new(readers), signals, indexing: Arc::default() }, closed))
     }
 

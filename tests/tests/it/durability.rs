@@ -53,3 +53,20 @@ async fn a_full_disk_is_503_and_intake_recovers_when_there_is_room() {
     let bridge = bridge.setup.start().await;
     assert!(bridge.subscribe(earliest()).await.until("turned away").await == while_full);
 }
+
+#[tokio::test]
+async fn a_clean_stop_leaves_everything_in_the_one_sqlite_file() {
+    // Connections that close together can each leave the log to the other, so this takes several tries.
+    let stop_often = async |_| {
+        let setup = Setup::one_account().sqlite();
+        for round in 0..8 {
+            let mut bridge = setup.clone().start().await;
+            bridge.waffo().deliver(Body::payment(round)).await;
+            bridge.subscribe(earliest()).await.next().await;
+            bridge.process.terminate().await.success();
+            assert!(setup.folder().join("events.db").exists());
+            assert!(!setup.folder().join("events.db-wal").exists(), "a write-ahead log was left");
+        }
+    };
+    futures_util::future::join_all((0..4).map(stop_often)).await;
+}
