@@ -89,8 +89,10 @@ impl Bridge {
     /// Every page of an id's timeline. No accounts means all.
     pub async fn timeline(&self, id: &str, accounts: &[&str]) -> Vec<Event> {
         let (mut client, mut events) = (EventServiceClient::new(self.channel().await), Vec::new());
-        let accounts = accounts.iter().map(ToString::to_string).collect();
-        let mut request = GetTimelineRequest { id: id.to_owned(), accounts, ..Default::default() };
+        let (all_accounts, accounts) =
+            (accounts.is_empty(), accounts.iter().map(ToString::to_string).collect());
+        let mut request =
+            GetTimelineRequest { id: id.to_owned(), accounts, all_accounts, ..Default::default() };
         loop {
             let page = soon("a timeline", client.get_timeline(request.clone())).await;
             let page = page.expect("a page").into_inner();

@@ -27,7 +27,7 @@ impl Bridge {
 
     /// Makes the first token, `owner`, with every scope. From then on every call needs a token.
     pub async fn close(&self) -> Caller {
-        let scopes = ["read", "personal", "secrets", "resend", "admin"];
+        let scopes = ["read", "consume", "personal", "secrets", "resend", "admin"];
         self.caller("").await.grant(json!({ "name": "owner", "scopes": scopes })).await
     }
 }

@@ -17,6 +17,7 @@ mod body;
 mod bridge;
 mod caller;
 mod certificates;
+mod clock;
 mod descriptors;
 mod event;
 mod faithful;

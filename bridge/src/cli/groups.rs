@@ -110,7 +110,11 @@ impl Groups {
             Command::Pause { name } => update(&mut admin, name, Some(true), Policy::default()).await?,
             Command::Resume { name } => update(&mut admin, name, Some(false), Policy::default()).await?,
             Command::Rewind { name, to } => Vec::from_iter(
-                admin.rewind_group(RewindGroupRequest { name, to: Some(to) }).await?.into_inner().group,
+                admin
+                    .rewind_group(RewindGroupRequest { name, to: Some(to), ..Default::default() })
+                    .await?
+                    .into_inner()
+                    .group,
             ),
             Command::Delete { name } => {
                 let deleted = admin.delete_group(DeleteGroupRequest { name: name.clone() }).await?;

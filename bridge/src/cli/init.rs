@@ -33,7 +33,11 @@ impl Init {
         std::fs::create_dir_all(&self.folder)
             .with_context(|| format!("cannot create {}", self.folder.display()))?;
 
-        let reader = Grant { name: "consumer".into(), scopes: [Scope::Read].into(), ..Grant::default() };
+        let reader = Grant {
+            name: "consumer".into(),
+            scopes: [Scope::Read, Scope::Consume].into(),
+            ..Grant::default()
+        };
         let store = arguments::location(&self.store, &self.folder)?;
         let secrets = token::bootstrap(&store, [Grant::everything("admin"), reader]).await?;
         for (file, secret) in [&admin, &consumer].into_iter().zip(secrets) {
@@ -49,7 +53,7 @@ impl Init {
         let [config, admin, consumer] = [&config, &admin, &consumer].map(|file| file.display());
         say!("Wrote {config}, and two tokens:")?;
         say!("  {admin} allows everything; commands run in its folder use it")?;
-        say!("  {consumer} reads events, without personal or secret values")?;
+        say!("  {consumer} reads events and joins groups, without personal or secret values")?;
         say!("\nNext:")?;
         say!(
             "  1. Beside the config, save Waffo's public key as waffo-public.pem and your private key as merchant-private.pem."

@@ -29,6 +29,7 @@ impl Timeline {
                 page_token,
                 accounts: self.accounts.clone(),
                 page_size: 0,
+                all_accounts: self.accounts.is_empty(),
             };
             let page = client.get_timeline(request).await?.into_inner();
             Ok((page.events.into_iter().map(|event| event.id).collect(), page.next_page_token))

@@ -21,8 +21,13 @@ pub struct Search {
 }
 
 pub async fn page(visitor: Visitor, Query(Search { id, page }): Query<Search>) -> Page {
-    let request =
-        GetTimelineRequest { id: id.clone(), page_token: page, page_size: 25, accounts: Vec::new() };
+    let request = GetTimelineRequest {
+        id: id.clone(),
+        page_token: page,
+        page_size: 25,
+        accounts: Vec::new(),
+        all_accounts: true,
+    };
     let found = visitor.ask(Api::get_timeline, request).await?;
     let detail =
         |event: Event| visitor.ask(Api::get_event, GetEventRequest { id: event.id, include_raw: false });

@@ -49,6 +49,7 @@ impl Membership {
             deliveries,
             ack_deadline: Some(clock::to_duration(self.ack_deadline)),
             drained,
+            group_start: None,
         }))
     }
 

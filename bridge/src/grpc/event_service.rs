@@ -42,7 +42,7 @@ impl EventService for Api {
         &self,
         request: Request<Streaming<ConsumeRequest>>,
     ) -> Result<Response<Self::ConsumeStream>, Status> {
-        let call = authorize(&request, Scope::Read)?;
+        let call = authorize(&request, Scope::Read).and(authorize(&request, Scope::Consume))?;
         Ok(Response::new(self.guard(&call, call.clone().converse(request))?))
     }
 
@@ -54,7 +54,11 @@ impl EventService for Api {
         call.outside_groups()?;
         let request = request.into_inner();
         let id = requests::text(&request.id).ok_or_else(|| invalid("an id is required"))?;
-        let filter = call.search_filter(request.accounts, Vec::new())?;
+        let filter = match (request.all_accounts, request.accounts.is_empty()) {
+            (false, _) => call.consumer_filter(request.accounts, Vec::new())?,
+            (true, true) => call.search_filter(Vec::new(), Vec::new())?,
+            (true, false) => return Err(invalid("give either accounts or all_accounts")),
+        };
         let after = paging::token(&request.page_token)?;
         let limit = if request.page_size == 0 { usize::MAX } else { paging::size(request.page_size)? };
         let view = call.view(false);

@@ -9,6 +9,8 @@ use waffo_schemas::Clearance;
 pub enum Scope {
     /// Events, timelines, groups and the delivery log, without personal or secret values
     Read,
+    /// Joining groups, and creating them by joining
+    Consume,
     /// Personal values too
     Personal,
     /// Secret values too
@@ -20,12 +22,14 @@ pub enum Scope {
 }
 
 impl Scope {
-    pub const ALL: [Self; 5] = [Self::Read, Self::Personal, Self::Secrets, Self::Resend, Self::Admin];
+    pub const ALL: [Self; 6] =
+        [Self::Read, Self::Consume, Self::Personal, Self::Secrets, Self::Resend, Self::Admin];
 
     /// A stored format.
     pub fn name(self) -> &'static str {
         match self {
             Self::Read => "read",
+            Self::Consume => "consume",
             Self::Personal => "personal",
             Self::Secrets => "secrets",
             Self::Resend => "resend",

@@ -70,7 +70,8 @@ impl Arrival {
 }
 
 /// Must run inside a transaction. Returns one admission for each arrival.
-pub fn append(sql: &mut Sql, arrivals: &[Arrival], now: Micros) -> Result<Vec<Admission>> {
+pub fn append(sql: &mut Sql, arrivals: &[Arrival]) -> Result<Vec<Admission>> {
+    let now = sql.now();
     let mut batch = Batch::read(sql, arrivals, now)?;
     let admissions = arrivals.iter().map(|arrival| batch.admit(arrival)).collect();
     batch.write(sql)?;

@@ -7,14 +7,27 @@ use crate::random;
 
 pub const TABLE: &str = "waffo_bridge_migrations";
 
-const MIGRATIONS: &[&str] = &[include_str!("../../migrations/0001_initial.sql")];
+struct Migration {
+    shared: &'static str,
+    /// Runs last, as it is written.
+    postgres_only: &'static str,
+}
+
+const MIGRATIONS: &[Migration] = &[
+    Migration { shared: include_str!("../../migrations/0001_initial.sql"), postgres_only: "" },
+    Migration {
+        shared: include_str!("../../migrations/0002_format_2.sql"),
+        postgres_only: include_str!("../../migrations/0002_no_statistics.postgres.sql"),
+    },
+];
 
 /// Runs in one transaction, so replicas that start together take turns.
 pub fn migrate(sql: &mut Sql) -> Result<()> {
     sql.run_migration(&format!("CREATE TABLE IF NOT EXISTS {TABLE} (version INTEGER PRIMARY KEY) STRICT;"))?;
     let applied = applied(sql)?;
-    for (version, script) in (1_i64..).zip(MIGRATIONS).filter(|(version, _)| *version > applied) {
-        sql.run_migration(script)?;
+    for (version, migration) in (1_i64..).zip(MIGRATIONS).filter(|(version, _)| *version > applied) {
+        sql.run_migration(migration.shared)?;
+        sql.run_if_postgres(migration.postgres_only)?;
         sql.execute(&format!("INSERT INTO {TABLE} VALUES ($1)"), params![version])?;
     }
     if applied == 0 {

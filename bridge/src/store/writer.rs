@@ -13,7 +13,6 @@ use super::append::{self, Admission, Arrival};
 use super::error::{Error, Result};
 use super::signals::Signals;
 use super::sql::Sql;
-use crate::clock;
 
 /// Beyond this many waiting writes, the store is overloaded.
 pub const QUEUE: usize = 4096;
@@ -52,7 +51,7 @@ pub fn run(mut sql: Box<Sql>, mut jobs: mpsc::Receiver<Job>, signals: &Arc<Signa
             }
         }
         if !arrivals.is_empty() {
-            let outcome = sql.transaction(|sql| append::append(sql, &arrivals, clock::now()));
+            let outcome = sql.transaction(|sql| append::append(sql, &arrivals));
             signals.record_append(&outcome);
             // Waking each request from this thread, and freeing its body, would hold up the next commit.
             runtime.spawn(async move {

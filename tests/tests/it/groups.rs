@@ -217,7 +217,7 @@ async fn a_paused_group_settles_what_it_holds_and_gets_nothing_new() {
 async fn a_rewind_replays_from_a_cursor_or_time_and_never_skips() {
     let bridge = bridge_with(["A1", "A2", "A3"].map(|id| renewal(id, "S1"))).await;
     let rewind = async |to: SubscribeRequest| {
-        let request = RewindGroupRequest { name: "shop".into(), to: to.start };
+        let request = RewindGroupRequest { name: "shop".into(), to: to.start, ..Default::default() };
         bridge.admin().await.rewind_group(request).await.map(|reply| reply.into_inner().group.unwrap().lag)
     };
     let first = work(&bridge, 3).await;

@@ -53,7 +53,14 @@ async fn every_released_postgres_dump_opens_whole() {
 }
 
 async fn check(release: &Path, bridge: &Bridge) {
-    let recorded: Value = serde_json::from_slice(&fs::read(release.join("answers.json")).unwrap()).unwrap();
+    let mut recorded: Value =
+        serde_json::from_slice(&fs::read(release.join("answers.json")).unwrap()).unwrap();
+    if release.ends_with("0.1.0") {
+        // Its `read` tokens could join groups, and still can.
+        for token in recorded["answers"]["ListTokens"]["tokens"].as_array_mut().unwrap() {
+            token["scopes"].as_array_mut().unwrap().insert(1, "consume".into());
+        }
+    }
     let owner = bridge.caller(recorded["token"].as_str().unwrap()).await;
     assert_holds(&answers(&owner).await, &recorded["answers"], "");
     assert!(bridge.caller("").await.try_ask("ListGroups", json!({})).await.is_err(), "the store is open");

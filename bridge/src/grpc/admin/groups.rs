@@ -54,7 +54,7 @@ pub async fn rewind_group(call: &Call, request: RewindGroupRequest) -> Result<Re
         let mut group = Group::named(sql, &request.name)?;
         group.rewind(sql, to).map(|()| group)
     };
-    Ok(RewindGroupResponse { group: change(call, "rewind", rewind).await? })
+    Ok(RewindGroupResponse { group: change(call, "rewind", rewind).await?, ..Default::default() })
 }
 
 pub async fn delete_group(call: &Call, request: DeleteGroupRequest) -> Result<DeleteGroupResponse, Status> {

@@ -70,7 +70,9 @@ impl Group {
         let id = Setting::LastGroupId.get(sql)? + 1;
         Setting::LastGroupId.set(sql, id)?;
         sql.execute(
-            "INSERT INTO consumer_groups VALUES ($1, $2, $3, $4, $5, $6, 0, $7, 0)",
+            "INSERT INTO consumer_groups
+             (id, name, accounts, kinds, retry_waits, ack_deadline, paused, queued_through, rewound_from, started_after)
+             VALUES ($1, $2, $3, $4, $5, $6, 0, $7, 0, $7)",
             params![
                 id,
                 name,

@@ -163,6 +163,10 @@ impl Driver for Postgres {
         self.with_session(async |session| session.migrate(&script).await)
     }
 
+    fn run_if_postgres(&mut self, script: &str) -> Result<()> {
+        self.with_session(async |session| session.migrate(script).await)
+    }
+
     fn begin(&mut self) -> Result<()> {
         (self.mid_work, self.has_news) = (false, false);
         // The lock has a statement of its own, so that every later one sees the last holder's commit.

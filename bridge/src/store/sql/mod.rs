@@ -8,6 +8,7 @@ mod value;
 pub use self::conditions::Conditions;
 pub use self::value::{FromRow, FromValue, List, Params, Row, Value};
 use super::error::{Error, Result};
+use crate::clock::{self, Micros};
 
 macro_rules! params {
     ($($value:expr),* $(,)?) => { vec![$($crate::store::sql::Value::from($value)),*] };
@@ -22,6 +23,14 @@ pub trait Driver: Send {
     fn bulk_sizes(&self) -> &'static [usize];
     /// Runs a migration, which is written for SQLite.
     fn run_migration(&mut self, script: &str) -> Result<()>;
+    /// Runs the part of a migration that only PostgreSQL needs.
+    fn run_if_postgres(&mut self, _script: &str) -> Result<()> {
+        Ok(())
+    }
+    /// The time by the one clock that every user of this database shares.
+    fn now(&self) -> Micros {
+        clock::now()
+    }
     /// Starts a transaction that excludes every other writer, in any process.
     fn begin(&mut self) -> Result<()>;
     /// Has the commit tell other replicas that the log has grown.

@@ -1,0 +1,22 @@
+-- Takes format 1 to format 2. Written for SQLite, and used for PostgreSQL too with its types translated.
+
+-- Each event at which the clock had been set back. Between two of these, received_at never falls.
+CREATE TABLE clock_falls (seq INTEGER PRIMARY KEY) STRICT;
+
+-- Event.version. Events stored in format 1 have no row.
+CREATE TABLE versions (seq INTEGER PRIMARY KEY, version TEXT NOT NULL) STRICT;
+
+-- Where the group began. Format 1 did not record it, but nothing before its first delivery was ever its own.
+ALTER TABLE consumer_groups ADD COLUMN started_after INTEGER NOT NULL DEFAULT 0;
+UPDATE consumer_groups SET started_after = COALESCE(
+    (SELECT MIN(seq) - 1 FROM deliveries WHERE group_id = consumer_groups.id AND seq <= queued_through),
+    queued_through
+);
+
+-- In format 1, `read` allowed joining groups. It is always the first in the list.
+UPDATE tokens SET scopes = scopes || ',consume' WHERE scopes = 'read' OR scopes LIKE 'read,%';
+
+-- Format 1 kept the nack reasons of deleted groups.
+INSERT INTO settings (name, value) SELECT 'nack_reasons_deleted', 1
+WHERE EXISTS (SELECT 1 FROM nack_reasons WHERE group_id NOT IN (SELECT id FROM consumer_groups));
+DELETE FROM nack_reasons WHERE group_id NOT IN (SELECT id FROM consumer_groups);

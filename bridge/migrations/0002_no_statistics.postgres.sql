@@ -1,0 +1,1 @@
+-- Keeps payload values out of PostgreSQL's statistics.
