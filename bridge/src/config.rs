@@ -23,6 +23,9 @@ pub const DEFAULT_PATH: &str = "/webhooks/waffo";
 pub struct Config {
     /// A SQLite file or a `postgres://` URL. The default is `waffo-bridge.db`.
     pub store: Option<String>,
+    /// The id of the log that the store must hold, as at the start of a cursor. With it, any other store is
+    /// refused, and a missing one is not created.
+    pub log_id: Option<String>,
     /// Where Waffo posts, as HOST:PORT. The default is `127.0.0.1:8080`.
     pub webhook_addr: Option<String>,
     /// Where consumers and commands connect. The default is `127.0.0.1:50051`.

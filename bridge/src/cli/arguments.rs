@@ -1,6 +1,6 @@
 //! Arguments that several commands share.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
@@ -9,8 +9,8 @@ use waffo_proto::bridge::v1::{Start, TimeRange, start::At};
 
 use crate::config::{Config, DEFAULT_STORE};
 use crate::keys::{KeyError, KeySource};
-use crate::store::Location;
 use crate::store::cursor::Cursor;
+use crate::store::{Address, Location, LogId};
 
 /// Reads where a store is or will be. Relative paths start from `folder`.
 pub fn location(text: &str, folder: &Path) -> anyhow::Result<Location> {
@@ -27,17 +27,35 @@ pub fn location(text: &str, folder: &Path) -> anyhow::Result<Location> {
     Ok(location)
 }
 
-/// The store that a flag names, else the config's.
-pub fn store(flag: Option<&str>, config: &Config) -> anyhow::Result<Location> {
-    match flag {
-        Some(flag) => location(flag, Path::new("")),
-        None => location(config.store.as_deref().unwrap_or(DEFAULT_STORE), &config.folder),
-    }
+/// The store and the log that flags name, else the config's.
+pub fn store(flag: Option<&str>, log_id: Option<LogId>, config: &Config) -> anyhow::Result<Address> {
+    let location = match flag {
+        Some(flag) => location(flag, Path::new("")).context("--store or WAFFO_BRIDGE_STORE")?,
+        None => location(config.store.as_deref().unwrap_or(DEFAULT_STORE), &config.folder)?,
+    };
+    let configured = config.log_id.as_deref().map(str::parse).transpose().context("the config's log_id")?;
+    Ok(Address { location, log_id: log_id.or(configured) })
 }
 
-/// Like [`store`], for a command that needs nothing else of the config.
-pub fn store_of(flag: Option<&str>, config: Option<&Path>) -> anyhow::Result<Location> {
-    store(flag, &config.map(Config::load).transpose()?.unwrap_or_default())
+// For a command that opens the store itself, and needs nothing else of the config.
+#[derive(clap::Args)]
+pub struct StoreFlags {
+    /// The config that names the store
+    #[arg(long, env = "WAFFO_BRIDGE_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The store [default: the config's, else waffo-bridge.db]
+    #[arg(long, env = "WAFFO_BRIDGE_STORE", hide_env_values = true, value_name = "FILE|URL")]
+    store: Option<String>,
+    /// Refuse any log but this one [default: the config's]
+    #[arg(long, env = "WAFFO_BRIDGE_LOG_ID", value_name = "ID")]
+    log_id: Option<LogId>,
+}
+
+impl StoreFlags {
+    pub fn address(&self) -> anyhow::Result<Address> {
+        let config = self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+        store(self.store.as_deref(), self.log_id, &config)
+    }
 }
 
 /// The key that a flag gives, as a file or as its text.

@@ -4,11 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 
+use super::arguments;
 use super::client::ADMIN_TOKEN_FILE;
 use super::output::say;
-use super::{arguments, token};
+use super::token::{self, Bootstrapped};
 use crate::config::{DEFAULT_PATH, DEFAULT_STORE};
 use crate::rules::access::{Grant, Scope};
+use crate::store::{Address, Location, LogId};
 use crate::{private_file, random};
 
 const TEMPLATE: &str = include_str!("init.toml");
@@ -21,6 +23,9 @@ pub struct Init {
     /// A SQLite file (a relative path starts from that folder), or a postgres:// URL
     #[arg(long, env = "WAFFO_BRIDGE_STORE", hide_env_values = true, value_name = "FILE|URL", default_value = DEFAULT_STORE)]
     store: String,
+    /// For a store that exists already: refuse any log but this one
+    #[arg(long, env = "WAFFO_BRIDGE_LOG_ID", value_name = "ID")]
+    log_id: Option<LogId>,
 }
 
 impl Init {
@@ -30,6 +35,8 @@ impl Init {
         for file in [&config, &admin, &consumer] {
             ensure!(!file.exists(), "{} already exists, and init never overwrites", file.display());
         }
+        // A slip in the store's name leaves not even the folder behind.
+        Location::parse(&self.store, &self.folder)?;
         std::fs::create_dir_all(&self.folder)
             .with_context(|| format!("cannot create {}", self.folder.display()))?;
 
@@ -38,16 +45,21 @@ impl Init {
             scopes: [Scope::Read, Scope::Consume].into(),
             ..Grant::default()
         };
-        let store = arguments::location(&self.store, &self.folder)?;
-        let secrets = token::bootstrap(&store, [Grant::everything("admin"), reader]).await?;
+        let store =
+            Address { location: arguments::location(&self.store, &self.folder)?, log_id: self.log_id };
+        let Bootstrapped { secrets, log_id, .. } =
+            token::bootstrap(store, [Grant::everything("admin"), reader]).await?;
         for (file, secret) in [&admin, &consumer].into_iter().zip(secrets) {
             private_file::write(file, &(secret + "\n"))?;
         }
         let path = format!("{DEFAULT_PATH}/{}", random::secret());
-        let quoted_store = toml::Value::from(self.store).to_string();
+        let quoted_store = toml::Value::from(self.store.trim()).to_string();
         private_file::write(
             &config,
-            &TEMPLATE.replace("SECRET_PATH", &path).replace("\"STORE\"", &quoted_store),
+            &TEMPLATE
+                .replace("SECRET_PATH", &path)
+                .replace("LOG_ID", &log_id.to_string())
+                .replace("\"STORE\"", &quoted_store),
         )?;
 
         let [config, admin, consumer] = [&config, &admin, &consumer].map(|file| file.display());

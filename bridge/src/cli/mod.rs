@@ -17,6 +17,7 @@ mod paging;
 mod reconcile;
 mod refused;
 mod resend;
+mod restore;
 mod serve;
 mod sign_replies;
 mod simulate;
@@ -80,6 +81,8 @@ enum Command {
     Audit(audit::Audit),
     /// Copy a SQLite store to a file, or into PostgreSQL
     Backup(backup::Backup),
+    /// Put a backup in the place of a stopped SQLite store, or into an empty PostgreSQL database
+    Restore(restore::Restore),
     /// Print a script that completes these commands in a shell
     Completions {
         /// The shell that will read it
@@ -92,7 +95,12 @@ impl Command {
     fn has_effects(&self) -> bool {
         matches!(
             self,
-            Self::Simulate(_) | Self::Resend(_) | Self::Reconcile(_) | Self::Token(_) | Self::Erase(_)
+            Self::Simulate(_)
+                | Self::Resend(_)
+                | Self::Reconcile(_)
+                | Self::Token(_)
+                | Self::Erase(_)
+                | Self::Restore(_)
         )
     }
 
@@ -117,6 +125,7 @@ impl Command {
             Self::Erase(command) => command.run().await?,
             Self::Audit(command) => command.run().await?,
             Self::Backup(command) => command.run().await?,
+            Self::Restore(command) => command.run().await?,
             Self::Completions { shell } => {
                 // The generator panics on a closed pipe, so it writes to memory.
                 let mut script = Vec::new();

@@ -1,17 +1,18 @@
 //! `token`: who may call the bridge.
 
-use std::path::PathBuf;
-
 use waffo_proto::bridge::v1::*;
 
-use super::arguments::{self, Filters};
+use super::arguments::{Filters, StoreFlags};
 use super::client::Connection;
 use super::output::{self, say};
 use super::paging;
 use crate::rules::access::{Grant, Scope};
 use crate::rules::names;
 use crate::store::audit::Actor;
-use crate::store::{Location, Store, tokens};
+use crate::store::{Address, LogId, Store, tokens};
+
+/// Who the audit log says has made a change straight in the store.
+pub const STORE_OWNER: &str = "(store owner)";
 
 #[derive(clap::Args)]
 pub struct Tokens {
@@ -41,12 +42,8 @@ enum Command {
     Bootstrap {
         /// What the audit log will call it
         name: String,
-        /// The store [default: the config's, else waffo-bridge.db]
-        #[arg(long, env = "WAFFO_BRIDGE_STORE", hide_env_values = true, value_name = "FILE|URL")]
-        store: Option<String>,
-        /// The config that names the store
-        #[arg(long, env = "WAFFO_BRIDGE_CONFIG", value_name = "FILE")]
-        config: Option<PathBuf>,
+        #[command(flatten)]
+        store: StoreFlags,
     },
     /// List tokens, without their secrets
     List {
@@ -71,10 +68,18 @@ impl Tokens {
                 let created = admin.create_token(CreateTokenRequest { token }).await?.into_inner();
                 say!("{}", created.secret)?;
             }
-            Command::Bootstrap { name, store, config } => {
+            Command::Bootstrap { name, store } => {
                 names::check("a token", &name)?;
-                let store = arguments::store_of(store.as_deref(), config.as_deref())?;
-                let [secret] = bootstrap(&store, [Grant::everything(&name)]).await?;
+                let store = store.address()?;
+                let Bootstrapped { secrets: [secret], log_id, is_new } =
+                    bootstrap(store.clone(), [Grant::everything(&name)]).await?;
+                if is_new {
+                    let line = log_id.config_line();
+                    eprintln!(
+                        "Created a new store, {}. Add this at the top of its config: {line}",
+                        store.location
+                    );
+                }
                 say!("{secret}")?;
             }
             Command::List { json } => list(&self.connection, json).await?,
@@ -88,24 +93,30 @@ impl Tokens {
     }
 }
 
-/// Writes tokens straight into the store, and returns their secrets. Whoever can do that has every power
-/// already.
+pub struct Bootstrapped<const N: usize> {
+    pub secrets: [String; N],
+    pub log_id: LogId,
+    /// There was no store before.
+    pub is_new: bool,
+}
+
+/// Writes tokens straight into the store. Whoever can do that has every power already.
 pub async fn bootstrap<const N: usize>(
-    location: &Location,
+    address: Address,
     grants: [Grant; N],
-) -> anyhow::Result<[String; N]> {
-    let (store, closed) = Store::open(location).await?;
+) -> anyhow::Result<Bootstrapped<N>> {
+    let (store, closed) = Store::open(address).await?;
     let secrets = store.write(move |sql| {
         let mut secrets = [const { String::new() }; N];
         for (secret, grant) in secrets.iter_mut().zip(&grants) {
-            *secret = tokens::create(sql, grant, &Actor::now("(store owner)"))?;
+            *secret = tokens::create(sql, grant, &Actor::now(STORE_OWNER))?;
         }
         Ok(secrets)
     });
-    let secrets = secrets.await?;
+    let made = Bootstrapped { secrets: secrets.await?, log_id: store.log_id, is_new: store.is_new };
     drop(store);
     let _ = closed.await;
-    Ok(secrets)
+    Ok(made)
 }
 
 async fn list(connection: &Connection, json: bool) -> anyhow::Result<()> {

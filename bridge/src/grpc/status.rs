@@ -35,7 +35,7 @@ pub fn internal(message: impl ToString) -> Status {
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
         let (code, reason) = match error {
-            Error::Unavailable(cause) => {
+            Error::Unavailable(cause) | Error::Displaced(cause) => {
                 return status(
                     Code::Unavailable,
                     "STORE_UNAVAILABLE",

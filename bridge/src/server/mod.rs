@@ -22,13 +22,13 @@ use crate::console;
 use crate::grpc::{self, Api};
 use crate::intake::{self, Intake};
 use crate::metrics::Metrics;
-use crate::store::{Closed, Location, Store, log, tokens};
+use crate::store::{Address, Closed, Store, log, tokens};
 
 /// How long requests and streams get to finish. A frozen reader never will.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
 
 pub struct Settings {
-    pub store: Location,
+    pub store: Address,
     pub accounts: Accounts,
     pub webhook: Endpoint,
     pub grpc: Endpoint,
@@ -57,7 +57,8 @@ pub struct Server {
 
 impl Server {
     pub async fn start(settings: Settings) -> anyhow::Result<Self> {
-        let (store, store_closed) = Store::open(&settings.store).await?;
+        let (store, store_closed) = Store::open(settings.store.clone()).await?;
+        ask_for_log_id(&settings.store, &store);
         check_no_account_is_forgotten(store.read(log::accounts).await?, &settings.accounts)?;
         let webhook = Listener::bind(Port::Webhooks, &settings.webhook.addr, settings.webhook.tls).await?;
         let grpc = Listener::bind(Port::Grpc, &settings.grpc.addr, settings.grpc.tls).await?;
@@ -130,6 +131,17 @@ impl Server {
         let _ = timeout(SHUTDOWN_GRACE, self.listeners.join_all()).await;
         // Everything acknowledged is durable already; a clean close only tidies the files.
         let _ = timeout(Duration::from_secs(1), self.store_closed).await;
+    }
+}
+
+/// Without `log_id`, a store that goes missing is taken for a first start.
+fn ask_for_log_id(address: &Address, opened: &Store) {
+    let (store, line) = (address.location.to_string(), opened.log_id.config_line());
+    let advice = "add this line at the top of the config, or give its id as --log-id, so that no other store is served";
+    if opened.is_new {
+        tracing::warn!(store, line, advice, "created a new, empty store");
+    } else if address.log_id.is_none() {
+        tracing::warn!(store, line, advice, "log_id is not set");
     }
 }
 

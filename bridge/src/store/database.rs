@@ -1,66 +1,59 @@
 //! The choice between SQLite and PostgreSQL. Nothing above this module knows which it has.
 
-use std::fmt;
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, ensure};
-
 use super::error::Result;
 use super::groups::upkeep;
+use super::location::{Address, Location};
+use super::log_id::LogId;
 use super::sql::Sql;
 use super::{migrations, postgres, sqlite};
-
-/// Where a store is. Its `Display` leaves out any password.
-#[derive(Clone)]
-pub enum Location {
-    Sqlite(PathBuf),
-    Postgres(Box<postgres::Url>),
-}
-
-impl Location {
-    /// Relative paths start from `folder`.
-    pub fn parse(text: &str, folder: &Path) -> anyhow::Result<Self> {
-        if text.starts_with("postgres://") || text.starts_with("postgresql://") {
-            let url = postgres::Url::parse(text, folder).context("cannot use the store's URL")?;
-            return Ok(Self::Postgres(Box::new(url)));
-        }
-        // Either could hold a password, and must not become a file's name.
-        let connection_string = text.contains("://") || text.contains("password=");
-        ensure!(!connection_string && !text.is_empty(), "the store must be a file or a postgres:// URL");
-        Ok(Self::Sqlite(folder.join(text)))
-    }
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Sqlite(path) => path.display().fmt(f),
-            Self::Postgres(url) => url.fmt(f),
-        }
-    }
-}
 
 pub enum Database {
     Sqlite(sqlite::Database),
     Postgres(Box<postgres::Database>),
 }
 
+/// A database in this release's format.
+pub struct Opened {
+    pub writer: Box<Sql>,
+    pub database: Database,
+    pub log_id: LogId,
+    /// It held no log before.
+    pub is_new: bool,
+}
+
 impl Database {
-    /// Returns the database in this release's format, and the connection to write it with.
-    pub fn open(location: &Location) -> anyhow::Result<(Self, Box<Sql>)> {
-        let database = match location {
-            Location::Sqlite(path) => Self::Sqlite(sqlite::Database::open(path)?),
-            Location::Postgres(url) => Self::Postgres(Box::new(postgres::Database::new(*url.clone()))),
+    /// Creates and changes nothing unless the store holds the log that `address` expects.
+    pub fn open(address: &Address) -> anyhow::Result<Opened> {
+        let (database, mut writer): (_, Box<Sql>) = match &address.location {
+            Location::Sqlite(path) => {
+                let (sqlite, writer) = sqlite::Database::open(path, address.log_id)?;
+                (Self::Sqlite(sqlite), writer)
+            }
+            Location::Postgres(url) => {
+                let postgres = postgres::Database::new(*url.clone());
+                let writer = Box::new(postgres.connection()?);
+                (Self::Postgres(Box::new(postgres)), writer)
+            }
         };
-        let mut writer = match &database {
-            Self::Sqlite(sqlite) => sqlite.writer()?,
-            Self::Postgres(postgres) => Box::new(postgres.connection()?),
-        };
-        writer.transaction(migrations::migrate)?;
+        let (log_id, is_new) = writer.transaction(|sql| {
+            let found = database.find_log(sql)?;
+            LogId::check(address.log_id, found)?;
+            migrations::migrate(sql)?;
+            Ok((LogId::of(sql)?, found.is_none()))
+        })?;
         if matches!(database, Self::Sqlite(_)) {
             writer.transaction(upkeep::forget_members)?;
         }
-        Ok((database, writer))
+        Ok(Opened { database, writer, log_id, is_new })
+    }
+
+    /// The log that one of this database's connections leads to, if it has any.
+    pub fn find_log(&self, sql: &mut Sql) -> Result<Option<LogId>> {
+        let count = match self {
+            Self::Sqlite(_) => "SELECT COUNT(*) FROM sqlite_schema WHERE name = 'settings'",
+            Self::Postgres(_) => "SELECT COUNT(to_regclass('waffo_bridge.settings'))",
+        };
+        (sql.one::<i64>(count, vec![])? > 0).then(|| LogId::of(sql)).transpose()
     }
 
     pub fn reader(&self) -> Result<Box<Sql>> {

@@ -7,6 +7,9 @@ pub enum Error {
     /// The database is failing, full, overloaded or out of reach. A retry may succeed.
     #[error("{0}")]
     Unavailable(String),
+    /// What is in the store's place is not the log that this bridge keeps.
+    #[error("{0}")]
+    Displaced(String),
     #[error("the store is damaged: {0}")]
     Damaged(&'static str),
     #[error(

@@ -15,12 +15,15 @@ mod error;
 mod event;
 pub mod groups;
 mod index;
+mod location;
 pub mod log;
+mod log_id;
 mod lookups;
 mod migrations;
 pub mod overdue;
 mod postgres;
 pub mod refusals;
+pub mod restore;
 pub mod search;
 mod settings;
 mod signals;
@@ -38,10 +41,11 @@ use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio::task::spawn_blocking;
 
 pub use self::append::{Admission, Arrival};
-use self::database::Database;
-pub use self::database::Location;
+use self::database::{Database, Opened};
 pub use self::error::{Error, Result};
 pub use self::event::StoredEvent;
+pub use self::location::{Address, Location};
+pub use self::log_id::LogId;
 use self::settings::Setting;
 use self::signals::Signals;
 pub use self::sql::Sql;
@@ -57,6 +61,9 @@ const PROBE_PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Store {
+    pub log_id: LogId,
+    /// Opening it created it.
+    pub is_new: bool,
     jobs: mpsc::Sender<Job>,
     readers: Arc<Readers>,
     signals: Arc<Signals>,
@@ -76,15 +83,16 @@ struct Readers {
 pub type Closed = oneshot::Receiver<()>;
 
 impl Store {
-    pub async fn open(location: &Location) -> anyhow::Result<(Self, Closed)> {
-        let owned = location.clone();
-        let opened = spawn_blocking(move || Self::open_blocking(&owned)).await?;
+    pub async fn open(address: impl Into<Address>) -> anyhow::Result<(Self, Closed)> {
+        let address = address.into();
+        let location = address.location.clone();
+        let opened = spawn_blocking(move || Self::open_blocking(&address)).await?;
         opened.with_context(|| format!("cannot open the store {location}"))
     }
 
-    fn open_blocking(location: &Location) -> anyhow::Result<(Self, Closed)> {
+    fn open_blocking(address: &Address) -> anyhow::Result<(Self, Closed)> {
         let signals = Arc::new(Signals::default());
-        let (database, sql) = Database::open(location)?;
+        let Opened { database, writer: sql, log_id, is_new } = Database::open(address)?;
         let database = Arc::new(database);
 
         let (jobs, queue) = mpsc::channel(writer::QUEUE);
@@ -101,7 +109,10 @@ impl Store {
             database,
             _writer: jobs.clone(),
         };
-        Ok((Self { jobs, readers: Arc::new(readers), signals, indexing: Arc::default() }, closed))
+        Ok((
+            Self { log_id, is_new, jobs, readers: Arc::new(readers), signals, indexing: Arc::default() },
+            closed,
+        ))
     }
 
     /// Returns once the body is durable. After an error it may or may not be, and a retry is safe.

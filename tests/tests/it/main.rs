@@ -34,6 +34,8 @@ mod reconcile;
 mod released_stores;
 mod repeats;
 mod replies;
+mod restore;
+mod right_store;
 mod samples;
 mod security;
 mod shutdown;

@@ -23,7 +23,7 @@ use crate::simulator::MERCHANT_ID;
 use crate::simulator::overrides::Override;
 use crate::simulator::sender::Sender;
 use crate::simulator::story::Library;
-use crate::store::Location;
+use crate::store::{Address, Location};
 
 const FROM_THE_START: Option<Start> = Some(Start { at: Some(At::Earliest(true)) });
 
@@ -69,7 +69,7 @@ impl Demo {
         };
         let any_port = || Endpoint { addr: "127.0.0.1:0".into(), tls: None };
         let server = Server::start(Settings {
-            store: Location::Sqlite(folder.path().join("demo.db")),
+            store: Address { location: Location::Sqlite(folder.path().join("demo.db")), log_id: None },
             accounts: Accounts { active: vec![Arc::new(account)], retired: Vec::new() },
             webhook: any_port(),
             grpc: any_port(),

@@ -9,6 +9,7 @@ use crate::accounts::Accounts;
 use crate::cli::arguments;
 use crate::config::{self, AccountConfig, Config, TlsConfig, TlsConfigs};
 use crate::server::{Endpoint, Settings};
+use crate::store::LogId;
 use crate::tls;
 
 #[derive(clap::Args)]
@@ -19,6 +20,9 @@ pub struct Serve {
     /// A SQLite file or a postgres:// URL [default: waffo-bridge.db]
     #[arg(long, env = "WAFFO_BRIDGE_STORE", hide_env_values = true, value_name = "FILE|URL")]
     store: Option<String>,
+    /// Refuse any store but the one with this log, and create none
+    #[arg(long, env = "WAFFO_BRIDGE_LOG_ID", value_name = "ID")]
+    log_id: Option<LogId>,
     /// Where Waffo posts [default: 127.0.0.1:8080]
     #[arg(long, env = "WAFFO_BRIDGE_WEBHOOK_ADDR", value_name = "HOST:PORT")]
     webhook_addr: Option<String>,
@@ -119,7 +123,7 @@ impl Serve {
         Ok(Settings {
             accounts: Accounts::load(&config)?,
             console_hosts: [&self.console_host[..], &config.console_hosts].concat(),
-            store: arguments::store(self.store.as_deref(), &config)?,
+            store: arguments::store(self.store.as_deref(), self.log_id, &config)?,
             webhook: Endpoint {
                 addr: addr(&self.webhook_addr, &config.webhook_addr, config::DEFAULT_WEBHOOK_ADDR),
                 tls: tls(tls_flags.webhook, &config.tls.webhook, "http/1.1")?,

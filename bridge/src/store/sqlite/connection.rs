@@ -1,98 +1,30 @@
-//! SQLite as a [`Driver`]: one file, one process, a write-ahead log synced at every commit.
+//! One SQLite connection as a [`Driver`].
 
-use std::fs::{File, TryLockError};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, OpenFlags};
 
-use super::error::{Error, Result};
-use super::sql::{Driver, Params, Row, Sql, Value};
-use super::{cursor, migrations};
-use crate::private_file;
+use crate::store::error::{Error, Result};
+use crate::store::sql::{Driver, Params, Row, Sql, Value};
 
-/// A store file that this process alone may write, for as long as this value lives.
-pub struct Database {
-    path: PathBuf,
-    _lock: File,
-}
-
-impl Database {
-    pub fn open(path: &Path) -> anyhow::Result<Self> {
-        // SQLite gives its side files the permissions of this one.
-        if !path.is_file() {
-            private_file::open_or_create(path)?;
-        }
-        let path = path.canonicalize()?;
-        let lock = private_file::open_or_create(&path.with_added_extension("lock"))?;
-        match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => bail!("it is in use by another process"),
-            locked => locked.context("cannot lock it")?,
-        }
-
-        // Look before changing anything: the file may be another program's, or a newer release's.
-        let mut connection = Sqlite::open(&path, "")?;
-        let sql: &mut Sql = &mut connection;
-        let tables = tables(sql)?;
-        if !tables.is_empty() {
-            ensure!(tables.iter().any(|name| name == migrations::TABLE), "it is another program's database");
-            migrations::applied(sql)?;
-        }
-        // A typical row is 2 KB, which would leave half of a 4 KB page empty.
-        connection.0.execute_batch("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL;")?;
-        Ok(Self { path, _lock: lock })
-    }
-
-    pub fn writer(&self) -> Result<Box<Sql>> {
-        // A statement of several rows keeps a journal of its own, which would otherwise spill into a file.
-        const SETUP: &str = "PRAGMA temp_store = MEMORY;
-            PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -10000;
-            PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 67108864; PRAGMA secure_delete = ON;";
-        Ok(Box::new(Sqlite::open(&self.path, SETUP)?))
-    }
-
-    pub fn reader(&self) -> Result<Box<Sql>> {
-        Ok(Box::new(Sqlite::open(&self.path, "PRAGMA query_only = ON; PRAGMA cache_size = -1000;")?))
-    }
-}
-
-pub fn tables(sql: &mut Sql) -> Result<Vec<String>> {
-    sql.all("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'", vec![])
-}
-
-/// Writes one consistent state of a store, live or not, into an empty file. Returns its number of events.
-pub fn snapshot(source: &Path, target: &Path) -> anyhow::Result<i64> {
-    let mut source = Sqlite::open(source, "")?;
-    ensure!(
-        tables(&mut source)?.iter().any(|name| name == migrations::TABLE),
-        "it is not a waffo-bridge store"
-    );
-    source.0.execute("VACUUM INTO ?1", [target.to_str().context("the file's name is not UTF-8")?])?;
-    Ok(cursor::head(&mut Sqlite::open(target, "")?)?)
-}
-
-/// Passes every row of a table to `take`, a few at a time.
-pub fn read_table(path: &Path, table: &str, mut take: impl FnMut(Vec<Params>) -> Result<()>) -> Result<()> {
-    let connection = Sqlite::open(path, "")?.0;
-    let mut statement = connection.prepare(&format!("SELECT * FROM {table}"))?;
-    let mut rows = statement.query_map([], values)?.peekable();
-    while rows.peek().is_some() {
-        take(rows.by_ref().take(64).collect::<rusqlite::Result<_>>()?)?;
-    }
-    Ok(())
-}
-
-struct Sqlite(Connection);
+pub struct Sqlite(pub(super) Connection);
 
 impl Sqlite {
-    fn open(path: &Path, setup: &str) -> Result<Self> {
+    pub(super) fn open(path: &Path, setup: &str) -> Result<Self> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(path, flags)?;
         connection.set_prepared_statement_cache_capacity(64);
         connection.execute_batch(setup)?;
         Ok(Self(connection))
+    }
+
+    /// Otherwise the last connection to close folds the `-wal` into the main file, and deletes it.
+    pub(super) fn leave_files_on_close(&self) -> Result<()> {
+        self.0.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        Ok(())
     }
 }
 
@@ -152,7 +84,7 @@ impl Driver for Sqlite {
     }
 }
 
-fn values(row: &rusqlite::Row) -> rusqlite::Result<Params<'static>> {
+pub(super) fn values(row: &rusqlite::Row) -> rusqlite::Result<Params<'static>> {
     let columns = row.as_ref().column_count();
     // Collecting `Result`s would grow the row several times over.
     let mut values = Vec::with_capacity(columns);

@@ -1,0 +1,80 @@
+//! `restore`: puts a backup in the store's place, after showing what that undoes.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+
+use super::arguments::StoreFlags;
+use super::output::{self, printable, say};
+use super::token::STORE_OWNER;
+use crate::clock;
+use crate::store::audit::Actor;
+use crate::store::restore::{self, Carried, Contents, Replaced};
+
+#[derive(clap::Args)]
+pub struct Restore {
+    /// A file that `backup` wrote, or a store that is not in use. It is only read
+    #[arg(value_name = "BACKUP")]
+    backup: PathBuf,
+    #[command(flatten)]
+    store: StoreFlags,
+    /// Do not ask first
+    #[arg(long, short)]
+    yes: bool,
+}
+
+impl Restore {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let store = self.store.address()?;
+        let failed = || format!("cannot restore {} to {}", self.backup.display(), store.location);
+        let restore = restore::Restore::prepare(&self.backup, &store, Actor::now(STORE_OWNER));
+        let mut restore = restore.await.with_context(failed)?;
+        let (backup, replaced, carried) =
+            (restore.backup, restore.replaced, std::mem::take(&mut restore.carried));
+
+        say!("The backup holds {}.", describe(backup))?;
+        match replaced {
+            Replaced::Nothing => {}
+            Replaced::Store(contents) => say!("The store holds {}.", describe(contents))?,
+            Replaced::Damaged => say!("The store is damaged.")?,
+        }
+        if !self.yes && !matches!(replaced, Replaced::Nothing) {
+            output::confirm("Replace the store? It will be kept aside.")?;
+        }
+        let kept = tokio::task::spawn_blocking(|| restore.finish()).await?.with_context(failed)?;
+
+        say!("Restored {}.", store.location)?;
+        if let Some(kept) = kept {
+            say!("What it replaced is kept as {}", kept.display())?;
+            let Carried { revocations, new_tokens, erasures, .. } = carried;
+            say!(
+                "Carried over: revocations {revocations}, new tokens {new_tokens}, erased entities {erasures}."
+            )?;
+        }
+        say!("\nNext:")?;
+        if store.log_id.is_none() {
+            say!("  - Add this line at the top of the config: {}", backup.log_id.config_line())?;
+        }
+        say!("  - Start the bridge.")?;
+        if !matches!(replaced, Replaced::Store(contents) if contents.log_id == backup.log_id) {
+            say!(
+                "  - Repeat the revocations and erasures made since the backup: no whole store was there to tell them."
+            )?;
+        }
+        say!(
+            "  - Waffo will not retry what it sent after the backup. Resend that from its portal; too many is harmless."
+        )?;
+        say!("  - Run: waffo-bridge reconcile --all-open")?;
+        if !carried.erased_and_lost.is_empty() {
+            say!("  - Then erase these again. The backup lacks them, so a resend brings their values back:")?;
+            carried.erased_and_lost.iter().try_for_each(|key| say!("      {}", printable(key)))?;
+        }
+        Ok(())
+    }
+}
+
+fn describe(Contents { log_id, events, last_received }: Contents) -> String {
+    let last = last_received
+        .map(|at| format!(", the last received at {}", output::time(Some(clock::to_timestamp(at)))));
+    format!("{events} events of the log {log_id}{}", last.unwrap_or_default())
+}

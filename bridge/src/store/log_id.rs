@@ -1,0 +1,74 @@
+//! The random number that tells one log from any other, and the check that a store holds the one expected.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::error::{Error, Result};
+use super::settings::Setting;
+use super::sql::Sql;
+
+/// Reads as it does at the start of a cursor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LogId(i64);
+
+#[derive(Debug, thiserror::Error)]
+#[error("a log's id is 16 hexadecimal digits, as at the start of a cursor")]
+pub struct MalformedLogId;
+
+impl LogId {
+    pub(super) fn of(sql: &mut Sql) -> Result<Self> {
+        Setting::LogId.get(sql).map(Self)
+    }
+
+    /// Passes if no log in particular is `expected`, or if that is the one `found`.
+    pub(super) fn check(expected: Option<Self>, found: Option<Self>) -> Result<()> {
+        let problem = match (expected, found) {
+            (Some(expected), None) => format!(
+                "it is missing or empty, but log_id says that it holds the log {expected}. Check the location \
+                 and that its volume is mounted, or use `waffo-bridge restore`. To start a new log, remove log_id"
+            ),
+            (Some(expected), Some(found)) if found != expected => {
+                format!("it holds the log {found}, but log_id is {expected}, so it is another bridge's")
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::Displaced(problem))
+    }
+
+    /// The line of the config that ties a bridge to this log.
+    pub fn config_line(self) -> String {
+        format!("log_id = \"{self}\"")
+    }
+}
+
+impl fmt::Display for LogId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+impl FromStr for LogId {
+    type Err = MalformedLogId;
+
+    fn from_str(text: &str) -> std::result::Result<Self, MalformedLogId> {
+        let mut bytes = [0; 8];
+        hex::decode_to_slice(text.trim(), &mut bytes).map_err(|_| MalformedLogId)?;
+        Ok(Self(i64::from_be_bytes(bytes)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::LogId;
+    use crate::store::cursor::Cursor;
+
+    #[test]
+    fn an_id_reads_as_a_cursor_starts() {
+        for log in [1, -1, i64::MIN, 0x0123_4567_89ab_cdef] {
+            let cursor = Cursor { log, seq: 1, mark: 2 }.to_string();
+            assert_eq!(cursor[..16].parse::<LogId>().unwrap(), LogId(log));
+            assert_eq!(LogId(log).to_string(), cursor[..16]);
+            assert!(cursor[..15].parse::<LogId>().is_err() && cursor.parse::<LogId>().is_err());
+        }
+    }
+}
