@@ -3,3 +3,4 @@
 mod connecting;
 mod outages;
 mod replicas;
+mod statistics;
