@@ -2,10 +2,16 @@
 
 use std::net::SocketAddr;
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertificateRevocationListParams, CertifiedIssuer, DnType, IsCa,
+    KeyIdMethod, KeyPair, RevokedCertParams, date_time_ymd,
+};
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 
 use crate::setup::Setup;
+
+/// Of every certificate that is issued, so that a list can revoke one without reading it.
+const ISSUED_SERIAL: u64 = 7;
 
 /// A root that issues certificates.
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
@@ -30,8 +36,29 @@ impl Authority {
     pub fn issue_for(&self, names: &[&str]) -> (String, String) {
         let names: Vec<String> = names.iter().map(ToString::to_string).collect();
         let key = KeyPair::generate().expect("a key");
-        let params = CertificateParams::new(names).expect("valid names");
+        let mut params = CertificateParams::new(names).expect("valid names");
+        params.serial_number = Some(ISSUED_SERIAL.into());
         (params.signed_by(&key, &self.0).expect("a certificate").pem(), key.serialize_pem())
+    }
+
+    /// A revocation list in PEM, which names either all that this root issued or nothing.
+    pub fn revocation_list(&self, revokes: bool) -> String {
+        let (past, future) = (date_time_ymd(2020, 1, 1), date_time_ymd(4000, 1, 1));
+        let revoked = RevokedCertParams {
+            serial_number: ISSUED_SERIAL.into(),
+            revocation_time: past,
+            reason_code: None,
+            invalidity_date: None,
+        };
+        let list = CertificateRevocationListParams {
+            this_update: past,
+            next_update: future,
+            crl_number: 1.into(),
+            issuing_distribution_point: None,
+            revoked_certs: Vec::from_iter(revokes.then_some(revoked)),
+            key_identifier_method: KeyIdMethod::Sha256,
+        };
+        list.signed_by(&self.0).and_then(|list| list.pem()).expect("a revocation list")
     }
 
     pub fn https_client(&self) -> reqwest::Client {

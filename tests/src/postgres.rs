@@ -42,14 +42,30 @@ impl Postgres {
         ]));
         // SCRAM would cost a debug build a tenth of a second for each connection.
         server.authenticate_by("host", "password");
-        let (port, sockets) = (server.addr.port(), server.folder.path().display());
-        server.write(
-            "postgresql.auto.conf",
-            &format!("listen_addresses = '127.0.0.1'\nport = {port}\nunix_socket_directories = '{sockets}'\n{settings}\n"),
-        );
+        server.configure(settings);
         server.resume();
         server.sql("postgres", &format!("CREATE ROLE bridge LOGIN PASSWORD '{POSTGRES_PASSWORD}'"));
         Arc::new(server)
+    }
+
+    /// A streaming standby of this server, from a base backup. It is synchronous if this one says so.
+    pub fn standby(&self) -> Arc<Self> {
+        let standby = Self { addr: free_addr(), folder: TempDir::new().expect("a temporary folder") };
+        hand_over(standby.folder.path());
+        let mut backup = self.command("pg_basebackup");
+        succeed(
+            backup.args(["--no-sync", "--checkpoint=fast", "-D"]).arg(standby.folder.path().join("data")),
+        );
+        let (port, sockets) = (self.addr.port(), self.folder.path().display());
+        standby.configure(&format!("primary_conninfo = 'host={sockets} port={port} user=postgres'"));
+        standby.write("standby.signal", "");
+        standby.resume();
+        Arc::new(standby)
+    }
+
+    /// Makes a standby a primary.
+    pub fn promote(&self) {
+        succeed(self.command("pg_ctl").arg("promote"));
     }
 
     /// One server for the tests that are running now and do it no harm.
@@ -89,7 +105,7 @@ impl Postgres {
     pub fn authenticate_by(&self, connection: &str, method: &str) {
         self.write(
             "pg_hba.conf",
-            &format!("local all all trust\n{connection} all all 127.0.0.1/32 {method}\n"),
+            &format!("local all all trust\nlocal replication all trust\n{connection} all all 127.0.0.1/32 {method}\n"),
         );
     }
 
@@ -99,6 +115,14 @@ impl Postgres {
         fs::write(&path, contents).expect("a writable folder");
         fs::set_permissions(&path, Permissions::from_mode(0o600)).expect("our own file");
         hand_over(&path);
+    }
+
+    fn configure(&self, settings: &str) {
+        let (port, sockets) = (self.addr.port(), self.folder.path().display());
+        self.write(
+            "postgresql.auto.conf",
+            &format!("listen_addresses = '127.0.0.1'\nport = {port}\nunix_socket_directories = '{sockets}'\n{settings}\n"),
+        );
     }
 
     fn sql(&self, database: &str, statement: &str) -> String {
@@ -136,6 +160,12 @@ impl Database {
         format!("postgres://bridge:{POSTGRES_PASSWORD}@{addr}/{}", self.name)
     }
 
+    /// The URL of the server's Unix socket.
+    pub fn socket_url(&self) -> String {
+        let (folder, port) = (self.server.folder.path().to_string_lossy(), self.server.addr.port());
+        format!("postgres://bridge@{}:{port}/{}", folder.replace('/', "%2F"), self.name)
+    }
+
     /// Runs SQL as the superuser, and returns what `psql` prints.
     pub fn sql(&self, statement: &str) -> String {
         self.server.sql(&self.name, statement)
@@ -165,13 +195,13 @@ fn locate(program: &str) -> PathBuf {
 }
 
 /// Below the ports that the system hands out, so that no other socket takes it during a restart.
-fn free_addr() -> SocketAddr {
+pub(crate) fn free_addr() -> SocketAddr {
     let candidates =
         std::iter::repeat_with(|| SocketAddr::from((Ipv4Addr::LOCALHOST, fastrand::u16(10_000..32_000))));
     candidates.take(100).find(|addr| TcpListener::bind(addr).is_ok()).expect("a free port")
 }
 
-fn hand_over(path: &Path) {
+pub(crate) fn hand_over(path: &Path) {
     if rustix::process::geteuid().is_root() {
         chown(path, Some(NOBODY), Some(NOBODY)).expect("root may give files away");
     }

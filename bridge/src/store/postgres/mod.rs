@@ -4,25 +4,30 @@
 //! reader never passes one that is still to commit. Text is stored as `bytea`, which takes NUL and sorts
 //! as SQLite does.
 
+mod link;
+mod protection;
+mod server_clock;
 mod session;
+mod tls;
 mod url;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::{StreamExt, stream};
 use tokio::runtime::{self, Runtime};
 use tokio_postgres::AsyncMessage;
 
+use self::link::{Link, patiently};
+use self::server_clock::ServerClock;
 use self::session::Session;
 pub use self::url::Url;
 use super::error::{Error, Result};
+use super::migrations;
 use super::signals::Signals;
 use super::sql::{Driver, Params, Row};
+use crate::clock::Micros;
 use crate::random;
 
-/// "waffo" in ASCII.
-const WRITER_LOCK: i64 = 0x77_61_66_66_6f;
 const CHANNEL: &str = "waffo_bridge";
 /// Readers look this often even if no notification comes.
 const BACKSTOP: Duration = Duration::from_secs(1);
@@ -31,19 +36,27 @@ pub struct Database {
     url: Url,
     /// Lets this replica ignore its own notifications.
     replica: String,
+    clock: ServerClock,
 }
 
 impl Database {
     pub fn new(url: Url) -> Self {
-        Self { url, replica: random::secret() }
+        Self { url, replica: random::secret(), clock: ServerClock::new() }
     }
 
     /// Connects when first used, and again after any failure.
     pub fn connection(&self) -> Result<Postgres> {
         let runtime =
             runtime::Builder::new_current_thread().enable_all().build().map_err(Error::unavailable)?;
-        let (url, replica) = (self.url.clone(), self.replica.clone());
-        Ok(Postgres { url, replica, session: None, runtime: Some(runtime), mid_work: false, has_news: false })
+        Ok(Postgres {
+            url: self.url.clone(),
+            replica: self.replica.clone(),
+            clock: self.clock.clone(),
+            session: None,
+            runtime: Some(runtime),
+            mid_work: false,
+            purpose: Purpose::Other,
+        })
     }
 
     /// Signals the log's growth on other replicas, for ever.
@@ -52,7 +65,7 @@ impl Database {
         async move {
             let listen = async {
                 loop {
-                    let _ = listen(&url, &replica, &signals).await;
+                    let _ = listen(&url, replica.clone(), signals.clone()).await;
                     tokio::time::sleep(BACKSTOP).await;
                 }
             };
@@ -68,37 +81,41 @@ impl Database {
 }
 
 /// Returns when the connection fails or goes silent.
-async fn listen(url: &Url, replica: &str, signals: &Signals) -> Result<()> {
-    let (client, mut connection) = session::patiently(url.config.connect(url.tls.clone())).await?;
-    let mut messages = stream::poll_fn(move |context| connection.poll_message(context));
-    let relay = async {
-        while let Some(Ok(message)) = messages.next().await {
-            if matches!(message, AsyncMessage::Notification(news) if news.payload() != replica) {
-                signals.record_growth();
-            }
+async fn listen(url: &Url, replica: String, signals: Arc<Signals>) -> Result<()> {
+    let relay = move |message| {
+        if matches!(message, AsyncMessage::Notification(news) if news.payload() != replica) {
+            signals.record_growth();
         }
     };
-    let keep_listening = async {
-        while session::patiently(client.batch_execute(&format!("LISTEN {CHANNEL}"))).await.is_ok() {
-            tokio::time::sleep(5 * BACKSTOP).await;
-        }
-    };
-    tokio::select! {
-        () = relay => Ok(()),
-        () = keep_listening => Ok(()),
+    let link = Link::open(url, relay).await?;
+    loop {
+        patiently(link.client.batch_execute(&format!("LISTEN {CHANNEL}"))).await?;
+        tokio::time::sleep(BACKSTOP).await;
     }
+}
+
+/// What a transaction has done, as far as its commit cares.
+#[derive(Clone, Copy)]
+enum Purpose {
+    /// It added events.
+    Growth,
+    /// It opened the store, which confirms nothing to anybody.
+    Opening,
+    /// It may have written nothing, as for a repeat, and yet its caller will confirm what it found.
+    Other,
 }
 
 /// A blocking connection. It runs its own I/O on the calling thread, so a round trip wakes no other.
 pub struct Postgres {
     url: Url,
     replica: String,
+    clock: ServerClock,
     session: Option<Session>,
     runtime: Option<Runtime>,
     /// A transaction or a run of reads is under way. It must not go on over a new connection, which after
     /// a failover could lead to another log than the one that it checked its cursor against.
     mid_work: bool,
-    has_news: bool,
+    purpose: Purpose,
 }
 
 impl Postgres {
@@ -132,10 +149,6 @@ impl Postgres {
             }
         })
     }
-
-    fn run(&mut self, script: &str) -> Result<()> {
-        self.with_session(async |session| session.run(script).await)
-    }
 }
 
 impl Driver for Postgres {
@@ -149,6 +162,7 @@ impl Driver for Postgres {
     }
 
     fn run_migration(&mut self, script: &str) -> Result<()> {
+        self.purpose = Purpose::Opening;
         let types = [
             ("-- On PostgreSQL: ", ""),
             ("INTEGER", "BIGINT"),
@@ -167,22 +181,33 @@ impl Driver for Postgres {
         self.with_session(async |session| session.migrate(script).await)
     }
 
+    fn now(&self) -> Micros {
+        self.clock.now()
+    }
+
     fn begin(&mut self) -> Result<()> {
-        (self.mid_work, self.has_news) = (false, false);
-        // The lock has a statement of its own, so that every later one sees the last holder's commit.
-        self.run(&format!(
-            "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({WRITER_LOCK})"
-        ))
+        (self.mid_work, self.purpose) = (false, Purpose::Other);
+        let reading = self.with_session(async |session| session.begin().await)?;
+        self.clock.set(reading);
+        Ok(())
     }
 
     fn announce_growth(&mut self) {
-        self.has_news = true;
+        self.purpose = Purpose::Growth;
     }
 
     fn commit(&mut self) -> Result<()> {
-        let notify =
-            if self.has_news { format!("NOTIFY {CHANNEL}, '{}'; ", self.replica) } else { String::new() };
-        self.run(&(notify + "COMMIT"))
+        let last_statements = match self.purpose {
+            Purpose::Growth => format!("NOTIFY {CHANNEL}, '{}';", self.replica),
+            Purpose::Opening => String::new(),
+            // What it found may be on the primary alone, and only a commit that wrote waits for the standby.
+            // Locking a row is the least that counts, and the standby then has every earlier commit too.
+            Purpose::Other => format!(
+                "SELECT FROM {} WHERE current_setting('synchronous_standby_names') <> '' LIMIT 1 FOR UPDATE;",
+                migrations::TABLE
+            ),
+        };
+        self.with_session(async |session| session.commit(&last_statements).await)
     }
 
     fn size(&mut self) -> Result<i64> {
@@ -197,7 +222,7 @@ impl Driver for Postgres {
     }
 
     fn roll_back(&mut self) {
-        let _ = self.run("ROLLBACK");
+        let _ = self.with_session(async |session| session.run("ROLLBACK").await);
     }
 
     fn end_reads(&mut self) {

@@ -1,27 +1,31 @@
-//! One live connection to PostgreSQL: its settings, its prepared statements, and its time limits.
+//! One live connection to PostgreSQL: its settings, its prepared statements, and what its commits promise.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::BytesMut;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tokio::task::JoinHandle;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
-use tokio_postgres::{Client, Statement};
+use tokio_postgres::{AsyncMessage, Statement};
 
-use super::Url;
+use super::link::{self, Link, patiently};
+use super::server_clock;
+use super::url::Url;
+use crate::clock::Micros;
 use crate::store::error::{Error, Result};
 use crate::store::sql::{Params, Row, Value};
 
-/// A database that says nothing for this long is treated as hung.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// "waffo" in ASCII.
+const WRITER_LOCK: i64 = 0x77_61_66_66_6f;
 const PIPELINE_DEPTH: usize = 1024;
 const MOST_STATEMENTS: usize = 256;
 
 /// The timeouts free the writers' lock from a replica that has frozen or been cut off. Every statement
 /// is written for an index, and the planner's settings keep it on one even while statistics are stale.
+/// Warnings must reach us, since one is all that tells of a commit that was not replicated.
 const SETTINGS: &str = "
-    SET search_path = waffo_bridge;
+    SET search_path = waffo_bridge; SET client_min_messages = warning;
     SELECT set_config('synchronous_commit', 'on', false)
         WHERE current_setting('synchronous_commit') <> 'remote_apply';
     SET idle_in_transaction_session_timeout = '4s'; SET statement_timeout = '10s'; SET tcp_user_timeout = '10s';
@@ -34,16 +38,23 @@ const BEFORE_MIGRATING: &str = "
     DO $$ BEGIN IF to_regnamespace('waffo_bridge') IS NULL THEN CREATE SCHEMA waffo_bridge; END IF; END $$;";
 
 pub struct Session {
-    client: Client,
-    connection: JoinHandle<()>,
+    link: Link,
     statements: HashMap<String, Statement>,
+    /// The server has given up waiting for a synchronous standby.
+    unreplicated: Arc<AtomicBool>,
 }
 
 impl Session {
     pub async fn open(url: &Url) -> Result<Self> {
-        let (client, connection) = patiently(url.config.connect(url.tls.clone())).await?;
-        let connection = tokio::spawn(async { _ = connection.await });
-        let session = Self { client, connection, statements: HashMap::new() };
+        let unreplicated = Arc::new(AtomicBool::new(false));
+        let warned = unreplicated.clone();
+        // The warning has no SQLSTATE of its own, and its words are translated. Its source file tells it apart.
+        let hear = move |message| {
+            if matches!(message, AsyncMessage::Notice(notice) if notice.file() == Some("syncrep.c")) {
+                warned.store(true, Ordering::Relaxed);
+            }
+        };
+        let session = Self { link: Link::open(url, hear).await?, statements: HashMap::new(), unreplicated };
         match session.run(SETTINGS).await {
             Ok(()) => Ok(session),
             Err(error) => {
@@ -54,22 +65,47 @@ impl Session {
     }
 
     pub async fn close(self) {
-        self.connection.abort();
-        let _ = self.connection.await;
+        self.link.close().await;
     }
 
     pub async fn run(&self, script: &str) -> Result<()> {
-        patiently(self.client.batch_execute(script)).await
+        patiently(self.link.client.batch_execute(script)).await
+    }
+
+    /// Takes the writers' lock, and returns the server's time once it is ours.
+    pub async fn begin(&self) -> Result<Micros> {
+        // The lock has a statement of its own, so that every later one sees the last holder's commit.
+        let script = format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({WRITER_LOCK});
+            SELECT pg_backend_pid(), {}",
+            server_clock::READING
+        );
+        let [backend, now] = link::integers(&self.link.client, &script).await?;
+        // A pooler's mode can be changed under its clients.
+        self.link.check_backend(backend)?;
+        Ok(now)
+    }
+
+    /// Runs `last_statements` and commits. PostgreSQL reports success even if its wait for a standby was
+    /// cancelled, but a failover could then lose the transaction, so here that is a failure.
+    pub async fn commit(&self, last_statements: &str) -> Result<()> {
+        self.run(&format!("{last_statements} COMMIT")).await?;
+        if self.unreplicated.swap(false, Ordering::Relaxed) {
+            return Err(Error::unavailable(
+                "the wait for a synchronous standby was cancelled, so a commit is on the primary alone",
+            ));
+        }
+        Ok(())
     }
 
     /// With no time limit, since a migration may have a large table to rewrite.
     pub async fn migrate(&self, script: &str) -> Result<()> {
-        Ok(self.client.batch_execute(&format!("{BEFORE_MIGRATING}\n{script}")).await?)
+        Ok(self.link.client.batch_execute(&format!("{BEFORE_MIGRATING}\n{script}")).await?)
     }
 
     pub async fn run_each(&mut self, text: &str, runs: &[Params<'_>]) -> Result<Vec<Vec<Row>>> {
         let statement = self.prepare(text, runs.first().map_or(&[], Vec::as_slice)).await?;
-        let (client, statement) = (&self.client, &statement);
+        let (client, statement) = (&self.link.client, &statement);
         let run = async |params: &Params<'_>| {
             let rows = async {
                 client
@@ -97,17 +133,11 @@ impl Session {
             Value::Text(_) | Value::Bytes(_) => Type::BYTEA,
         };
         let statement =
-            patiently(self.client.prepare_typed(text, &params.iter().map(type_of).collect::<Vec<_>>()))
+            patiently(self.link.client.prepare_typed(text, &params.iter().map(type_of).collect::<Vec<_>>()))
                 .await?;
         self.statements.insert(text.to_owned(), statement.clone());
         Ok(statement)
     }
-}
-
-pub async fn patiently<T>(
-    work: impl Future<Output = std::result::Result<T, tokio_postgres::Error>>,
-) -> Result<T> {
-    Ok(tokio::time::timeout(PATIENCE, work).await.map_err(|_| Error::stalled())??)
 }
 
 fn read(row: &tokio_postgres::Row) -> std::result::Result<Row, tokio_postgres::Error> {
@@ -137,14 +167,4 @@ impl ToSql for Value<'_> {
     }
 
     to_sql_checked!();
-}
-
-impl From<tokio_postgres::Error> for Error {
-    fn from(error: tokio_postgres::Error) -> Self {
-        match error.as_db_error() {
-            // Its detail is left out, because that can quote a row.
-            Some(error) => Self::unavailable(error.message()),
-            None => Self::unavailable(format!("{:#}", anyhow::Error::new(error))),
-        }
-    }
 }

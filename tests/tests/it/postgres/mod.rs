@@ -2,5 +2,7 @@
 
 mod connecting;
 mod outages;
+mod poolers;
 mod replicas;
+mod standbys;
 mod statistics;

@@ -8,16 +8,11 @@ use waffo_tests::{
     order_ids, soon,
 };
 
-use crate::fixtures::{COMMIT_OF_EVENTS, LAZY_COMMITS, deliver_all, paid, setup_on};
+use crate::fixtures::{COMMIT_OF_EVENTS, LAZY_COMMITS, deliver_all, paid, setup_on, until_readyz_is};
 
 async fn behind_a_proxy(database: &Database) -> (Bridge, Proxy) {
     let proxy = Proxy::to(database.server.addr).await;
     (setup_on(database).store(&database.url_through(proxy.addr)).start().await, proxy)
-}
-
-async fn until_readyz_is(bridge: &Bridge, status: u16) {
-    let readyz = async || bridge.get(bridge.webhook_addr, "/readyz").await.status;
-    eventually("a change of readiness", async || readyz().await == status).await;
 }
 
 #[tokio::test]
