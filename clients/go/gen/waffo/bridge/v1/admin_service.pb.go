@@ -1192,7 +1192,12 @@ type RewindGroupRequest struct {
 	// The group to rewind.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Required.
-	To            *Start `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	To *Start `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	// Allows a place before the group's own start, whose events it has never had. Without this, the rewind
+	// stops at that start.
+	BeforeStart bool `protobuf:"varint,3,opt,name=before_start,json=beforeStart,proto3" json:"before_start,omitempty"`
+	// Change nothing; say what would be delivered.
+	DryRun        bool `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1241,13 +1246,32 @@ func (x *RewindGroupRequest) GetTo() *Start {
 	return nil
 }
 
-// The group rewound.
+func (x *RewindGroupRequest) GetBeforeStart() bool {
+	if x != nil {
+		return x.BeforeStart
+	}
+	return false
+}
+
+func (x *RewindGroupRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+// The group rewound, or what a rewind would do.
 type RewindGroupResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The group as it now stands.
-	Group         *Group `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Group *Group `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	// How many events that the group had reached are delivered again.
+	ReplayedEvents uint64 `protobuf:"varint,2,opt,name=replayed_events,json=replayedEvents,proto3" json:"replayed_events,omitempty"`
+	// How many events lie between the place asked for and the group's start. They are delivered only with
+	// `before_start`.
+	EventsBeforeStart uint64 `protobuf:"varint,3,opt,name=events_before_start,json=eventsBeforeStart,proto3" json:"events_before_start,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *RewindGroupResponse) Reset() {
@@ -1285,6 +1309,20 @@ func (x *RewindGroupResponse) GetGroup() *Group {
 		return x.Group
 	}
 	return nil
+}
+
+func (x *RewindGroupResponse) GetReplayedEvents() uint64 {
+	if x != nil {
+		return x.ReplayedEvents
+	}
+	return 0
+}
+
+func (x *RewindGroupResponse) GetEventsBeforeStart() uint64 {
+	if x != nil {
+		return x.EventsBeforeStart
+	}
+	return 0
 }
 
 // Names the group to delete.
@@ -2579,7 +2617,7 @@ type Token struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Up to 64 letters, digits, dots, hyphens and underscores. Unique among tokens not revoked.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Of "read", "personal", "secrets", "resend" and "admin". None implies another.
+	// Of "read", "consume", "personal", "secrets", "resend" and "admin". None implies another.
 	Scopes []string `protobuf:"bytes,2,rep,name=scopes,proto3" json:"scopes,omitempty"`
 	// If any, only these accounts. An admin token has no limits.
 	Accounts []string `protobuf:"bytes,3,rep,name=accounts,proto3" json:"accounts,omitempty"`
@@ -3713,12 +3751,16 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"\fack_deadline\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\vackDeadlineB\t\n" +
 	"\a_paused\"C\n" +
 	"\x13UpdateGroupResponse\x12,\n" +
-	"\x05group\x18\x01 \x01(\v2\x16.waffo.bridge.v1.GroupR\x05group\"P\n" +
+	"\x05group\x18\x01 \x01(\v2\x16.waffo.bridge.v1.GroupR\x05group\"\x8c\x01\n" +
 	"\x12RewindGroupRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12&\n" +
-	"\x02to\x18\x02 \x01(\v2\x16.waffo.bridge.v1.StartR\x02to\"C\n" +
+	"\x02to\x18\x02 \x01(\v2\x16.waffo.bridge.v1.StartR\x02to\x12!\n" +
+	"\fbefore_start\x18\x03 \x01(\bR\vbeforeStart\x12\x17\n" +
+	"\adry_run\x18\x04 \x01(\bR\x06dryRun\"\x9c\x01\n" +
 	"\x13RewindGroupResponse\x12,\n" +
-	"\x05group\x18\x01 \x01(\v2\x16.waffo.bridge.v1.GroupR\x05group\"(\n" +
+	"\x05group\x18\x01 \x01(\v2\x16.waffo.bridge.v1.GroupR\x05group\x12'\n" +
+	"\x0freplayed_events\x18\x02 \x01(\x04R\x0ereplayedEvents\x12.\n" +
+	"\x13events_before_start\x18\x03 \x01(\x04R\x11eventsBeforeStart\"(\n" +
 	"\x12DeleteGroupRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x15\n" +
 	"\x13DeleteGroupResponse\"\xd0\x04\n" +

@@ -71,7 +71,7 @@ type AdminServiceClient interface {
 	UpdateGroup(ctx context.Context, in *UpdateGroupRequest, opts ...grpc.CallOption) (*UpdateGroupResponse, error)
 	// Delivers everything from an earlier place again, marked `replayed`, with fresh attempts.
 	RewindGroup(ctx context.Context, in *RewindGroupRequest, opts ...grpc.CallOption) (*RewindGroupResponse, error)
-	// Deletes a group and its delivery log, and ends its members' streams. Events stay.
+	// Deletes a group with its delivery log and nack reasons, and ends its members' streams. Events stay.
 	DeleteGroup(ctx context.Context, in *DeleteGroupRequest, opts ...grpc.CallOption) (*DeleteGroupResponse, error)
 	// Lists the delivery log, newest event first.
 	ListDeliveries(ctx context.Context, in *ListDeliveriesRequest, opts ...grpc.CallOption) (*ListDeliveriesResponse, error)
@@ -347,7 +347,7 @@ type AdminServiceServer interface {
 	UpdateGroup(context.Context, *UpdateGroupRequest) (*UpdateGroupResponse, error)
 	// Delivers everything from an earlier place again, marked `replayed`, with fresh attempts.
 	RewindGroup(context.Context, *RewindGroupRequest) (*RewindGroupResponse, error)
-	// Deletes a group and its delivery log, and ends its members' streams. Events stay.
+	// Deletes a group with its delivery log and nack reasons, and ends its members' streams. Events stay.
 	DeleteGroup(context.Context, *DeleteGroupRequest) (*DeleteGroupResponse, error)
 	// Lists the delivery log, newest event first.
 	ListDeliveries(context.Context, *ListDeliveriesRequest) (*ListDeliveriesResponse, error)

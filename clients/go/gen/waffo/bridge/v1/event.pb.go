@@ -192,9 +192,12 @@ type Event struct {
 	// Events with the same key reach a group one at a time, in log order. It is the subscription if the
 	// body names one, else the original payment's ordering key, else the entity.
 	OrderingKey string `protobuf:"bytes,9,opt,name=ordering_key,json=orderingKey,proto3" json:"ordering_key,omitempty"`
-	// Counts the entity's events from 1. Write `current_status` whenever this is higher than the revision
-	// that you hold, and you end right.
+	// Counts the entity's events in this log, from 1. A restore sets it back, so compare `version` instead.
 	Revision uint32 `protobuf:"varint,10,opt,name=revision,proto3" json:"revision,omitempty"`
+	// ASCII text that sorts, byte by byte, as the entity's state does once this event is counted. It never
+	// falls along the log, and a restore does not set it back. Write `current_status` unless you hold a
+	// higher version, and you end right. Two events can have the same one. Do not parse it.
+	Version string `protobuf:"bytes,24,opt,name=version,proto3" json:"version,omitempty"`
 	// The status that this body states, in Waffo's spelling; empty if it states none. A payout's
 	// sub-status, when it has one, is its status.
 	Status string `protobuf:"bytes,11,opt,name=status,proto3" json:"status,omitempty"`
@@ -340,6 +343,13 @@ func (x *Event) GetRevision() uint32 {
 		return x.Revision
 	}
 	return 0
+}
+
+func (x *Event) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
 }
 
 func (x *Event) GetStatus() string {
@@ -624,7 +634,8 @@ var File_waffo_bridge_v1_event_proto protoreflect.FileDescriptor
 
 const file_waffo_bridge_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x1bwaffo/bridge/v1/event.proto\x12\x0fwaffo.bridge.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ewaffo/events/v1/payloads.proto\"\xff\t\n" +
+	"\x1bwaffo/bridge/v1/event.proto\x12\x0fwaffo.bridge.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ewaffo/events/v1/payloads.proto\"\x99\n" +
+	"\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x18\n" +
@@ -638,7 +649,8 @@ const file_waffo_bridge_v1_event_proto_rawDesc = "" +
 	"entity_key\x18\b \x01(\tR\tentityKey\x12!\n" +
 	"\fordering_key\x18\t \x01(\tR\vorderingKey\x12\x1a\n" +
 	"\brevision\x18\n" +
-	" \x01(\rR\brevision\x12\x16\n" +
+	" \x01(\rR\brevision\x12\x18\n" +
+	"\aversion\x18\x18 \x01(\tR\aversion\x12\x16\n" +
 	"\x06status\x18\v \x01(\tR\x06status\x12%\n" +
 	"\x0ecurrent_status\x18\f \x01(\tR\rcurrentStatus\x12%\n" +
 	"\x0estatus_changed\x18\r \x01(\bR\rstatusChanged\x12\x14\n" +

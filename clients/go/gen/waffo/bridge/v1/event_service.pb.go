@@ -702,7 +702,11 @@ type ConsumeResponse struct {
 	// How long the member has to settle or extend a delivery.
 	AckDeadline *durationpb.Duration `protobuf:"bytes,2,opt,name=ack_deadline,json=ackDeadline,proto3" json:"ack_deadline,omitempty"`
 	// Set once the member has sent `Drain` and every delivery meant for it has been sent.
-	Drained       bool `protobuf:"varint,3,opt,name=drained,proto3" json:"drained,omitempty"`
+	Drained bool `protobuf:"varint,3,opt,name=drained,proto3" json:"drained,omitempty"`
+	// Where the group started, in a form that outlives a restore. A client that joined with `latest` sends
+	// this in its place when it joins again: if a restore has lost the group, `latest` would make it anew
+	// at the end of the log, and skip what came meanwhile.
+	GroupStart    *Start `protobuf:"bytes,4,opt,name=group_start,json=groupStart,proto3" json:"group_start,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -756,6 +760,13 @@ func (x *ConsumeResponse) GetDrained() bool {
 		return x.Drained
 	}
 	return false
+}
+
+func (x *ConsumeResponse) GetGroupStart() *Start {
+	if x != nil {
+		return x.GroupStart
+	}
+	return nil
 }
 
 // One attempt to have an event handled.
@@ -838,10 +849,14 @@ type GetTimelineRequest struct {
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// From the previous response.
 	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	// The accounts to search. Empty means all; links never cross from one to another.
+	// The accounts to search. May be empty only where the bridge has one account, or with `all_accounts`.
+	// Links never cross from one account to another.
 	Accounts []string `protobuf:"bytes,3,rep,name=accounts,proto3" json:"accounts,omitempty"`
 	// The most events to return, up to 1,000. 0 means as many as fit a message.
-	PageSize      uint32 `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageSize uint32 `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// Search every account that the token allows, in place of `accounts`. This is for a person who is shown
+	// each event's account: a program would take a sandbox payment for a real one.
+	AllAccounts   bool `protobuf:"varint,5,opt,name=all_accounts,json=allAccounts,proto3" json:"all_accounts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -902,6 +917,13 @@ func (x *GetTimelineRequest) GetPageSize() uint32 {
 		return x.PageSize
 	}
 	return 0
+}
+
+func (x *GetTimelineRequest) GetAllAccounts() bool {
+	if x != nil {
+		return x.AllAccounts
+	}
+	return false
 }
 
 // One page of a timeline.
@@ -1003,24 +1025,27 @@ const file_waffo_bridge_v1_event_service_proto_rawDesc = "" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12:\n" +
 	"\vretry_after\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"retryAfter\"\a\n" +
-	"\x05Drain\"\xa4\x01\n" +
+	"\x05Drain\"\xdd\x01\n" +
 	"\x0fConsumeResponse\x129\n" +
 	"\n" +
 	"deliveries\x18\x01 \x03(\v2\x19.waffo.bridge.v1.DeliveryR\n" +
 	"deliveries\x12<\n" +
 	"\fack_deadline\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\vackDeadline\x12\x18\n" +
-	"\adrained\x18\x03 \x01(\bR\adrained\"~\n" +
+	"\adrained\x18\x03 \x01(\bR\adrained\x127\n" +
+	"\vgroup_start\x18\x04 \x01(\v2\x16.waffo.bridge.v1.StartR\n" +
+	"groupStart\"~\n" +
 	"\bDelivery\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12\x1a\n" +
 	"\breplayed\x18\x03 \x01(\bR\breplayed\x12,\n" +
-	"\x05event\x18\x04 \x01(\v2\x16.waffo.bridge.v1.EventR\x05event\"|\n" +
+	"\x05event\x18\x04 \x01(\v2\x16.waffo.bridge.v1.EventR\x05event\"\x9f\x01\n" +
 	"\x12GetTimelineRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x1a\n" +
 	"\baccounts\x18\x03 \x03(\tR\baccounts\x12\x1b\n" +
-	"\tpage_size\x18\x04 \x01(\rR\bpageSize\"m\n" +
+	"\tpage_size\x18\x04 \x01(\rR\bpageSize\x12!\n" +
+	"\fall_accounts\x18\x05 \x01(\bR\vallAccounts\"m\n" +
 	"\x13GetTimelineResponse\x12.\n" +
 	"\x06events\x18\x01 \x03(\v2\x16.waffo.bridge.v1.EventR\x06events\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\x90\x02\n" +
@@ -1074,19 +1099,20 @@ var file_waffo_bridge_v1_event_service_proto_depIdxs = []int32{
 	15, // 9: waffo.bridge.v1.Nack.retry_after:type_name -> google.protobuf.Duration
 	10, // 10: waffo.bridge.v1.ConsumeResponse.deliveries:type_name -> waffo.bridge.v1.Delivery
 	15, // 11: waffo.bridge.v1.ConsumeResponse.ack_deadline:type_name -> google.protobuf.Duration
-	14, // 12: waffo.bridge.v1.Delivery.event:type_name -> waffo.bridge.v1.Event
-	14, // 13: waffo.bridge.v1.GetTimelineResponse.events:type_name -> waffo.bridge.v1.Event
-	1,  // 14: waffo.bridge.v1.EventService.Subscribe:input_type -> waffo.bridge.v1.SubscribeRequest
-	3,  // 15: waffo.bridge.v1.EventService.Consume:input_type -> waffo.bridge.v1.ConsumeRequest
-	11, // 16: waffo.bridge.v1.EventService.GetTimeline:input_type -> waffo.bridge.v1.GetTimelineRequest
-	2,  // 17: waffo.bridge.v1.EventService.Subscribe:output_type -> waffo.bridge.v1.SubscribeResponse
-	9,  // 18: waffo.bridge.v1.EventService.Consume:output_type -> waffo.bridge.v1.ConsumeResponse
-	12, // 19: waffo.bridge.v1.EventService.GetTimeline:output_type -> waffo.bridge.v1.GetTimelineResponse
-	17, // [17:20] is the sub-list for method output_type
-	14, // [14:17] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	0,  // 12: waffo.bridge.v1.ConsumeResponse.group_start:type_name -> waffo.bridge.v1.Start
+	14, // 13: waffo.bridge.v1.Delivery.event:type_name -> waffo.bridge.v1.Event
+	14, // 14: waffo.bridge.v1.GetTimelineResponse.events:type_name -> waffo.bridge.v1.Event
+	1,  // 15: waffo.bridge.v1.EventService.Subscribe:input_type -> waffo.bridge.v1.SubscribeRequest
+	3,  // 16: waffo.bridge.v1.EventService.Consume:input_type -> waffo.bridge.v1.ConsumeRequest
+	11, // 17: waffo.bridge.v1.EventService.GetTimeline:input_type -> waffo.bridge.v1.GetTimelineRequest
+	2,  // 18: waffo.bridge.v1.EventService.Subscribe:output_type -> waffo.bridge.v1.SubscribeResponse
+	9,  // 19: waffo.bridge.v1.EventService.Consume:output_type -> waffo.bridge.v1.ConsumeResponse
+	12, // 20: waffo.bridge.v1.EventService.GetTimeline:output_type -> waffo.bridge.v1.GetTimelineResponse
+	18, // [18:21] is the sub-list for method output_type
+	15, // [15:18] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_waffo_bridge_v1_event_service_proto_init() }

@@ -50,7 +50,8 @@ type EventServiceClient interface {
 	// Shares the log among the members of a group, whose progress the bridge keeps. The client sends
 	// `Join` first and once, then acks or nacks each delivery before its deadline. The bridge keeps one
 	// event per ordering key in flight, in log order. To leave, send `Drain`, settle what you hold, close
-	// your side and read to the end of the stream: it ends once your acks are stored.
+	// your side and read to the end of the stream: it ends once your acks are stored. It takes the scopes
+	// `read` and `consume`.
 	Consume(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ConsumeRequest, ConsumeResponse], error)
 	// Lists the events linked to an id, in log order. An id that nothing names gives an empty list.
 	GetTimeline(ctx context.Context, in *GetTimelineRequest, opts ...grpc.CallOption) (*GetTimelineResponse, error)
@@ -132,7 +133,8 @@ type EventServiceServer interface {
 	// Shares the log among the members of a group, whose progress the bridge keeps. The client sends
 	// `Join` first and once, then acks or nacks each delivery before its deadline. The bridge keeps one
 	// event per ordering key in flight, in log order. To leave, send `Drain`, settle what you hold, close
-	// your side and read to the end of the stream: it ends once your acks are stored.
+	// your side and read to the end of the stream: it ends once your acks are stored. It takes the scopes
+	// `read` and `consume`.
 	Consume(grpc.BidiStreamingServer[ConsumeRequest, ConsumeResponse]) error
 	// Lists the events linked to an id, in log order. An id that nothing names gives an empty list.
 	GetTimeline(context.Context, *GetTimelineRequest) (*GetTimelineResponse, error)

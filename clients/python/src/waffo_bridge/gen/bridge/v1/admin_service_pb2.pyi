@@ -637,8 +637,16 @@ class RewindGroupRequest(_message.Message):
 
     NAME_FIELD_NUMBER: _builtins.int
     TO_FIELD_NUMBER: _builtins.int
+    BEFORE_START_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The group to rewind."""
+    before_start: _builtins.bool
+    """Allows a place before the group's own start, whose events it has never had. Without this, the rewind
+    stops at that start.
+    """
+    dry_run: _builtins.bool
+    """Change nothing; say what would be delivered."""
     @_builtins.property
     def to(self) -> _event_service_pb2.Start:
         """Required."""
@@ -648,10 +656,12 @@ class RewindGroupRequest(_message.Message):
         *,
         name: _builtins.str = ...,
         to: _event_service_pb2.Start | None = ...,
+        before_start: _builtins.bool = ...,
+        dry_run: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["to", b"to"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "to", b"to"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["before_start", b"before_start", "dry_run", b"dry_run", "name", b"name", "to", b"to"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -659,11 +669,19 @@ Global___RewindGroupRequest: _TypeAlias = RewindGroupRequest  # noqa: Y015
 
 @_typing.final
 class RewindGroupResponse(_message.Message):
-    """The group rewound."""
+    """The group rewound, or what a rewind would do."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     GROUP_FIELD_NUMBER: _builtins.int
+    REPLAYED_EVENTS_FIELD_NUMBER: _builtins.int
+    EVENTS_BEFORE_START_FIELD_NUMBER: _builtins.int
+    replayed_events: _builtins.int
+    """How many events that the group had reached are delivered again."""
+    events_before_start: _builtins.int
+    """How many events lie between the place asked for and the group's start. They are delivered only with
+    `before_start`.
+    """
     @_builtins.property
     def group(self) -> Global___Group:
         """The group as it now stands."""
@@ -672,10 +690,12 @@ class RewindGroupResponse(_message.Message):
         self,
         *,
         group: Global___Group | None = ...,
+        replayed_events: _builtins.int = ...,
+        events_before_start: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["group", b"group"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["events_before_start", b"events_before_start", "group", b"group", "replayed_events", b"replayed_events"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1325,7 +1345,7 @@ class Token(_message.Message):
     """Up to 64 letters, digits, dots, hyphens and underscores. Unique among tokens not revoked."""
     @_builtins.property
     def scopes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Of "read", "personal", "secrets", "resend" and "admin". None implies another."""
+        """Of "read", "consume", "personal", "secrets", "resend" and "admin". None implies another."""
 
     @_builtins.property
     def accounts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:

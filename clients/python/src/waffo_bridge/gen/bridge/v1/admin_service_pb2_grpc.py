@@ -217,7 +217,7 @@ class AdminServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def DeleteGroup(self, request, context):
-        """Deletes a group and its delivery log, and ends its members' streams. Events stay.
+        """Deletes a group with its delivery log and nack reasons, and ends its members' streams. Events stay.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

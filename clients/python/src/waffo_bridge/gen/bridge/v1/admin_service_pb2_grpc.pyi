@@ -58,7 +58,7 @@ class AdminServiceStub:
     RewindGroup: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.RewindGroupRequest, _admin_service_pb2.RewindGroupResponse]
     """Delivers everything from an earlier place again, marked `replayed`, with fresh attempts."""
     DeleteGroup: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.DeleteGroupRequest, _admin_service_pb2.DeleteGroupResponse]
-    """Deletes a group and its delivery log, and ends its members' streams. Events stay."""
+    """Deletes a group with its delivery log and nack reasons, and ends its members' streams. Events stay."""
     ListDeliveries: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.ListDeliveriesRequest, _admin_service_pb2.ListDeliveriesResponse]
     """Lists the delivery log, newest event first."""
     GetDelivery: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.GetDeliveryRequest, _admin_service_pb2.GetDeliveryResponse]
@@ -116,7 +116,7 @@ class AdminServiceAsyncStub(AdminServiceStub):
     RewindGroup: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.RewindGroupRequest, _admin_service_pb2.RewindGroupResponse]  # type: ignore[assignment]
     """Delivers everything from an earlier place again, marked `replayed`, with fresh attempts."""
     DeleteGroup: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.DeleteGroupRequest, _admin_service_pb2.DeleteGroupResponse]  # type: ignore[assignment]
-    """Deletes a group and its delivery log, and ends its members' streams. Events stay."""
+    """Deletes a group with its delivery log and nack reasons, and ends its members' streams. Events stay."""
     ListDeliveries: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.ListDeliveriesRequest, _admin_service_pb2.ListDeliveriesResponse]  # type: ignore[assignment]
     """Lists the delivery log, newest event first."""
     GetDelivery: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.GetDeliveryRequest, _admin_service_pb2.GetDeliveryResponse]  # type: ignore[assignment]
@@ -225,7 +225,7 @@ class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _admin_service_pb2.DeleteGroupRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_admin_service_pb2.DeleteGroupResponse, _abc.Awaitable[_admin_service_pb2.DeleteGroupResponse]]:
-        """Deletes a group and its delivery log, and ends its members' streams. Events stay."""
+        """Deletes a group with its delivery log and nack reasons, and ends its members' streams. Events stay."""
 
     @_abc_1.abstractmethod
     def ListDeliveries(

@@ -125,6 +125,7 @@ class Event(_message.Message):
     ENTITY_KEY_FIELD_NUMBER: _builtins.int
     ORDERING_KEY_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
     STATUS_FIELD_NUMBER: _builtins.int
     CURRENT_STATUS_FIELD_NUMBER: _builtins.int
     STATUS_CHANGED_FIELD_NUMBER: _builtins.int
@@ -168,8 +169,11 @@ class Event(_message.Message):
     body names one, else the original payment's ordering key, else the entity.
     """
     revision: _builtins.int
-    """Counts the entity's events from 1. Write `current_status` whenever this is higher than the revision
-    that you hold, and you end right.
+    """Counts the entity's events in this log, from 1. A restore sets it back, so compare `version` instead."""
+    version: _builtins.str
+    """ASCII text that sorts, byte by byte, as the entity's state does once this event is counted. It never
+    falls along the log, and a restore does not set it back. Write `current_status` unless you hold a
+    higher version, and you end right. Two events can have the same one. Do not parse it.
     """
     status: _builtins.str
     """The status that this body states, in Waffo's spelling; empty if it states none. A payout's
@@ -254,6 +258,7 @@ class Event(_message.Message):
         entity_key: _builtins.str = ...,
         ordering_key: _builtins.str = ...,
         revision: _builtins.int = ...,
+        version: _builtins.str = ...,
         status: _builtins.str = ...,
         current_status: _builtins.str = ...,
         status_changed: _builtins.bool = ...,
@@ -277,7 +282,7 @@ class Event(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_order_currency", b"_order_currency", "chargeback", b"chargeback", "order_currency", b"order_currency", "payload", b"payload", "payment", b"payment", "payout", b"payout", "receive_time", b"receive_time", "refund", b"refund", "subscription", b"subscription", "subscription_change", b"subscription_change", "tokenization", b"tokenization"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_order_currency", b"_order_currency", "account", b"account", "changed_periods", b"changed_periods", "chargeback", b"chargeback", "conflict", b"conflict", "current_status", b"current_status", "cursor", b"cursor", "entity_key", b"entity_key", "erased", b"erased", "event_type", b"event_type", "findings", b"findings", "id", b"id", "kind", b"kind", "maybe_repeat", b"maybe_repeat", "order_currency", b"order_currency", "ordering_key", b"ordering_key", "payload", b"payload", "payment", b"payment", "payout", b"payout", "raw_body", b"raw_body", "raw_signature", b"raw_signature", "receive_time", b"receive_time", "redacted", b"redacted", "refund", b"refund", "revision", b"revision", "source", b"source", "stale", b"stale", "status", b"status", "status_changed", b"status_changed", "subscription", b"subscription", "subscription_change", b"subscription_change", "tokenization", b"tokenization"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_order_currency", b"_order_currency", "account", b"account", "changed_periods", b"changed_periods", "chargeback", b"chargeback", "conflict", b"conflict", "current_status", b"current_status", "cursor", b"cursor", "entity_key", b"entity_key", "erased", b"erased", "event_type", b"event_type", "findings", b"findings", "id", b"id", "kind", b"kind", "maybe_repeat", b"maybe_repeat", "order_currency", b"order_currency", "ordering_key", b"ordering_key", "payload", b"payload", "payment", b"payment", "payout", b"payout", "raw_body", b"raw_body", "raw_signature", b"raw_signature", "receive_time", b"receive_time", "redacted", b"redacted", "refund", b"refund", "revision", b"revision", "source", b"source", "stale", b"stale", "status", b"status", "status_changed", b"status_changed", "subscription", b"subscription", "subscription_change", b"subscription_change", "tokenization", b"tokenization", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__order_currency: _TypeAlias = _typing.Literal["order_currency"]  # noqa: Y015
     _WhichOneofArgType__order_currency: _TypeAlias = _typing.Literal["_order_currency", b"_order_currency"]  # noqa: Y015

@@ -331,6 +331,7 @@ class ConsumeResponse(_message.Message):
     DELIVERIES_FIELD_NUMBER: _builtins.int
     ACK_DEADLINE_FIELD_NUMBER: _builtins.int
     DRAINED_FIELD_NUMBER: _builtins.int
+    GROUP_START_FIELD_NUMBER: _builtins.int
     drained: _builtins.bool
     """Set once the member has sent `Drain` and every delivery meant for it has been sent."""
     @_builtins.property
@@ -341,16 +342,24 @@ class ConsumeResponse(_message.Message):
     def ack_deadline(self) -> _duration_pb2.Duration:
         """How long the member has to settle or extend a delivery."""
 
+    @_builtins.property
+    def group_start(self) -> Global___Start:
+        """Where the group started, in a form that outlives a restore. A client that joined with `latest` sends
+        this in its place when it joins again: if a restore has lost the group, `latest` would make it anew
+        at the end of the log, and skip what came meanwhile.
+        """
+
     def __init__(
         self,
         *,
         deliveries: _abc.Iterable[Global___Delivery] | None = ...,
         ack_deadline: _duration_pb2.Duration | None = ...,
         drained: _builtins.bool = ...,
+        group_start: Global___Start | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["ack_deadline", b"ack_deadline"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ack_deadline", b"ack_deadline", "group_start", b"group_start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ack_deadline", b"ack_deadline", "deliveries", b"deliveries", "drained", b"drained"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ack_deadline", b"ack_deadline", "deliveries", b"deliveries", "drained", b"drained", "group_start", b"group_start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -402,15 +411,22 @@ class GetTimelineRequest(_message.Message):
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     ACCOUNTS_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    ALL_ACCOUNTS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """An event id, an entity key, or any of Waffo's or the merchant's ids."""
     page_token: _builtins.str
     """From the previous response."""
     page_size: _builtins.int
     """The most events to return, up to 1,000. 0 means as many as fit a message."""
+    all_accounts: _builtins.bool
+    """Search every account that the token allows, in place of `accounts`. This is for a person who is shown
+    each event's account: a program would take a sandbox payment for a real one.
+    """
     @_builtins.property
     def accounts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The accounts to search. Empty means all; links never cross from one to another."""
+        """The accounts to search. May be empty only where the bridge has one account, or with `all_accounts`.
+        Links never cross from one account to another.
+        """
 
     def __init__(
         self,
@@ -419,10 +435,11 @@ class GetTimelineRequest(_message.Message):
         page_token: _builtins.str = ...,
         accounts: _abc.Iterable[_builtins.str] | None = ...,
         page_size: _builtins.int = ...,
+        all_accounts: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "id", b"id", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "all_accounts", b"all_accounts", "id", b"id", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

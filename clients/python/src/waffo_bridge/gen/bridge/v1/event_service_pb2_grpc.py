@@ -92,7 +92,8 @@ class EventServiceServicer(object):
         """Shares the log among the members of a group, whose progress the bridge keeps. The client sends
         `Join` first and once, then acks or nacks each delivery before its deadline. The bridge keeps one
         event per ordering key in flight, in log order. To leave, send `Drain`, settle what you hold, close
-        your side and read to the end of the stream: it ends once your acks are stored.
+        your side and read to the end of the stream: it ends once your acks are stored. It takes the scopes
+        `read` and `consume`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

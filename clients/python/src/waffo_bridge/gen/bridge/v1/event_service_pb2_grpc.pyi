@@ -54,7 +54,8 @@ class EventServiceStub:
     """Shares the log among the members of a group, whose progress the bridge keeps. The client sends
     `Join` first and once, then acks or nacks each delivery before its deadline. The bridge keeps one
     event per ordering key in flight, in log order. To leave, send `Drain`, settle what you hold, close
-    your side and read to the end of the stream: it ends once your acks are stored.
+    your side and read to the end of the stream: it ends once your acks are stored. It takes the scopes
+    `read` and `consume`.
     """
     GetTimeline: _grpc.UnaryUnaryMultiCallable[_event_service_pb2.GetTimelineRequest, _event_service_pb2.GetTimelineResponse]
     """Lists the events linked to an id, in log order. An id that nothing names gives an empty list."""
@@ -85,7 +86,8 @@ class EventServiceAsyncStub(EventServiceStub):
     """Shares the log among the members of a group, whose progress the bridge keeps. The client sends
     `Join` first and once, then acks or nacks each delivery before its deadline. The bridge keeps one
     event per ordering key in flight, in log order. To leave, send `Drain`, settle what you hold, close
-    your side and read to the end of the stream: it ends once your acks are stored.
+    your side and read to the end of the stream: it ends once your acks are stored. It takes the scopes
+    `read` and `consume`.
     """
     GetTimeline: _aio.UnaryUnaryMultiCallable[_event_service_pb2.GetTimelineRequest, _event_service_pb2.GetTimelineResponse]  # type: ignore[assignment]
     """Lists the events linked to an id, in log order. An id that nothing names gives an empty list."""
@@ -125,7 +127,8 @@ class EventServiceServicer(metaclass=_abc_1.ABCMeta):
         """Shares the log among the members of a group, whose progress the bridge keeps. The client sends
         `Join` first and once, then acks or nacks each delivery before its deadline. The bridge keeps one
         event per ordering key in flight, in log order. To leave, send `Drain`, settle what you hold, close
-        your side and read to the end of the stream: it ends once your acks are stored.
+        your side and read to the end of the stream: it ends once your acks are stored. It takes the scopes
+        `read` and `consume`.
         """
 
     @_abc_1.abstractmethod

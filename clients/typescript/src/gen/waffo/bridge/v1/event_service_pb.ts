@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file waffo/bridge/v1/event_service.proto.
  */
 export const file_waffo_bridge_v1_event_service: GenFile = /*@__PURE__*/
-  fileDesc("CiN3YWZmby9icmlkZ2UvdjEvZXZlbnRfc2VydmljZS5wcm90bxIPd2FmZm8uYnJpZGdlLnYxIncKBVN0YXJ0EhIKCGVhcmxpZXN0GAEgASgISAASEAoGbGF0ZXN0GAIgASgISAASFgoMYWZ0ZXJfY3Vyc29yGAMgASgJSAASKgoEdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBIAEIECgJhdCJvChBTdWJzY3JpYmVSZXF1ZXN0EiUKBXN0YXJ0GAEgASgLMhYud2FmZm8uYnJpZGdlLnYxLlN0YXJ0EhAKCGFjY291bnRzGAIgAygJEg0KBWtpbmRzGAMgAygJEhMKC2luY2x1ZGVfcmF3GAQgASgIIksKEVN1YnNjcmliZVJlc3BvbnNlEiYKBmV2ZW50cxgBIAMoCzIWLndhZmZvLmJyaWRnZS52MS5FdmVudBIOCgZjdXJzb3IYAiABKAki4QEKDkNvbnN1bWVSZXF1ZXN0EiUKBGpvaW4YASABKAsyFS53YWZmby5icmlkZ2UudjEuSm9pbkgAEiMKA2FjaxgCIAEoCzIULndhZmZvLmJyaWRnZS52MS5BY2tIABIlCgRuYWNrGAMgASgLMhUud2FmZm8uYnJpZGdlLnYxLk5hY2tIABIpCgZleHRlbmQYBCABKAsyFy53YWZmby5icmlkZ2UudjEuRXh0ZW5kSAASJwoFZHJhaW4YBSABKAsyFi53YWZmby5icmlkZ2UudjEuRHJhaW5IAEIICgZhY3Rpb24ihAEKBEpvaW4SDQoFZ3JvdXAYASABKAkSJQoFc3RhcnQYAiABKAsyFi53YWZmby5icmlkZ2UudjEuU3RhcnQSEAoIYWNjb3VudHMYAyADKAkSDQoFa2luZHMYBCADKAkSFQoNbWF4X2luX2ZsaWdodBgFIAEoDRIOCgZtZW1iZXIYBiABKAkiGwoDQWNrEhQKDGRlbGl2ZXJ5X2lkcxgBIAMoCSIeCgZFeHRlbmQSFAoMZGVsaXZlcnlfaWRzGAEgAygJIlsKBE5hY2sSEwoLZGVsaXZlcnlfaWQYASABKAkSDgoGcmVhc29uGAIgASgJEi4KC3JldHJ5X2FmdGVyGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIgcKBURyYWluIoIBCg9Db25zdW1lUmVzcG9uc2USLQoKZGVsaXZlcmllcxgBIAMoCzIZLndhZmZvLmJyaWRnZS52MS5EZWxpdmVyeRIvCgxhY2tfZGVhZGxpbmUYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDwoHZHJhaW5lZBgDIAEoCCJgCghEZWxpdmVyeRIKCgJpZBgBIAEoCRIPCgdhdHRlbXB0GAIgASgNEhAKCHJlcGxheWVkGAMgASgIEiUKBWV2ZW50GAQgASgLMhYud2FmZm8uYnJpZGdlLnYxLkV2ZW50IlkKEkdldFRpbWVsaW5lUmVxdWVzdBIKCgJpZBgBIAEoCRISCgpwYWdlX3Rva2VuGAIgASgJEhAKCGFjY291bnRzGAMgAygJEhEKCXBhZ2Vfc2l6ZRgEIAEoDSJWChNHZXRUaW1lbGluZVJlc3BvbnNlEiYKBmV2ZW50cxgBIAMoCzIWLndhZmZvLmJyaWRnZS52MS5FdmVudBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkykAIKDEV2ZW50U2VydmljZRJUCglTdWJzY3JpYmUSIS53YWZmby5icmlkZ2UudjEuU3Vic2NyaWJlUmVxdWVzdBoiLndhZmZvLmJyaWRnZS52MS5TdWJzY3JpYmVSZXNwb25zZTABElAKB0NvbnN1bWUSHy53YWZmby5icmlkZ2UudjEuQ29uc3VtZVJlcXVlc3QaIC53YWZmby5icmlkZ2UudjEuQ29uc3VtZVJlc3BvbnNlKAEwARJYCgtHZXRUaW1lbGluZRIjLndhZmZvLmJyaWRnZS52MS5HZXRUaW1lbGluZVJlcXVlc3QaJC53YWZmby5icmlkZ2UudjEuR2V0VGltZWxpbmVSZXNwb25zZUK2AQoZZGV2LndhZmZvYnJpZGdlLmJyaWRnZS52MUIRRXZlbnRTZXJ2aWNlUHJvdG9QAVpMZ2l0aHViLmNvbS93YWZmby1icmlkZ2Uvd2FmZm8tYnJpZGdlL2NsaWVudHMvZ28vZ2VuL3dhZmZvL2JyaWRnZS92MTticmlkZ2V2MaoCD1dhZmZvLkJyaWRnZS5WMcoCD1dhZmZvXEJyaWRnZVxWMeoCEVdhZmZvOjpCcmlkZ2U6OlYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_waffo_bridge_v1_event]);
+  fileDesc("CiN3YWZmby9icmlkZ2UvdjEvZXZlbnRfc2VydmljZS5wcm90bxIPd2FmZm8uYnJpZGdlLnYxIncKBVN0YXJ0EhIKCGVhcmxpZXN0GAEgASgISAASEAoGbGF0ZXN0GAIgASgISAASFgoMYWZ0ZXJfY3Vyc29yGAMgASgJSAASKgoEdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBIAEIECgJhdCJvChBTdWJzY3JpYmVSZXF1ZXN0EiUKBXN0YXJ0GAEgASgLMhYud2FmZm8uYnJpZGdlLnYxLlN0YXJ0EhAKCGFjY291bnRzGAIgAygJEg0KBWtpbmRzGAMgAygJEhMKC2luY2x1ZGVfcmF3GAQgASgIIksKEVN1YnNjcmliZVJlc3BvbnNlEiYKBmV2ZW50cxgBIAMoCzIWLndhZmZvLmJyaWRnZS52MS5FdmVudBIOCgZjdXJzb3IYAiABKAki4QEKDkNvbnN1bWVSZXF1ZXN0EiUKBGpvaW4YASABKAsyFS53YWZmby5icmlkZ2UudjEuSm9pbkgAEiMKA2FjaxgCIAEoCzIULndhZmZvLmJyaWRnZS52MS5BY2tIABIlCgRuYWNrGAMgASgLMhUud2FmZm8uYnJpZGdlLnYxLk5hY2tIABIpCgZleHRlbmQYBCABKAsyFy53YWZmby5icmlkZ2UudjEuRXh0ZW5kSAASJwoFZHJhaW4YBSABKAsyFi53YWZmby5icmlkZ2UudjEuRHJhaW5IAEIICgZhY3Rpb24ihAEKBEpvaW4SDQoFZ3JvdXAYASABKAkSJQoFc3RhcnQYAiABKAsyFi53YWZmby5icmlkZ2UudjEuU3RhcnQSEAoIYWNjb3VudHMYAyADKAkSDQoFa2luZHMYBCADKAkSFQoNbWF4X2luX2ZsaWdodBgFIAEoDRIOCgZtZW1iZXIYBiABKAkiGwoDQWNrEhQKDGRlbGl2ZXJ5X2lkcxgBIAMoCSIeCgZFeHRlbmQSFAoMZGVsaXZlcnlfaWRzGAEgAygJIlsKBE5hY2sSEwoLZGVsaXZlcnlfaWQYASABKAkSDgoGcmVhc29uGAIgASgJEi4KC3JldHJ5X2FmdGVyGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIgcKBURyYWluIq8BCg9Db25zdW1lUmVzcG9uc2USLQoKZGVsaXZlcmllcxgBIAMoCzIZLndhZmZvLmJyaWRnZS52MS5EZWxpdmVyeRIvCgxhY2tfZGVhZGxpbmUYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDwoHZHJhaW5lZBgDIAEoCBIrCgtncm91cF9zdGFydBgEIAEoCzIWLndhZmZvLmJyaWRnZS52MS5TdGFydCJgCghEZWxpdmVyeRIKCgJpZBgBIAEoCRIPCgdhdHRlbXB0GAIgASgNEhAKCHJlcGxheWVkGAMgASgIEiUKBWV2ZW50GAQgASgLMhYud2FmZm8uYnJpZGdlLnYxLkV2ZW50Im8KEkdldFRpbWVsaW5lUmVxdWVzdBIKCgJpZBgBIAEoCRISCgpwYWdlX3Rva2VuGAIgASgJEhAKCGFjY291bnRzGAMgAygJEhEKCXBhZ2Vfc2l6ZRgEIAEoDRIUCgxhbGxfYWNjb3VudHMYBSABKAgiVgoTR2V0VGltZWxpbmVSZXNwb25zZRImCgZldmVudHMYASADKAsyFi53YWZmby5icmlkZ2UudjEuRXZlbnQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJMpACCgxFdmVudFNlcnZpY2USVAoJU3Vic2NyaWJlEiEud2FmZm8uYnJpZGdlLnYxLlN1YnNjcmliZVJlcXVlc3QaIi53YWZmby5icmlkZ2UudjEuU3Vic2NyaWJlUmVzcG9uc2UwARJQCgdDb25zdW1lEh8ud2FmZm8uYnJpZGdlLnYxLkNvbnN1bWVSZXF1ZXN0GiAud2FmZm8uYnJpZGdlLnYxLkNvbnN1bWVSZXNwb25zZSgBMAESWAoLR2V0VGltZWxpbmUSIy53YWZmby5icmlkZ2UudjEuR2V0VGltZWxpbmVSZXF1ZXN0GiQud2FmZm8uYnJpZGdlLnYxLkdldFRpbWVsaW5lUmVzcG9uc2VCtgEKGWRldi53YWZmb2JyaWRnZS5icmlkZ2UudjFCEUV2ZW50U2VydmljZVByb3RvUAFaTGdpdGh1Yi5jb20vd2FmZm8tYnJpZGdlL3dhZmZvLWJyaWRnZS9jbGllbnRzL2dvL2dlbi93YWZmby9icmlkZ2UvdjE7YnJpZGdldjGqAg9XYWZmby5CcmlkZ2UuVjHKAg9XYWZmb1xCcmlkZ2VcVjHqAhFXYWZmbzo6QnJpZGdlOjpWMWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_waffo_bridge_v1_event]);
 
 /**
  * A place in the log.
@@ -374,6 +374,15 @@ export type ConsumeResponse = Message<"waffo.bridge.v1.ConsumeResponse"> & {
    * @generated from field: bool drained = 3;
    */
   drained: boolean;
+
+  /**
+   * Where the group started, in a form that outlives a restore. A client that joined with `latest` sends
+   * this in its place when it joins again: if a restore has lost the group, `latest` would make it anew
+   * at the end of the log, and skip what came meanwhile.
+   *
+   * @generated from field: waffo.bridge.v1.Start group_start = 4;
+   */
+  groupStart?: Start | undefined;
 };
 
 /**
@@ -446,7 +455,8 @@ export type GetTimelineRequest = Message<"waffo.bridge.v1.GetTimelineRequest"> &
   pageToken: string;
 
   /**
-   * The accounts to search. Empty means all; links never cross from one to another.
+   * The accounts to search. May be empty only where the bridge has one account, or with `all_accounts`.
+   * Links never cross from one account to another.
    *
    * @generated from field: repeated string accounts = 3;
    */
@@ -458,6 +468,14 @@ export type GetTimelineRequest = Message<"waffo.bridge.v1.GetTimelineRequest"> &
    * @generated from field: uint32 page_size = 4;
    */
   pageSize: number;
+
+  /**
+   * Search every account that the token allows, in place of `accounts`. This is for a person who is shown
+   * each event's account: a program would take a sandbox payment for a real one.
+   *
+   * @generated from field: bool all_accounts = 5;
+   */
+  allAccounts: boolean;
 };
 
 /**
@@ -528,7 +546,8 @@ export const EventService: GenService<{
    * Shares the log among the members of a group, whose progress the bridge keeps. The client sends
    * `Join` first and once, then acks or nacks each delivery before its deadline. The bridge keeps one
    * event per ordering key in flight, in log order. To leave, send `Drain`, settle what you hold, close
-   * your side and read to the end of the stream: it ends once your acks are stored.
+   * your side and read to the end of the stream: it ends once your acks are stored. It takes the scopes
+   * `read` and `consume`.
    *
    * @generated from rpc waffo.bridge.v1.EventService.Consume
    */
