@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::json;
+use waffo_bridge::store::{Location, Store};
 use waffo_proto::bridge::v1::Join;
 use waffo_tests::{
     Bridge, Member, Postgres, after, earliest, eventually, joining, order_id, order_ids, soon,
 };
 
-use crate::fixtures::{deliver_all, event, paid, renewal, setup_on};
+use crate::fixtures::{HOUR, deliver_all, event, paid, renewal, setup_on};
 
 async fn two_replicas() -> [Bridge; 2] {
     let setup = setup_on(&Postgres::shared().database());
@@ -137,4 +138,56 @@ async fn a_token_made_and_revoked_on_one_replica_opens_and_ends_streams_on_the_o
 
     owner.ask("RevokeToken", json!({ "name": "reader" })).await;
     assert_eq!(stream.end().await.code(), tonic::Code::Unauthenticated);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and libfaketime"]
+async fn replicas_whose_clocks_differ_go_by_the_servers() {
+    let database = Postgres::shared().database();
+    let server_time =
+        || database.sql("SELECT CAST(FLOOR(EXTRACT(EPOCH FROM now())) AS BIGINT)").parse::<i64>().unwrap();
+    let began = server_time();
+    let setup = setup_on(&database);
+    let (right, ahead) = (setup.start().await, setup.shifted_clock("+30d").start().await);
+    let logged = ahead.logged("ready", &[]).await;
+    let own_time = chrono::DateTime::parse_from_rfc3339(logged["timestamp"].as_str().unwrap()).unwrap();
+    assert!(own_time.timestamp() > began + 29 * 86_400, "its clock was not shifted");
+
+    right.create_group("shop", &[HOUR], HOUR).await;
+    let mut on_right = right.join(Join { max_in_flight: 1, ..joining("shop") }).await;
+    ahead.waffo().deliver(paid("A1")).await;
+    let failed = on_right.next().await;
+    on_right.nack(&failed, "not now");
+    right.waffo().deliver(paid("A2")).await;
+    let held = on_right.next().await;
+
+    // By its own clock, A1's wait is over, and A2's deadline and its member's lease have passed.
+    let mut on_ahead = ahead.join(joining("shop")).await;
+    for order in ["A3", "A4"] {
+        ahead.waffo().deliver(paid(order)).await;
+        let delivery = on_ahead.next().await;
+        assert_eq!(order_id(event(&delivery)), order);
+        on_ahead.ack([&delivery]);
+    }
+    on_right.ack([&held]);
+    assert_eq!(ahead.group_when("shop", |group| group.lag == 1).await.failed, 1);
+    for event in right.events().await {
+        assert!((began..=server_time()).contains(&event.receive_time.unwrap().seconds));
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn writers_and_readers_follow_a_change_of_the_servers_clock() {
+    let database = Postgres::shared().database();
+    let store = Store::open(&Location::parse(&database.url(), "".as_ref()).unwrap()).await.unwrap().0;
+    // Stands in for the server's clock, in this database alone.
+    database.sql(
+        "CREATE OR REPLACE FUNCTION pg_catalog.clock_timestamp() RETURNS timestamptz
+         LANGUAGE sql AS $$ SELECT timestamptz '2001-09-09 01:46:40Z' $$",
+    );
+    let written = store.write(|sql| Ok(sql.now())).await.unwrap();
+    let read = store.read(|sql| Ok(sql.now())).await.unwrap();
+    let that_day = 1_000_000_000_000_000..1_000_086_400_000_000;
+    assert!(that_day.contains(&written) && that_day.contains(&read) && written <= read, "{written} {read}");
 }
