@@ -6,6 +6,14 @@ CREATE TABLE clock_falls (seq INTEGER PRIMARY KEY) STRICT;
 -- Event.version. Events stored in format 1 have no row.
 CREATE TABLE versions (seq INTEGER PRIMARY KEY, version TEXT NOT NULL) STRICT;
 
+-- Each build's schemas, in the order in which the store first met them.
+CREATE TABLE schema_sets (
+    id INTEGER PRIMARY KEY,
+    fingerprint INTEGER NOT NULL UNIQUE,
+    -- The last `unknown` event that these schemas have looked at.
+    promoted_through INTEGER NOT NULL
+) STRICT;
+
 -- Where the group began. Format 1 did not record it, but nothing before its first delivery was ever its own.
 ALTER TABLE consumer_groups ADD COLUMN started_after INTEGER NOT NULL DEFAULT 0;
 UPDATE consumer_groups SET started_after = COALESCE(

@@ -12,6 +12,10 @@ pub fn deliveries(count: u64) -> String {
     format!("{count} {}", if count == 1 { "delivery" } else { "deliveries" })
 }
 
+pub fn events(count: u64) -> String {
+    format!("{count} {}", if count == 1 { "event" } else { "events" })
+}
+
 /// Such as `FAILED`.
 pub fn delivery_status(status: DeliveryStatus) -> &'static str {
     status.as_str_name().trim_start_matches("DELIVERY_STATUS_")

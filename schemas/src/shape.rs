@@ -9,6 +9,8 @@ pub struct Kind {
     pub event_types: &'static [&'static str],
     /// Whether an open status can come back with an identical body.
     pub recurring: bool,
+    /// Whether its bodies say when the entity was last updated.
+    pub has_update_time: bool,
     /// Whether an amount is in the currency of the parent entity.
     pub in_parent_currency: bool,
     /// The key of `result` that marks an event with an unknown name as one of these.

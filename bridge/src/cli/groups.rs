@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use anyhow::Context;
 use waffo_proto::bridge::v1::*;
 
 use super::arguments::{self, Filters};
@@ -54,19 +55,46 @@ enum Command {
         /// The group
         name: String,
     },
-    /// Deliver everything from an earlier place again
+    /// Deliver everything from an earlier place again, back to the group's own start at most
     Rewind {
         /// The group
         name: String,
         /// earliest, a cursor, or a time such as 2026-03-01T10:00:00Z, 2026-03-01 or 2h (ago)
         #[arg(long, value_name = "PLACE", value_parser = arguments::place)]
         to: Start,
+        /// Also deliver events from before the group's start, which it has never had
+        #[arg(long)]
+        before_start: bool,
+        #[command(flatten)]
+        consent: Consent,
     },
     /// Delete a group and its delivery log; events stay
     Delete {
         /// The group
         name: String,
+        #[command(flatten)]
+        consent: Consent,
     },
+}
+
+#[derive(clap::Args)]
+struct Consent {
+    /// Only say what it would do
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask first
+    #[arg(long, short)]
+    yes: bool,
+}
+
+impl Consent {
+    /// False in a dry run. An error if the person declines.
+    fn is_given(&self, question: &str) -> anyhow::Result<bool> {
+        if !(self.dry_run || self.yes) {
+            output::confirm(question)?;
+        }
+        Ok(!self.dry_run)
+    }
 }
 
 #[derive(clap::Args, Default)]
@@ -109,21 +137,17 @@ impl Groups {
             Command::Update { name, policy } => update(&mut admin, name, None, policy).await?,
             Command::Pause { name } => update(&mut admin, name, Some(true), Policy::default()).await?,
             Command::Resume { name } => update(&mut admin, name, Some(false), Policy::default()).await?,
-            Command::Rewind { name, to } => Vec::from_iter(
-                admin
-                    .rewind_group(RewindGroupRequest { name, to: Some(to), ..Default::default() })
-                    .await?
-                    .into_inner()
-                    .group,
-            ),
-            Command::Delete { name } => {
-                let deleted = admin.delete_group(DeleteGroupRequest { name: name.clone() }).await?;
-                return if self.json {
-                    output::print_json(deleted.get_ref())
-                } else {
-                    Ok(say!("Deleted {name}.")?)
-                };
+            Command::Rewind { name, to, before_start, consent } => {
+                let request = RewindGroupRequest { name, to: Some(to), before_start, dry_run: false };
+                let preview = RewindGroupRequest { dry_run: true, ..request.clone() };
+                let forecast = admin.rewind_group(preview).await?.into_inner();
+                explain_rewind(&request, &forecast);
+                if !consent.is_given("Rewind it?")? {
+                    return if self.json { output::print_json(&forecast) } else { Ok(()) };
+                }
+                Vec::from_iter(admin.rewind_group(request).await?.into_inner().group)
             }
+            Command::Delete { name, consent } => return delete(&mut admin, name, &consent, self.json).await,
         };
         if self.json {
             return output::print_json(&ListGroupsResponse { groups, ..Default::default() });
@@ -143,6 +167,34 @@ impl Groups {
         ];
         output::print_table(header, groups.into_iter().map(cells), wording::NO_GROUPS)
     }
+}
+
+fn explain_rewind(request: &RewindGroupRequest, forecast: &RewindGroupResponse) {
+    eprintln!("{} will get {} again.", request.name, wording::events(forecast.replayed_events));
+    let earlier = wording::events(forecast.events_before_start);
+    match (forecast.events_before_start, request.before_start) {
+        (0, _) => {}
+        (_, true) => eprintln!("It will also get {earlier} from before its start, which it has never had."),
+        (_, false) => {
+            eprintln!("It stops at its own start. --before-start would add {earlier} that it has never had.")
+        }
+    }
+}
+
+async fn delete(admin: &mut Admin, name: String, consent: &Consent, json: bool) -> anyhow::Result<()> {
+    let group = list(admin).await?.into_iter().find(|group| group.name == name);
+    let group = group.with_context(|| format!("there is no group {name:?}"))?;
+    eprintln!(
+        "{name} will lose its place and its delivery log, with {} still to handle and {} exhausted. Members connected: {}.",
+        wording::events(group.lag),
+        wording::deliveries(group.exhausted),
+        group.members.len()
+    );
+    if !consent.is_given("Delete it?")? {
+        return if json { output::print_json(&group) } else { Ok(()) };
+    }
+    let deleted = admin.delete_group(DeleteGroupRequest { name: name.clone() }).await?;
+    if json { output::print_json(deleted.get_ref()) } else { Ok(say!("Deleted {name}.")?) }
 }
 
 async fn list(admin: &mut Admin) -> anyhow::Result<Vec<Group>> {

@@ -4,20 +4,23 @@ use std::collections::VecDeque;
 
 use tokio::sync::mpsc;
 use tokio::time::timeout;
-use waffo_proto::bridge::v1::{ConsumeResponse, Delivery};
+use waffo_proto::bridge::v1::{ConsumeResponse, Delivery, Event, Start};
 
 use super::HEARTBEAT;
-use super::dispatcher::ToMember;
+use super::deadlines::MemberClock;
+use super::group_task::ToMember;
 use super::present::{self, View};
 use crate::clock::{self, Micros};
 use crate::rules::batch;
 use crate::store::groups::exchange::Handout;
-use crate::store::{Error, Result, Store, log};
+use crate::store::{Error, Result, Sql, Store, log, schema_sets};
 
 pub struct Membership {
     store: Store,
     mail: mpsc::Receiver<ToMember>,
+    clock: MemberClock,
     view: View,
+    group_start: Start,
     /// Events are loaded only when they are about to be sent, so a large window costs little memory.
     unsent: VecDeque<Handout>,
     ack_deadline: Micros,
@@ -25,8 +28,15 @@ pub struct Membership {
 }
 
 impl Membership {
-    pub fn new(store: Store, mail: mpsc::Receiver<ToMember>, view: View, ack_deadline: Micros) -> Self {
-        Self { store, mail, view, unsent: VecDeque::new(), ack_deadline, draining: false }
+    pub fn new(
+        store: Store,
+        mail: mpsc::Receiver<ToMember>,
+        clock: MemberClock,
+        view: View,
+        group_start: Start,
+        ack_deadline: Micros,
+    ) -> Self {
+        Self { store, mail, clock, view, group_start, unsent: VecDeque::new(), ack_deadline, draining: false }
     }
 
     /// `None` once the member has left and its reports are stored.
@@ -49,22 +59,20 @@ impl Membership {
             deliveries,
             ack_deadline: Some(clock::to_duration(self.ack_deadline)),
             drained,
-            group_start: None,
+            group_start: Some(self.group_start.clone()),
         }))
     }
 
     async fn load(&mut self) -> Result<Vec<Delivery>> {
         let (seqs, view): (Vec<i64>, _) =
             (self.unsent.iter().map(|handout| handout.ticket.seq).collect(), self.view);
-        let read = self.store.read(move |sql| {
-            let events = log::load_page(sql, &seqs)?;
-            // After a failover, the log may have lost what was handed out.
-            let complete =
-                !events.is_empty() && events.iter().zip(&seqs).all(|(event, seq)| event.cursor.seq == *seq);
-            let events = events.into_iter().map(|event| present::stored(event, view)).collect::<Vec<_>>();
-            if complete { Ok(events) } else { Err(Error::Unavailable("the log has changed".into())) }
+        // In a task of its own, so that the pause ends even if the member stops reading meanwhile.
+        let (store, pause) = (self.store.clone(), self.clock.pause());
+        let read = tokio::spawn(async move {
+            let _pause = pause;
+            store.read(move |sql| read_events(sql, &seqs, view)).await
         });
-        let mut events = read.await?;
+        let mut events = read.await.map_err(|error| Error::Unavailable(error.to_string()))??;
         events.truncate(batch::fitting(&events, prost::Message::encoded_len));
         let delivery = |(handout, event): (Handout, _)| Delivery {
             id: handout.ticket.to_string(),
@@ -74,4 +82,18 @@ impl Membership {
         };
         Ok(self.unsent.drain(..events.len()).zip(events).map(delivery).collect())
     }
+}
+
+/// As many of the first `seqs` as fit a page.
+fn read_events(sql: &mut Sql, seqs: &[i64], view: View) -> Result<Vec<Event>> {
+    let events = log::load_page(sql, seqs)?;
+    // After a failover, the log may have lost what was handed out.
+    if events.is_empty() || events.iter().zip(seqs).any(|(event, seq)| event.cursor.seq != *seq) {
+        return Err(Error::Unavailable("the log has changed".into()));
+    }
+    let events: Vec<Event> = events.into_iter().map(|event| present::stored(event, view)).collect();
+    if events.iter().any(present::is_untyped) && schema_sets::is_outdated(sql)? {
+        return Err(Error::NewerSchemas);
+    }
+    Ok(events)
 }

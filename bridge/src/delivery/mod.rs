@@ -1,9 +1,12 @@
 //! From the log to readers: typed events, streams and groups.
 
+pub mod deadlines;
 pub mod dispatcher;
+pub mod group_task;
 pub mod membership;
 pub mod pages;
 pub mod present;
+mod shared_commits;
 pub mod subscription;
 
 use std::time::Duration;

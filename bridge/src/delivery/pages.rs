@@ -15,7 +15,7 @@ use tokio::sync::{Mutex, OnceCell, watch};
 use super::present::{self, View};
 use crate::store::cursor::Cursor;
 use crate::store::log::{self, EVENTS_PER_THREAD, Filter};
-use crate::store::{Result, Store, StoredEvent};
+use crate::store::{Error, Result, Sql, Store, StoredEvent, schema_sets};
 
 const MOST_PAGES: usize = 32;
 /// A larger page is a replay's, which others are unlikely to want.
@@ -59,11 +59,7 @@ impl Pages {
     pub async fn get(&self, key: &PageKey) -> Result<Arc<Page>> {
         let (slot, growth) = (self.slot(key).await, *self.growth.borrow());
         let key = key.clone();
-        let read = move |sql: &mut _| {
-            let page = log::read_after(sql, key.after, &key.filter)?;
-            let complete_at = page.reached_head.then_some(growth);
-            Ok(Arc::new(Page { events: encode(page.events, key.view), through: page.through, complete_at }))
-        };
+        let read = move |sql: &mut _| Page::read(sql, &key, growth).map(Arc::new);
         slot.get_or_try_init(|| self.store.read(read)).await.cloned()
     }
 
@@ -87,8 +83,23 @@ impl Pages {
     }
 }
 
-/// Decoding is most of a replay's cost, so a full page is spread over the cores.
-fn encode(events: Vec<StoredEvent>, view: View) -> Vec<(Cursor, Bytes)> {
-    let encode = |event: StoredEvent| (event.cursor, present::stored(event, view).encode_to_vec().into());
-    events.into_par_iter().with_min_len(EVENTS_PER_THREAD).map(encode).collect()
+impl Page {
+    fn read(sql: &mut Sql, key: &PageKey, growth: u64) -> Result<Self> {
+        let log::Page { events, through, reached_head } = log::read_after(sql, key.after, &key.filter)?;
+        let encode = |stored: StoredEvent| {
+            let (cursor, event) = (stored.cursor, present::stored(stored, key.view));
+            ((cursor, event.encode_to_vec().into()), present::is_untyped(&event))
+        };
+        // Decoding is most of a replay's cost, so a full page is spread over the cores.
+        let (mut events, untyped): (Vec<(Cursor, Bytes)>, Vec<bool>) =
+            events.into_par_iter().with_min_len(EVENTS_PER_THREAD).map(encode).unzip();
+        match untyped.iter().position(|untyped| *untyped) {
+            Some(first) if schema_sets::is_outdated(sql)? => {
+                events.truncate(first);
+                let through = events.last().ok_or(Error::NewerSchemas)?.0;
+                Ok(Self { events, through, complete_at: None })
+            }
+            _ => Ok(Self { events, through, complete_at: reached_head.then_some(growth) }),
+        }
+    }
 }

@@ -49,12 +49,18 @@ pub fn stored(event: StoredEvent, view: View) -> Event {
     }
 }
 
+/// Whether it was stored under a kind that these schemas do not see in it.
+pub fn is_untyped(event: &Event) -> bool {
+    event.payload.is_none() && event.kind != waffo_schemas::UNKNOWN_KIND
+}
+
 /// The event that `body` would be as the first in `account`'s log, less what only a log can give.
 pub fn unstored(account: &str, body: &[u8]) -> Event {
     let decoded = waffo_schemas::decode(body);
     let (_, id) = identity::read(account, body);
     let entity_key = identity::entity_key(account, &decoded.facts, id);
-    let lifecycle = Entity::new(account, &entity_key, &decoded.facts, None).count(id, &decoded.facts, None);
+    let counted = Entity::new(account, &entity_key, &decoded.facts, None).count(id, &decoded.facts, None, 0);
+    let lifecycle = Annotations { version: String::new(), ..counted };
     let kind = decoded.facts.kind_name().to_owned();
     Event { id: id.to_string(), account: account.to_owned(), kind, entity_key, ..typed(decoded, lifecycle) }
 }
@@ -70,6 +76,7 @@ fn typed(decoded: Decoded, lifecycle: Annotations) -> Event {
         event_type: facts.event_type,
         ordering_key: lifecycle.ordering_key,
         revision: lifecycle.revision,
+        version: lifecycle.version,
         status: lifecycle.status,
         current_status: lifecycle.current_status,
         status_changed: lifecycle.status_changed,

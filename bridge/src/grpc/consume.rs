@@ -7,17 +7,21 @@ use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use tokio::sync::{mpsc, oneshot};
 use tonic::{Code, Request, Status, Streaming};
 use waffo_proto::bridge::v1::consume_request::Action;
-use waffo_proto::bridge::v1::{ConsumeRequest, ConsumeResponse, Join};
+use waffo_proto::bridge::v1::start::At;
+use waffo_proto::bridge::v1::{ConsumeRequest, ConsumeResponse, Join, Start};
 
 use super::status::{denied, invalid, status};
 use super::{Call, requests};
-use crate::delivery::dispatcher::{Seat, ToGroup};
+use crate::clock;
+use crate::delivery::deadlines::MemberClock;
+use crate::delivery::group_task::{Connected, ToGroup};
 use crate::delivery::membership::Membership;
 use crate::random;
 use crate::rules::attempts::Policy;
 use crate::rules::names;
+use crate::store::cursor;
 use crate::store::groups::Group;
-use crate::store::groups::exchange::{Departure, Member, Report, Verdict};
+use crate::store::groups::exchange::{Departure, Member, Report, Ticket, Verdict};
 
 /// A stream that has not joined already counts against the limit on streams.
 const JOIN_TIME: Duration = Duration::from_secs(30);
@@ -51,17 +55,29 @@ impl Call {
         let member = Member { id: random::integer(), name, capacity: capacity as usize };
         let group = self.group_for(join).await?;
 
-        let id = member.id;
-        let (seat, mail) = Seat::new(member);
+        let joined = group.clone();
+        let start = match self.store.read(move |sql| joined.lasting_start(sql)).await? {
+            cursor::Start::Time(time) => At::Time(clock::to_timestamp(time)),
+            _ => At::Earliest(true),
+        };
+
+        let (id, clock) = (member.id, MemberClock::start());
+        let (connected, mail) = Connected::new(member, clock.clone());
         let inbox = self.dispatcher.inbox(group.id).await;
         // If this fails the group has shut down, and the closed outbox says so.
-        let _ = inbox.send(ToGroup::Join(seat)).await;
+        let _ = inbox.send(ToGroup::Join(connected)).await;
         let (ended, ending) = oneshot::channel();
         let (misuse, misused) = mpsc::channel(1);
         tokio::spawn(relay(id, requests, inbox, ending, misuse, self.revoked()));
 
-        let membership =
-            Membership::new(self.store.clone(), mail, self.view(false), group.policy.ack_deadline);
+        let membership = Membership::new(
+            self.store.clone(),
+            mail,
+            clock,
+            self.view(false),
+            Start { at: Some(start) },
+            group.policy.ack_deadline,
+        );
         let responses =
             stream::try_unfold((membership, misused, ended), async |(mut membership, mut misused, ended)| {
                 match membership.next().await {
@@ -144,7 +160,9 @@ async fn relay(
 fn translate(member: i64, request: ConsumeRequest) -> Result<ToGroup, Status> {
     let (ids, verdict) = match request.action {
         Some(Action::Ack(ack)) => (ack.delivery_ids, Verdict::Ack),
-        Some(Action::Extend(extend)) => (extend.delivery_ids, Verdict::Extend),
+        Some(Action::Extend(extend)) => {
+            return Ok(ToGroup::Extend(member, tickets(&extend.delivery_ids).collect()));
+        }
         Some(Action::Nack(nack)) => {
             let retry_after = nack.retry_after.map(|wait| requests::wait("retry_after", wait)).transpose()?;
             (
@@ -156,8 +174,13 @@ fn translate(member: i64, request: ConsumeRequest) -> Result<ToGroup, Status> {
         Some(Action::Join(_)) => return Err(invalid("a stream joins once")),
         None => return Err(invalid("a message needs an action")),
     };
-    let tickets = ids.iter().filter_map(|id| id.parse().ok());
-    Ok(ToGroup::Reports(tickets.map(|ticket| Report { member, ticket, verdict: verdict.clone() }).collect()))
+    Ok(ToGroup::Reports(
+        tickets(&ids).map(|ticket| Report { member, ticket, verdict: verdict.clone() }).collect(),
+    ))
+}
+
+fn tickets(ids: &[String]) -> impl Iterator<Item = Ticket> {
+    ids.iter().filter_map(|id| id.parse().ok())
 }
 
 fn clip(text: &str, bytes: usize) -> String {

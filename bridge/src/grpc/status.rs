@@ -43,6 +43,7 @@ impl From<Error> for Status {
                 );
             }
             Error::Damaged(_) | Error::NewerFormat { .. } => (Code::DataLoss, "STORE_DAMAGED"),
+            Error::NewerSchemas => (Code::Unavailable, "NEWER_SCHEMAS"),
             Error::MalformedCursor => (Code::InvalidArgument, "MALFORMED_CURSOR"),
             Error::ForeignCursor => (Code::OutOfRange, "FOREIGN_CURSOR"),
             Error::LostCursor => (Code::OutOfRange, "LOST_CURSOR"),

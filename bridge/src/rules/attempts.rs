@@ -69,7 +69,7 @@ pub struct Progress {
     /// Never goes down, so that it can tell a late ack from a current one.
     pub handouts: u32,
     pub replayed: bool,
-    /// In flight: the deadline. Otherwise: the earliest time for the next attempt.
+    /// The earliest time for the next attempt.
     pub due_at: Micros,
     pub updated_at: Micros,
 }
@@ -83,14 +83,10 @@ pub enum ResendRefusal {
 }
 
 impl Progress {
-    pub fn hand_out(&mut self, policy: &Policy, now: Micros) {
+    pub fn hand_out(&mut self, now: Micros) {
         self.attempts = self.attempts.saturating_add(1);
         self.handouts = self.handouts.wrapping_add(1);
-        self.enter(State::InFlight, now + policy.ack_deadline, now);
-    }
-
-    pub fn extend(&mut self, policy: &Policy, now: Micros) {
-        self.due_at = now + policy.ack_deadline;
+        self.enter(State::InFlight, AT_ONCE, now);
     }
 
     pub fn succeed(&mut self, now: Micros) {

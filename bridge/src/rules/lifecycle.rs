@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use waffo_schemas::{Facts, Kind, Period, Rank, Tier};
 
 use super::identity::{self, Digest};
+use super::version;
 use crate::clock::Micros;
 
 /// What the bridge remembers of a payment, refund or other entity. Its encoding is a stored format.
@@ -35,6 +36,12 @@ pub struct Entity {
     /// Its later events are erased before they are stored.
     #[prost(bool, tag = "9")]
     pub erased: bool,
+    /// That of its latest event.
+    #[prost(string, tag = "10")]
+    version: String,
+    /// When its state was last set, for kinds with no update time. It rises even if the clock does not.
+    #[prost(int64, tag = "11")]
+    changed_at: Micros,
 }
 
 /// Ranks are looked up afresh each time, so a status that the schemas learn later takes its true place.
@@ -53,6 +60,7 @@ struct State {
 pub struct Annotations {
     pub ordering_key: String,
     pub revision: u32,
+    pub version: String,
     pub status: String,
     pub current_status: String,
     pub status_changed: bool,
@@ -102,11 +110,12 @@ impl Entity {
     }
 
     /// Counts one more event. `parent` is the payment that it refers to, if the log has it.
-    pub fn count(&mut self, id: Digest, facts: &Facts, parent: Option<&Self>) -> Annotations {
+    pub fn count(&mut self, id: Digest, facts: &Facts, parent: Option<&Self>, now: Micros) -> Annotations {
         self.revision = self.revision.saturating_add(1);
         let mut event = Annotations {
             ordering_key: self.ordering_key.clone(),
             revision: self.revision,
+            version: version::STATELESS.to_owned(),
             order_currency: parent
                 .filter(|_| facts.in_parent_currency)
                 .and_then(|parent| parent.currency.clone()),
@@ -120,6 +129,9 @@ impl Entity {
             if !event.stale {
                 event.status_changed = self.state.as_ref().is_none_or(|held| held.status != stated.status);
                 self.state = Some(stated);
+                if !kind.has_update_time {
+                    self.changed_at = now.max(self.changed_at + 1);
+                }
             }
         }
         // A reversal is a sub-status of success, so only the main status can conflict.
@@ -133,6 +145,7 @@ impl Entity {
             self.latest_event = id.0.to_vec();
         }
         event.current_status = self.state.as_ref().map(|held| held.status.clone()).unwrap_or_default();
+        event.version = self.advance_version(kind, event.status_changed);
         event.conflict = self.conflict;
         event.changed_periods = self.advance_periods(kind, facts);
         event
@@ -140,7 +153,7 @@ impl Entity {
 
     /// Whether counting these facts would move the status or a period.
     pub fn is_moved_by(&self, facts: &Facts) -> bool {
-        let trial = self.clone().count(Digest([0; 16]), facts, None);
+        let trial = self.clone().count(Digest([0; 16]), facts, None, 0);
         trial.status_changed || !trial.changed_periods.is_empty()
     }
 
@@ -156,6 +169,20 @@ impl Entity {
         // Where statuses recur, arrival order stands in for time between the open ones.
         let by_arrival = kind.recurring && self.is_open(kind);
         !by_arrival && self.state.as_ref().is_some_and(|held| held.order(kind) > stated.order(kind))
+    }
+
+    fn advance_version(&mut self, kind: &Kind, status_changed: bool) -> String {
+        let fresh = match &self.state {
+            None => version::STATELESS.to_owned(),
+            Some(held) if kind.has_update_time => {
+                version::of_state(held.rank(kind), held.update_time, &held.status)
+            }
+            Some(_) => version::of_change(self.changed_at),
+        };
+        if status_changed || fresh > self.version {
+            self.version = version::above(&self.version, fresh);
+        }
+        self.version.clone()
     }
 
     fn advance_periods(&mut self, kind: &Kind, facts: &Facts) -> Vec<i32> {

@@ -7,3 +7,4 @@ pub mod identity;
 pub mod inquiry;
 pub mod lifecycle;
 pub mod names;
+pub mod version;

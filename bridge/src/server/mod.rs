@@ -96,6 +96,7 @@ impl Server {
         background.spawn(api.follow_revocations());
         background.spawn(store.clone().follow_replicas());
         background.spawn(store.clone().keep_indexed());
+        background.spawn(store.clone().keep_promoting(accounts.subscribe()));
         background.spawn(health::monitor(store, reporter));
         Ok(Self {
             webhook_addr,

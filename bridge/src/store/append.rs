@@ -11,6 +11,7 @@ use super::error::Result;
 use super::event::{self, StoredEvent};
 use super::settings::Setting;
 use super::sql::{Sql, params};
+use super::times;
 use crate::accounts::{Signed, Verified};
 use crate::clock::Micros;
 use crate::random;
@@ -24,7 +25,7 @@ const MOST_RECEIPTS: usize = 100;
 pub struct Arrival {
     signed: Signed,
     origin: Origin,
-    entity_key: String,
+    pub(super) entity_key: String,
     parent_key: Option<String>,
 }
 
@@ -71,8 +72,7 @@ impl Arrival {
 
 /// Must run inside a transaction. Returns one admission for each arrival.
 pub fn append(sql: &mut Sql, arrivals: &[Arrival]) -> Result<Vec<Admission>> {
-    let now = sql.now();
-    let mut batch = Batch::read(sql, arrivals, now)?;
+    let mut batch = Batch::read(sql, arrivals)?;
     let admissions = arrivals.iter().map(|arrival| batch.admit(arrival)).collect();
     batch.write(sql)?;
     Ok(admissions)
@@ -92,7 +92,8 @@ struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    fn read(sql: &mut Sql, arrivals: &'a [Arrival], now: Micros) -> Result<Self> {
+    fn read(sql: &mut Sql, arrivals: &'a [Arrival]) -> Result<Self> {
+        let now = sql.now();
         let (seq, last_time) = sql
             .first("SELECT seq, received_at FROM events ORDER BY seq DESC LIMIT 1", vec![])?
             .unwrap_or((0, now));
@@ -120,7 +121,7 @@ impl<'a> Batch<'a> {
                 Admission { id, seq, is_new: false },
             ))
         });
-        let (seen, now) = (seen.collect(), now.max(last_time));
+        let (seen, now) = (seen.collect(), times::date(sql, seq + 1, last_time, now)?);
         Ok(Self {
             last,
             now,
@@ -165,7 +166,7 @@ impl<'a> Batch<'a> {
             (Origin::Promotion | Origin::Readmission, Some(earlier)) => return earlier,
         };
 
-        let mut lifecycle = entity.state.count(id, facts, parent.as_ref());
+        let mut lifecycle = entity.state.count(id, facts, parent.as_ref(), self.now);
         lifecycle.maybe_repeat = earlier.is_some() && !by_inquiry;
         self.changed.insert(entity_key);
         self.last.seq = seq;
@@ -201,6 +202,10 @@ impl<'a> Batch<'a> {
             accounts.into_iter().map(|name| params![name]),
         )?;
         sql.execute_in_bulk(&event::insert_statement(), self.events.iter().map(StoredEvent::to_row))?;
+        sql.execute_in_bulk(
+            "INSERT INTO versions (seq, version) VALUES ROWS",
+            self.events.iter().map(|event| params![event.cursor.seq, &event.lifecycle.version]),
+        )?;
         entities::save(sql, self.changed.iter().filter_map(|key| self.entities.get(key)))?;
         sql.execute_each(
             "INSERT INTO repeats SELECT $1, $2 WHERE (SELECT COUNT(*) FROM repeats WHERE seq = $1) < $3",

@@ -1,12 +1,12 @@
 //! Places in the log, and how a reader names them.
 
 use std::fmt;
-use std::ops::Range;
 use std::str::FromStr;
 
 use super::error::{Error, Result};
 use super::settings::Setting;
 use super::sql::{Sql, params};
+use super::times;
 use crate::clock::Micros;
 
 /// The place just after event `seq`, or the start of the log if that is 0.
@@ -48,7 +48,7 @@ impl Start {
         let seq = match self {
             Self::Earliest => 0,
             Self::Latest => head(sql)?,
-            Self::Time(time) => last_before(sql, time)?,
+            Self::Time(time) => times::start_at(sql, time)?,
             Self::After(cursor) => return cursor.check(sql).map(|()| cursor),
         };
         Cursor::at(sql, seq)
@@ -77,31 +77,4 @@ impl Cursor {
 /// The seq of the last event, or 0.
 pub fn head(sql: &mut Sql) -> Result<i64> {
     Ok(sql.one::<Option<i64>>("SELECT MAX(seq) FROM events", vec![])?.unwrap_or(0))
-}
-
-fn last_before(sql: &mut Sql, time: Micros) -> Result<i64> {
-    Ok(last_before_each(sql, &[time])?.pop().unwrap_or(0))
-}
-
-/// For each time, the seq of the last event received before it, or 0. Times never fall, so binary searches
-/// need no index, and they share their round trips.
-pub(super) fn last_before_each(sql: &mut Sql, times: &[Micros]) -> Result<Vec<i64>> {
-    let mut bounds = vec![(0, head(sql)?); times.len()];
-    let middle = |(low, high): (i64, i64)| high - (high - low) / 2;
-    while bounds.iter().any(|(low, high)| low < high) {
-        let probes = bounds.iter().map(|bounds| params![middle(*bounds)]);
-        let received = sql.all_for_each::<Micros>("SELECT received_at FROM events WHERE seq = $1", probes)?;
-        for ((bounds, time), received) in bounds.iter_mut().zip(times).zip(received) {
-            let is_before = bounds.0 == bounds.1 || received.first().is_some_and(|received| received < time);
-            *bounds = if is_before { (middle(*bounds), bounds.1) } else { (bounds.0, middle(*bounds) - 1) };
-        }
-    }
-    Ok(bounds.into_iter().map(|(low, _)| low).collect())
-}
-
-/// The seqs of the events received in `times`.
-pub(super) fn seqs_received(sql: &mut Sql, times: &Range<Micros>) -> Result<Range<i64>> {
-    let start = if times.start == Micros::MIN { 0 } else { last_before(sql, times.start)? + 1 };
-    let end = if times.end == Micros::MAX { i64::MAX } else { last_before(sql, times.end)? + 1 };
-    Ok(start..end)
 }

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::audit::Actor;
 use super::error::Result;
+use super::settings::Setting;
 use super::sql::{Sql, params};
 use super::{Store, StoredEvent, entities, event, log, lookups, refusals, search};
 use crate::rules::identity;
@@ -47,7 +48,14 @@ impl Store {
         // Last, since a second run finds the user's entities through these.
         self.catch_up().await?;
         self.write(move |sql| lookups::forget_users(sql, &entities)).await?;
-        self.on_writer(|sql| sql.purge("refusals")).await
+        self.on_writer(|sql| {
+            if sql.transaction(|sql| Setting::NackReasonsDeleted.get(sql))? != 0 {
+                sql.purge("nack_reasons")?;
+                sql.transaction(|sql| Setting::NackReasonsDeleted.set(sql, 0))?;
+            }
+            sql.purge("refusals")
+        })
+        .await
     }
 }
 
@@ -65,13 +73,25 @@ impl Plan {
                 entities::find(sql, &keys)?.iter().map(|entity| entity.first_seq).collect()
             }
         };
-        let events = search::events_of(sql, &entities)?.len();
         let named = sql.gather(
             "SELECT seq, entity_key FROM events WHERE seq = $1",
             entities.iter().map(|seq| params![*seq]),
         )?;
-        let entities: BTreeMap<i64, String> = named.into_iter().collect();
+        let mut entities: BTreeMap<i64, String> = named.into_iter().collect();
         keys.extend(entities.values().cloned());
+
+        // An event stored as `unknown` is an entity of its own, whatever it is about.
+        let mut after = 0;
+        while let page @ [.., last] = &log::unknown_after(sql, after)?[..] {
+            for StoredEvent { account, body, entity, entity_key, .. } in page.iter().cloned() {
+                let request = refusals::Request { account, signature: Vec::new(), body };
+                if accounts.contains(&request.account) && concerns(&request, &keys, target) {
+                    entities.insert(entity, entity_key);
+                }
+            }
+            after = last.cursor.seq;
+        }
+        let events = search::events_of(sql, &entities.keys().copied().collect())?.len();
 
         let (mut refused, mut after) = (Vec::new(), 0);
         while let page @ [.., (last, _)] = &refusals::read_after(sql, after)?[..] {

@@ -16,6 +16,8 @@ pub enum Error {
         "it was written by a newer release (format {found}; this release knows up to {known}), so it was left untouched"
     )]
     NewerFormat { found: i64, known: i64 },
+    #[error("the next event needs newer schemas than this bridge has; reconnect to one that is upgraded")]
+    NewerSchemas,
     #[error("that is not a cursor")]
     MalformedCursor,
     #[error("the cursor is from another log")]

@@ -8,6 +8,7 @@ use super::sql::{Params, Row, params};
 use crate::clock::Micros;
 use crate::rules::identity::Digest;
 use crate::rules::lifecycle::Annotations;
+use crate::rules::version;
 
 #[derive(Clone, Debug)]
 pub struct StoredEvent {
@@ -37,8 +38,13 @@ pub(super) const STALE: i64 = 1 << 1;
 const CONFLICT: i64 = 1 << 2;
 const MAYBE_REPEAT: i64 = 1 << 3;
 
-pub(super) const COLUMNS: &str = "seq, mark, received_at, account, kind, id, content, entity, entity_key, flags, \
+const COLUMNS: &str = "seq, mark, received_at, account, kind, id, content, entity, entity_key, flags, \
     ordering_key, revision, status, current_status, changed_periods, order_currency, signature, body";
+
+/// Gives the rows that [`StoredEvent::from_row`] reads.
+pub(super) fn select_statement() -> String {
+    format!("SELECT {COLUMNS}, (SELECT version FROM versions WHERE versions.seq = events.seq) FROM events")
+}
 
 pub(super) fn insert_statement() -> String {
     format!("INSERT INTO events ({COLUMNS}, size, status_term) VALUES ROWS")
@@ -91,7 +97,7 @@ impl StoredEvent {
         let (received_at, account, kind) = (row.take()?, row.take()?, row.take()?);
         let (id, content, entity, entity_key) = (row.take()?, row.take()?, row.take()?, row.take()?);
         let flags: i64 = row.take()?;
-        let lifecycle = Annotations {
+        let mut lifecycle = Annotations {
             status_changed: flags & STATUS_CHANGED != 0,
             stale: flags & STALE != 0,
             conflict: flags & CONFLICT != 0,
@@ -109,8 +115,11 @@ impl StoredEvent {
                 .map(i32::from_be_bytes)
                 .collect(),
             order_currency: row.take()?,
+            version: String::new(),
         };
         let (mut signature, mut body): (Vec<u8>, Vec<u8>) = (row.take()?, row.take()?);
+        lifecycle.version =
+            row.take::<Option<_>>()?.unwrap_or_else(|| version::of_format_1(lifecycle.revision));
         let erased = flags & ERASED != 0;
         if erased {
             // Both were padded to their old length.

@@ -9,17 +9,14 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 use waffo_schemas::Finding;
 
-use super::append::{Arrival, Origin};
-use super::cursor::{self, Cursor, Start};
+use super::cursor::{self, Cursor};
 use super::drift::Tally;
 use super::error::Result;
 use super::log::{self, EVENTS_PER_THREAD, Filter};
 use super::lookups::{self, Lookup};
 use super::settings::Setting;
 use super::sql::Sql;
-use super::{Store, StoredEvent};
-use crate::accounts::{Accounts, Signed};
-use crate::rules::identity::Digest;
+use super::{Store, StoredEvent, schema_sets};
 
 /// Bounds the memory of one batch, and how long it keeps the writer from intake.
 const LOOKUPS_PER_BATCH: usize = 8_000;
@@ -36,10 +33,6 @@ struct Batch {
     through: Cursor,
     lookups: BTreeSet<Lookup>,
     drift: Tally,
-}
-
-fn schemas() -> i64 {
-    Digest::of(&[waffo_schemas::FINGERPRINT.as_bytes()]).short()
 }
 
 impl Store {
@@ -69,44 +62,6 @@ impl Store {
             self.write(move |sql| batch.record(sql)).await?;
         }
     }
-
-    /// If the schemas have changed, appends the `unknown` events that now have a kind, and has the index
-    /// rebuilt. Safe to repeat after a crash.
-    pub async fn adopt_schemas(&self, accounts: &Accounts) -> Result<()> {
-        if self.read(|sql| Setting::IndexedWith.get(sql)).await? == schemas() {
-            return Ok(());
-        }
-        let mut after = Some(self.read(|sql| Start::Earliest.resolve(sql)).await?);
-        while let Some(cursor) = after {
-            let unknown =
-                Filter { kinds: [waffo_schemas::UNKNOWN_KIND.to_owned()].into(), ..Filter::default() };
-            let page = self.read(move |sql| log::read_after(sql, cursor, &unknown)).await?;
-            after = (!page.reached_head).then_some(page.through);
-            let promotions = page.events.into_iter().filter_map(|event| promotion(event, accounts));
-            for admission in
-                futures_util::future::try_join_all(promotions.map(|arrival| self.append(arrival))).await?
-            {
-                if admission.is_new {
-                    tracing::info!(event = %admission.id, "appended an event whose kind the schemas now know");
-                }
-            }
-        }
-        self.write(|sql| {
-            sql.execute("DELETE FROM drift", vec![])?;
-            Setting::IndexedThrough.set(sql, 0)?;
-            Setting::IndexedWith.set(sql, schemas())
-        })
-        .await
-    }
-}
-
-fn promotion(event: StoredEvent, accounts: &Accounts) -> Option<Arrival> {
-    let StoredEvent { account, body, signature, content, erased: false, .. } = event else { return None };
-    let facts = waffo_schemas::facts(&body);
-    // Only the new schema may know where this kind names its merchant.
-    let ours = accounts.named(&account).is_none_or(|account| account.owns(&facts));
-    (facts.kind.is_some() && ours)
-        .then(|| Arrival::new(Signed { account, body, signature, facts, content }, Origin::Promotion))
 }
 
 /// An event's look-ups, and the findings that count as drift.
@@ -153,7 +108,7 @@ impl Batch {
         self.through.check(sql)?;
         lookups::record(sql, self.after, self.through.seq, &self.lookups)?;
         self.drift.record(sql)?;
-        if Setting::IndexedWith.get(sql)? != schemas() {
+        if Setting::IndexedWith.get(sql)? != schema_sets::fingerprint() {
             // In a rolling upgrade, this has the next replica that starts rebuild it all.
             Setting::IndexedWith.set(sql, MIXED)?;
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::cursor::{self, Cursor};
 use super::error::Result;
-use super::event::{COLUMNS, StoredEvent};
+use super::event::{self, StoredEvent};
 use super::settings::Setting;
 use super::sql::{Conditions, Row, Sql, params};
 use crate::rules::batch;
@@ -96,7 +96,7 @@ pub(super) fn scan(
 fn read_range(sql: &mut Sql, after: Cursor, last: i64, filter: &Filter) -> Result<Vec<StoredEvent>> {
     let mut conditions = filter.conditions();
     conditions.compare("seq >", after.seq).compare("seq <=", last);
-    let statement = format!("SELECT {COLUMNS} FROM events WHERE {} ORDER BY seq", conditions.clause());
+    let statement = format!("{} WHERE {} ORDER BY seq", event::select_statement(), conditions.clause());
     let rows: Vec<Row> = sql.all(&statement, conditions.params)?;
     rows.into_iter().map(|row| StoredEvent::from_row(after.log, row)).collect()
 }
@@ -107,9 +107,18 @@ pub fn load_page(sql: &mut Sql, seqs: &[i64]) -> Result<Vec<StoredEvent>> {
     let sizes =
         sql.gather("SELECT seq, size FROM events WHERE seq = $1", seqs.iter().take(PAGE_EVENTS).map(by_seq))?;
     let log = Setting::LogId.get(sql)?;
-    let statement = format!("SELECT {COLUMNS} FROM events WHERE seq = $1");
+    let statement = event::select_statement() + " WHERE seq = $1";
     let rows: Vec<Row> = sql.gather(&statement, fitting_a_page(&sizes).iter().map(by_seq))?;
     rows.into_iter().map(|row| StoredEvent::from_row(log, row)).collect()
+}
+
+/// The next page of events that were stored with no kind. Empty at the end.
+pub(super) fn unknown_after(sql: &mut Sql, after: i64) -> Result<Vec<StoredEvent>> {
+    let seqs = sql.all(
+        "SELECT seq FROM events WHERE kind = $1 AND seq > $2 ORDER BY kind, seq LIMIT $3",
+        params![waffo_schemas::UNKNOWN_KIND, after, PAGE_EVENTS],
+    )?;
+    load_page(sql, &seqs)
 }
 
 /// Takes rows' numbers and sizes, and gives the numbers of the first that fit.

@@ -24,12 +24,14 @@ pub mod overdue;
 mod postgres;
 pub mod refusals;
 pub mod restore;
+pub mod schema_sets;
 pub mod search;
 mod settings;
 mod signals;
 mod sql;
 mod sqlite;
 pub mod statistics;
+pub mod times;
 pub mod tokens;
 mod writer;
 

@@ -8,7 +8,7 @@ use waffo_schemas::{Facts, IdType, Kind};
 use super::entities::{self, StoredEntity};
 use super::error::Result;
 use super::sql::{Sql, params};
-use super::{StoredEvent, event, log};
+use super::{StoredEvent, event, log, times};
 use crate::clock::{self, DAY, Micros};
 use crate::rules::identity;
 use crate::rules::inquiry::{INQUIRIES, Inquiry};
@@ -104,11 +104,12 @@ impl Survey {
         let next_due = inquiry.next_due.as_deref().and_then(text).and_then(clock::parse_rfc3339);
         let (open, steady) = (state.is_open(kind), has_status(state, &inquiry.steady));
         let reversible = has_status(state, &inquiry.reversible);
+        let is_misdated = current.received_at > self.now + times::JITTER;
         let reasons = [
             (reversible && current.received_at > self.now - REVERSIBLE_FOR, "may have been reversed"),
             (open && steady && next_due.is_some_and(is_past), "renewal overdue"),
             (open && (self.all_open || (kind.recurring && !steady)), "still open"),
-            (open && !steady && is_past(current.received_at), "open too long"),
+            (open && !steady && (is_past(current.received_at) || is_misdated), "open too long"),
         ];
         let (_, reason) = reasons.into_iter().find(|(applies, _)| *applies)?;
 

@@ -9,7 +9,7 @@ use super::error::Result;
 use super::event::{self, StoredEvent};
 use super::log::{self, Filter};
 use super::sql::{Sql, params};
-use super::{cursor, lookups};
+use super::{lookups, times};
 use crate::clock::Micros;
 use crate::rules::identity::Digest;
 
@@ -30,16 +30,18 @@ pub struct Found {
 impl Search {
     /// Newest first.
     pub fn run(&self, sql: &mut Sql, before: Option<i64>, limit: usize) -> Result<Found> {
-        let seqs = cursor::seqs_received(sql, &self.received)?;
+        let mut seqs = times::seqs_received(sql, &self.received)?;
+        seqs.retain_mut(|seqs| {
+            seqs.end = seqs.end.min(before.unwrap_or(i64::MAX));
+            !seqs.is_empty()
+        });
         let named = self.id.as_ref().map(|id| events_naming(sql, id)).transpose()?;
         // One statement for each kind follows that kind's index in order, and never reads a body.
         let mut found: Vec<i64> = Vec::new();
         for kind in &self.filter.with_kinds_named(sql)?.kinds {
             let one_kind = Filter { accounts: self.filter.accounts.clone(), kinds: [kind.clone()].into() };
             let mut conditions = one_kind.conditions();
-            conditions
-                .compare("seq >=", seqs.start)
-                .compare("seq <", seqs.end.min(before.unwrap_or(i64::MAX)));
+            conditions.within("seq", &seqs);
             conditions.any_of("status_term", self.status.as_deref().map(event::status_term));
             if let Some(named) = &named {
                 conditions.among("seq", named.iter().copied());

@@ -14,6 +14,8 @@ pub enum Setting {
     /// A digest of the schemas that they were derived with; 0 if replicas used different ones.
     IndexedWith,
     LastGroupId,
+    /// 1 if rows have left `nack_reasons` since an erasure last purged it.
+    NackReasonsDeleted,
 }
 
 impl Setting {
@@ -24,6 +26,7 @@ impl Setting {
             Self::IndexedThrough => "indexed_through",
             Self::IndexedWith => "indexed_with",
             Self::LastGroupId => "last_group_id",
+            Self::NackReasonsDeleted => "nack_reasons_deleted",
         }
     }
 

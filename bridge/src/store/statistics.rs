@@ -43,9 +43,3 @@ pub fn gather(sql: &mut Sql, now: Micros) -> Result<Statistics> {
         )?,
     })
 }
-
-/// How many events were received between each of `times` and the next. The log has no gaps, so this
-/// is a matter of subtraction.
-pub fn traffic(sql: &mut Sql, times: &[Micros]) -> Result<Vec<u64>> {
-    Ok(cursor::last_before_each(sql, times)?.windows(2).map(|pair| pair[1].abs_diff(pair[0])).collect())
-}

@@ -34,6 +34,7 @@ fn kind(model: &Model, kind: &Kind) -> TokenStream {
     let name = &kind.name;
     let event_types = kind.events.iter().map(|event| &event.event_type);
     let recurring = model.holder(kind, Role::Recurring).is_some();
+    let has_update_time = model.holder(kind, Role::UpdateTime).is_some();
     let in_parent_currency = model.reach(&kind.object).iter().any(|at| at.field.has(Role::InParentCurrency));
     let recognised_by = match model.holder(kind, Role::RecognisesKind) {
         Some(Field { key, .. }) => quote!(Some(#key)),
@@ -52,6 +53,7 @@ fn kind(model: &Model, kind: &Kind) -> TokenStream {
             name: #name,
             event_types: &[#(#event_types),*],
             recurring: #recurring,
+            has_update_time: #has_update_time,
             in_parent_currency: #in_parent_currency,
             recognised_by: #recognised_by,
             statuses: #statuses,

@@ -22,7 +22,7 @@ fn every_order(history: &[Body]) -> Vec<(Vec<usize>, Vec<Annotations>)> {
     let (facts, ids): (Vec<_>, Vec<_>) = bodies.iter().map(|body| identity::read("test", body)).unzip();
     let count = |order: Vec<usize>| {
         let mut entity = Entity::new("test", "key", &facts[order[0]], None);
-        let events = order.iter().map(|&n| entity.count(ids[n], &facts[n], None)).collect();
+        let events = order.iter().map(|&n| entity.count(ids[n], &facts[n], None, 0)).collect();
         (order, events)
     };
     permutations(bodies.len()).into_iter().map(count).collect()
@@ -30,7 +30,14 @@ fn every_order(history: &[Body]) -> Vec<(Vec<usize>, Vec<Annotations>)> {
 
 #[track_caller]
 fn assert_always_ends(history: &[Body], status: &str, conflict: bool) {
+    let is_dated = waffo_schemas::facts(&Vec::from(&history[0])).kind.unwrap().has_update_time;
+    let mut last_versions = std::collections::BTreeSet::new();
     for (order, events) in every_order(history) {
+        for pair in events.windows(2) {
+            assert!(pair[0].version <= pair[1].version, "{order:?}");
+            assert!(pair[0].version < pair[1].version || !pair[1].status_changed, "{order:?}");
+        }
+        last_versions.insert(events[events.len() - 1].version.clone());
         let mut current = "";
         for (revision, event) in (1..).zip(&events) {
             assert_eq!(event.revision, revision);
@@ -40,6 +47,7 @@ fn assert_always_ends(history: &[Body], status: &str, conflict: bool) {
         }
         assert_eq!((current, events[events.len() - 1].conflict), (status, conflict), "{order:?}");
     }
+    assert!(last_versions.len() == 1 || !is_dated, "{last_versions:?}");
 }
 
 #[test]

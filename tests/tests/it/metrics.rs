@@ -93,7 +93,7 @@ async fn what_is_stored_survives_a_restart_and_a_groups_series_follow_the_group(
     assert_eq!((all["group_paused{group=shop}"], all["group_members{group=shop}"]), (1.0, 1.0));
 
     member.leave().await;
-    run(&mut bridge.cli(&["groups", "delete", "shop"])).await.success();
+    run(&mut bridge.cli(&["groups", "delete", "shop", "--yes"])).await.success();
     assert!(samples(&bridge).await.keys().all(|series| !series.contains("shop")));
 }
 

@@ -39,7 +39,7 @@ async fn groups_are_created_changed_rewound_and_deleted() {
         ("pause shop", "shop paused 0 0 0 0 default payment 3 10s"),
         ("update shop --retries none", "shop paused 0 0 0 0 default payment 1 10s"),
         ("resume shop", "shop running 0 0 0 0 default payment 1 10s"),
-        ("rewind shop --to 1h", "shop running 0 1 TIME 0 0 default payment 1 10s"),
+        ("rewind shop --to 1h --before-start --yes", "shop running 0 1 TIME 0 0 default payment 1 10s"),
         ("list", "shop running 0 1 TIME 0 0 default payment 1 10s"),
     ] {
         assert_eq!(lines(&bridge, &format!("groups {command}")).await[1..], [row]);
@@ -49,7 +49,7 @@ async fn groups_are_created_changed_rewound_and_deleted() {
     typing(&bridge, "groups create shop --from earliest").await.assert_error(&["shop", "already"]);
     typing(&bridge, "groups update shop --deadline 1ms").await.assert_error(&["deadline", "100 ms"]);
     typing(&bridge, "groups rewind shop --to latest").await.assert_error(&["never skips"]);
-    assert_eq!(lines(&bridge, "groups delete shop").await, ["Deleted shop."]);
+    assert_eq!(lines(&bridge, "groups delete shop --yes").await, ["Deleted shop."]);
     typing(&bridge, "groups pause shop").await.assert_error(&["no group", "shop"]);
 }
 

@@ -73,6 +73,10 @@ async fn check(release: &Path, bridge: &Bridge) {
     let mut stream =
         owner.open("Subscribe", [json!({ "start": { "afterCursor": newest["cursor"] } })]).await.unwrap();
     let next = &stream.gather("events", 1).await[0];
+    let earlier = owner.ask("ListEvents", json!({ "id": "PO202603050600000001" })).await["events"].take();
+    let versions =
+        Vec::from_iter(earlier.as_array().unwrap().iter().map(|event| event["version"].as_str().unwrap()));
+    assert!(versions.len() == 3 && versions.is_sorted_by(|newer, older| newer >= older), "{versions:?}");
     assert_holds(
         next,
         &json!({ "kind": "payout", "revision": 3, "stale": true, "currentStatus": "FULL_REVERSED" }),

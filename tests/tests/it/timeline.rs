@@ -3,7 +3,7 @@
 use serde_json::json;
 use tonic::Code;
 use waffo_proto::bridge::v1::*;
-use waffo_tests::{Body, Bridge, Setup, account_config};
+use waffo_tests::{Body, Bridge, Setup, account_config, run};
 
 use crate::fixtures::*;
 
@@ -74,6 +74,13 @@ async fn links_stay_within_an_account() {
     assert_eq!(entities(&bridge.timeline("R1", &[]).await), ["R1"]);
     assert_eq!(entities(&bridge.timeline("A1", &[]).await), ["A1", "R1"]);
     assert_eq!(entities(&bridge.timeline("A1", &["live"]).await), ["A1"]);
+    // A test payment must not answer "is this order paid?".
+    let caller = bridge.caller("").await;
+    for request in [json!({ "id": "A1" }), json!({ "id": "A1", "accounts": ["live"], "allAccounts": true })] {
+        assert_eq!(caller.try_ask("GetTimeline", request).await.unwrap_err().code(), Code::InvalidArgument);
+    }
+    let printed = run(&mut bridge.cli(&["timeline", "A1"])).await.success();
+    assert!(printed.contains("live/payment/A1") && printed.contains("sandbox/refund/R1"), "{printed}");
     let sandbox = ListEventsRequest { accounts: vec!["sandbox".into()], ..Default::default() };
     assert_eq!(entities(&search(&bridge, sandbox).await), ["R1"]);
 }

@@ -70,17 +70,13 @@ pub async fn query(call: &Call, filter: DeliveryFilter) -> Result<Query, Status>
     })
 }
 
-pub fn record_id(record: &Record) -> String {
-    format!("{}:{}", record.group, record.place.seq)
-}
-
 pub fn locate(groups: &[Group], record_id: &str) -> Option<Place> {
     let (name, seq) = record_id.trim().split_once(':')?;
     Some(Place { seq: seq.parse().ok()?, group: groups.iter().find(|group| group.name == name)?.id })
 }
 
 pub fn describe(record: Record, view: View) -> DeliveryRecord {
-    let (id, progress) = (record_id(&record), record.progress);
+    let (id, progress) = (record.id(), record.progress);
     let status = match progress.outcome {
         Outcome::Pending => DeliveryStatus::Pending,
         Outcome::Success => DeliveryStatus::Success,

@@ -10,6 +10,7 @@ use crate::grpc::{Call, paging, requests};
 use crate::rules::attempts::Policy;
 use crate::rules::names;
 use crate::store::groups::Group;
+use crate::store::groups::rewind::Rewind;
 use crate::store::{self, Sql};
 
 const MOST_WAITS: usize = 100;
@@ -49,12 +50,22 @@ pub async fn update_group(call: &Call, request: UpdateGroupRequest) -> Result<Up
 }
 
 pub async fn rewind_group(call: &Call, request: RewindGroupRequest) -> Result<RewindGroupResponse, Status> {
-    let to = requests::start(request.to)?;
-    let rewind = move |sql: &mut Sql| {
+    let rewind = Rewind { to: requests::start(request.to)?, before_start: request.before_start };
+    let name = request.name.clone();
+    let read = call.store.read(move |sql| {
+        let group = Group::named(sql, &name)?;
+        Ok((rewind.forecast(sql, &group)?, describe(sql, group)?))
+    });
+    let (forecast, as_it_was) = read.await?;
+    let apply = move |sql: &mut Sql| {
         let mut group = Group::named(sql, &request.name)?;
-        group.rewind(sql, to).map(|()| group)
+        rewind.apply(sql, &mut group).map(|()| group)
     };
-    Ok(RewindGroupResponse { group: change(call, "rewind", rewind).await?, ..Default::default() })
+    Ok(RewindGroupResponse {
+        group: if request.dry_run { Some(as_it_was) } else { change(call, "rewind", apply).await? },
+        replayed_events: forecast.replayed,
+        events_before_start: forecast.before_start,
+    })
 }
 
 pub async fn delete_group(call: &Call, request: DeleteGroupRequest) -> Result<DeleteGroupResponse, Status> {
@@ -89,7 +100,8 @@ async fn change(
 }
 
 fn describe(sql: &mut Sql, group: Group) -> store::Result<v1::Group> {
-    let standing = group.standing(sql, clock::now())?;
+    let now = sql.now();
+    let standing = group.standing(sql, now)?;
     Ok(v1::Group {
         name: group.name,
         accounts: group.filter.accounts.into_iter().collect(),

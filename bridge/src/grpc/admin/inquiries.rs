@@ -7,12 +7,12 @@ use tonic::{Code, Status};
 use waffo_proto::bridge::v1::*;
 
 use crate::accounts::Account;
-use crate::clock::{self, HOUR};
+use crate::clock::HOUR;
 use crate::grpc::status::{internal, invalid, status};
 use crate::grpc::{Call, requests};
 use crate::rules::inquiry::{Answer, INQUIRIES};
-use crate::store::Arrival;
 use crate::store::overdue::Survey;
+use crate::store::{Arrival, Sql};
 
 pub async fn list_questions(
     call: &Call,
@@ -20,9 +20,11 @@ pub async fn list_questions(
 ) -> Result<ListQuestionsResponse, Status> {
     let account = account(call, &request.account)?;
     let patience = request.older_than.map_or(Ok(HOUR), |age| requests::wait("older_than", age))?;
-    let survey =
-        Survey { account: account.name.clone(), now: clock::now(), patience, all_open: request.all_open };
-    let (questions, last) = call.store.read(move |sql| survey.page(sql, &request.page_token)).await?;
+    let (name, all_open) = (account.name.clone(), request.all_open);
+    let survey = move |sql: &mut Sql| {
+        Survey { account: name, now: sql.now(), patience, all_open }.page(sql, &request.page_token)
+    };
+    let (questions, last) = call.store.read(survey).await?;
     let questions = questions.into_iter().map(|question| Question {
         kind: question.kind.to_owned(),
         id: question.id,

@@ -6,7 +6,7 @@ use waffo_proto::bridge::v1::*;
 use crate::clock::{self, HOUR, to_timestamp};
 use crate::grpc::status::denied;
 use crate::grpc::{Call, paging};
-use crate::store::{cursor, drift, statistics};
+use crate::store::{self, cursor, drift};
 
 pub async fn list_drift(call: &Call, request: ListDriftRequest) -> Result<ListDriftResponse, Status> {
     if call.grant.is_limited() {
@@ -40,7 +40,7 @@ pub async fn get_traffic(call: &Call, _: GetTrafficRequest) -> Result<GetTraffic
     let this_hour = clock::now() / HOUR;
     let times: Vec<_> = (this_hour - 23..=this_hour + 1).map(|hour| hour * HOUR).collect();
     let read = call.store.read(move |sql| {
-        let counts = statistics::traffic(sql, &times)?;
+        let counts = store::times::counts_between(sql, &times)?;
         let hours = times
             .iter()
             .zip(counts)

@@ -4,7 +4,6 @@ use tonic::Status;
 use waffo_proto::bridge::v1::{DeliveryFilter, ResendRequest, ResendResponse, ResendResult};
 
 use super::deliveries::{self, NO_SUCH_DELIVERY};
-use crate::clock;
 use crate::grpc::status::invalid;
 use crate::grpc::{Call, paging};
 use crate::store::audit::Actor;
@@ -63,9 +62,7 @@ async fn failures(
     let read = call.store.read(move |sql| {
         let mut records = query.list(sql, Order::OldestFirst, after, MOST_RESENT + 1)?;
         let next_page_token = paging::finish(&mut records, MOST_RESENT, |last| last.place.to_string());
-        let targets = records
-            .iter()
-            .map(|record| Target { id: deliveries::record_id(record), place: Some(record.place) });
+        let targets = records.iter().map(|record| Target { id: record.id(), place: Some(record.place) });
         let total = count_all.then(|| query.count(sql)).transpose()?;
         Ok(Batch { targets: targets.collect(), next_page_token, total })
     });
@@ -82,9 +79,9 @@ fn foresee(sql: &mut Sql, targets: Vec<Target>) -> store::Result<Vec<ResendResul
 }
 
 fn carry_out(sql: &mut Sql, targets: Vec<Target>, actor: &Actor) -> store::Result<Vec<ResendResult>> {
-    let mut results = Vec::new();
+    let (mut results, now) = (Vec::new(), sql.now());
     for Target { id, place } in targets {
-        let outcome = place.map_or(Ok(None), |place| delivery_log::resend(sql, place, clock::now()))?;
+        let outcome = place.map_or(Ok(None), |place| delivery_log::resend(sql, place, now))?;
         results.push(result(id, outcome));
     }
     let resent = accepted(&results);

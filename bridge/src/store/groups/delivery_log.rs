@@ -10,10 +10,10 @@ use super::queue::{self, COLUMNS, Queued};
 use crate::clock::Micros;
 use crate::rules::attempts::{Outcome, Progress, ResendRefusal};
 use crate::rules::identity::{self, Digest};
-use crate::store::cursor;
 use crate::store::error::Result;
 use crate::store::log::Filter;
 use crate::store::sql::{Conditions, Row, Sql, params};
+use crate::store::times;
 
 /// What one group did with one event.
 #[derive(Debug)]
@@ -28,6 +28,13 @@ pub struct Record {
     pub member: Option<String>,
     /// The consumer's words at its last nack.
     pub reason: Option<String>,
+}
+
+impl Record {
+    /// What an operator calls it.
+    pub fn id(&self) -> String {
+        format!("{}:{}", self.group, self.place.seq)
+    }
 }
 
 /// Where a row stands in the log of all groups.
@@ -127,15 +134,12 @@ impl Query {
     /// The query as several that each follow one index in order: one for each group, kind and outcome.
     /// So a page costs the same however rare its rows are.
     fn branches(&self, sql: &mut Sql) -> Result<Vec<(i64, Conditions<'_>)>> {
-        let seqs = cursor::seqs_received(sql, &self.created)?;
+        let seqs = times::seqs_received(sql, &self.created)?;
         let kinds = Filter { kinds: self.kinds.clone(), ..Filter::default() }.with_kinds_named(sql)?.kinds;
         let mut branches = Vec::new();
         for group in &self.groups {
             let mut conditions = Conditions::default();
-            conditions
-                .compare("group_id =", group.id)
-                .compare("seq >=", seqs.start)
-                .compare("seq <", seqs.end);
+            conditions.compare("group_id =", group.id).within("seq", &seqs);
             if self.selection == Selection::Resendable {
                 conditions.require("(state = 3 OR (state IN (1, 2) AND due_at <> 0))");
             }

@@ -1,14 +1,15 @@
 //! One transaction between a group and its members on this replica: take what they report, reclaim
-//! what is overdue or lost, and hand out what they have room for.
+//! what lost members held, and hand out what they have room for.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::str::FromStr;
 
 use super::Group;
+use super::delivery_log::{self, Place, Record};
 use super::queue::{self, Queued};
 use crate::clock::{Micros, SECOND};
-use crate::rules::attempts::{Failure, Policy, State};
+use crate::rules::attempts::{Failure, State};
 use crate::store::cursor;
 use crate::store::error::Result;
 use crate::store::sql::{Sql, params};
@@ -44,8 +45,12 @@ pub struct Report {
 #[derive(Clone, Debug)]
 pub enum Verdict {
     Ack,
-    Extend,
-    Nack { reason: String, retry_after: Option<Micros> },
+    /// Its deadline passed with no answer.
+    Missed,
+    Nack {
+        reason: String,
+        retry_after: Option<Micros>,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -56,7 +61,7 @@ pub struct Departure {
 }
 
 /// Names one handout of one delivery.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ticket {
     pub seq: i64,
     handout: u32,
@@ -78,6 +83,8 @@ pub struct Exchanged {
     pub held: usize,
     /// Another exchange could hand out more at once.
     pub has_more: bool,
+    /// The deliveries that it left with no attempts.
+    pub exhausted: Vec<Record>,
 }
 
 /// What one member can still take.
@@ -92,7 +99,11 @@ impl Exchange {
     pub fn run(&self, sql: &mut Sql, now: Micros) -> Result<Exchanged> {
         let mut group = Group::with_id(sql, self.group)?;
         let alive = self.renew_members(sql, now)?;
-        let in_flight = self.settle(sql, &group, &alive, now)?;
+        let (in_flight, ended) = self.settle(sql, &group, &alive, now)?;
+        let exhausted = ended.iter().filter(|delivery| delivery.progress.is_exhausted());
+        let exhausted =
+            Vec::from_iter(exhausted.map(|delivery| Place { seq: delivery.seq, group: group.id }));
+        let exhausted = delivery_log::records(sql, &exhausted)?;
 
         let mut seats: Vec<Seat> = self.members.iter().map(|member| Seat::new(member, &in_flight)).collect();
         let room =
@@ -113,17 +124,18 @@ impl Exchange {
         let mut handouts: HashMap<i64, Vec<Handout>> = HashMap::new();
         due.retain_mut(|delivery| {
             let Some(seat) = Seat::choose(&mut seats, delivery) else { return false };
-            handouts.entry(seat.member.id).or_default().push(seat.take(delivery, &group.policy, now));
+            handouts.entry(seat.member.id).or_default().push(seat.take(delivery, now));
             true
         });
         queue::save(sql, group.id, &due)?;
         let held = seats.iter().map(|seat| seat.held).sum();
-        Ok(Exchanged { handouts, ack_deadline: group.policy.ack_deadline, held, has_more })
+        Ok(Exchanged { handouts, ack_deadline: group.policy.ack_deadline, held, has_more, exhausted })
     }
 
     /// Whether running it would change anything. This only reads, so an idle group never holds up intake.
-    pub fn has_work(&self, sql: &mut Sql, now: Micros) -> Result<bool> {
+    pub fn has_work(&self, sql: &mut Sql) -> Result<bool> {
         let group = Group::with_id(sql, self.group)?;
+        let now = sql.now();
         let leases = self.leases(sql)?;
         let in_flight = queue::in_flight(sql, group.id)?;
         let has_room =
@@ -131,7 +143,7 @@ impl Exchange {
         let mut has_due = |suspect| queue::due(sql, group.id, suspect, now, 1).map(|due| !due.is_empty());
         Ok(!(self.reports.is_empty() && self.departures.is_empty())
             || self.members.iter().any(|member| member.needs_renewing(&leases, now))
-            || in_flight.iter().any(|held| held.progress.due_at <= now)
+            || leases.values().any(|until| *until <= now)
             || (has_room && (has_due(false)? || has_due(true)? || cursor::head(sql)? > group.queued_through)))
     }
 
@@ -160,14 +172,14 @@ impl Exchange {
         Ok(alive)
     }
 
-    /// Ends the attempts that are over, and returns those still in flight, in log order.
+    /// Ends the attempts that are over, and returns those still in flight, in log order, and those ended.
     fn settle(
         &self,
         sql: &mut Sql,
         group: &Group,
         alive: &BTreeSet<i64>,
         now: Micros,
-    ) -> Result<Vec<Queued>> {
+    ) -> Result<(Vec<Queued>, Vec<Queued>)> {
         let policy = &group.policy;
         let mut held: BTreeMap<i64, Queued> =
             queue::in_flight(sql, self.group)?.into_iter().map(|held| (held.seq, held)).collect();
@@ -180,7 +192,7 @@ impl Exchange {
             };
             match &report.verdict {
                 Verdict::Ack => delivery.progress.succeed(now),
-                Verdict::Extend => delivery.progress.extend(policy, now),
+                Verdict::Missed => delivery.progress.fail(Failure::MissedDeadline, policy, None, now),
                 Verdict::Nack { reason, retry_after } => {
                     delivery.progress.fail(Failure::Nacked, policy, *retry_after, now);
                     reasons.push((delivery.seq, reason.as_str()));
@@ -189,18 +201,11 @@ impl Exchange {
             changed.insert(delivery.seq);
         }
         for delivery in held.values_mut().filter(|delivery| delivery.progress.state == State::InFlight) {
-            if self
-                .departures
-                .iter()
-                .any(|departure| departure.blameless && departure.member == delivery.member_id)
-            {
-                delivery.progress.release(now);
-            } else if !alive.contains(&delivery.member_id) {
-                delivery.progress.lose(policy, now);
-            } else if delivery.progress.due_at <= now {
-                delivery.progress.fail(Failure::MissedDeadline, policy, None, now);
-            } else {
-                continue;
+            match self.departures.iter().find(|departure| departure.member == delivery.member_id) {
+                Some(Departure { blameless: false, .. }) => delivery.progress.lose(policy, now),
+                None if alive.contains(&delivery.member_id) => continue,
+                // A lease runs out when a replica is dead or slow, which says nothing against the event.
+                _ => delivery.progress.release(now),
             }
             changed.insert(delivery.seq);
         }
@@ -215,7 +220,7 @@ impl Exchange {
         let (in_flight, ended): (Vec<_>, Vec<_>) =
             held.into_values().partition(|held| held.progress.state == State::InFlight);
         queue::elect_heads(sql, self.group, &ended.iter().map(|delivery| delivery.lane).collect())?;
-        Ok(in_flight)
+        Ok((in_flight, ended))
     }
 }
 
@@ -255,13 +260,13 @@ impl<'a> Seat<'a> {
             .min_by_key(|seat| (seat.member.id == delivery.member_id, seat.held))
     }
 
-    fn take(&mut self, delivery: &mut Queued, policy: &Policy, now: Micros) -> Handout {
+    fn take(&mut self, delivery: &mut Queued, now: Micros) -> Handout {
         self.held += 1;
         self.holds_suspect |= delivery.progress.is_suspect();
         delivery.member_id = self.member.id;
         delivery.new_member = Some(self.member.name.clone());
         let progress = &mut delivery.progress;
-        progress.hand_out(policy, now);
+        progress.hand_out(now);
         let ticket = Ticket { seq: delivery.seq, handout: progress.handouts };
         Handout { ticket, attempt: progress.attempts, replayed: progress.replayed }
     }

@@ -3,6 +3,7 @@
 pub mod delivery_log;
 pub mod exchange;
 mod queue;
+pub mod rewind;
 pub mod upkeep;
 
 use super::cursor::{self, Start};
@@ -10,12 +11,13 @@ use super::error::{Error, Result};
 use super::log::Filter;
 use super::settings::Setting;
 use super::sql::{FromRow, List, Row, Sql, params};
+use super::times;
 use crate::clock::Micros;
 use crate::rules::attempts::Policy;
 
 const MOST_GROUPS: i64 = 1_000;
 const SELECT: &str = "SELECT id, name, accounts, kinds, retry_waits, ack_deadline, paused, queued_through,
-    rewound_from FROM consumer_groups";
+    rewound_from, started_after FROM consumer_groups";
 
 #[derive(Clone, Debug)]
 pub struct Group {
@@ -26,6 +28,7 @@ pub struct Group {
     pub paused: bool,
     pub queued_through: i64,
     rewound_from: i64,
+    started_after: i64,
 }
 
 /// How a group is doing.
@@ -91,7 +94,8 @@ impl Group {
         let Policy { waits, ack_deadline } = &self.policy;
         sql.execute(
             "UPDATE consumer_groups
-             SET retry_waits = $2, ack_deadline = $3, paused = $4, queued_through = $5, rewound_from = $6
+             SET retry_waits = $2, ack_deadline = $3, paused = $4, queued_through = $5, rewound_from = $6,
+                started_after = $7
              WHERE id = $1",
             params![
                 self.id,
@@ -99,24 +103,21 @@ impl Group {
                 *ack_deadline,
                 self.paused,
                 self.queued_through,
-                self.rewound_from
+                self.rewound_from,
+                self.started_after
             ],
         )
     }
 
-    pub fn rewind(&mut self, sql: &mut Sql, to: Start) -> Result<()> {
-        let target = to.resolve(sql)?.seq;
-        // The group moves past skipped events only while it has members, so look at what lies between.
-        if self.backlog(sql, target)?.0 > 0 {
-            return Err(Error::RewindAhead);
+    /// Where it began, in a form that still means something in a log restored from before then.
+    pub fn lasting_start(&self, sql: &mut Sql) -> Result<Start> {
+        if self.started_after == 0 {
+            return Ok(Start::Earliest);
         }
-        queue::park_after(sql, self.id, target)?;
-        self.rewound_from = self.rewound_from.max(self.queued_through);
-        self.queued_through = target;
-        self.save(sql)
+        Ok(Start::Time(times::received_by(sql, self.started_after)? + 1))
     }
 
-    /// Frees the name at once. [`upkeep`] clears the deliveries, a few at a time.
+    /// Frees the name at once. [`upkeep`] clears the deliveries and their nack reasons, a few at a time.
     pub fn delete(self, sql: &mut Sql) -> Result<()> {
         sql.execute("UPDATE consumer_groups SET name = NULL WHERE id = $1", params![self.id])?;
         sql.execute("DELETE FROM members WHERE group_id = $1", params![self.id])
@@ -124,7 +125,7 @@ impl Group {
 
     pub fn standing(&self, sql: &mut Sql, now: Micros) -> Result<Standing> {
         let head = cursor::head(sql)?;
-        let (unqueued, first_unqueued) = self.backlog(sql, head)?;
+        let (unqueued, first_unqueued) = self.events_between(sql, self.queued_through, head)?;
         let (open, first_open) = queue::open_through(sql, self.id, self.queued_through)?;
         let oldest = first_open.or(first_unqueued);
         let (failed, exhausted) = queue::failures(sql, self.id)?;
@@ -132,19 +133,18 @@ impl Group {
         Ok(Standing {
             members: sql.all(members, params![self.id, now])?,
             lag: open + unqueued,
-            oldest_unacknowledged: sql
-                .first("SELECT received_at FROM events WHERE seq = $1", params![oldest])?,
+            oldest_unacknowledged: oldest.map(|seq| times::received_by(sql, seq)).transpose()?,
             failed,
             exhausted,
         })
     }
 
-    /// How many of its events up to `through` have no delivery yet, and the first of them.
-    fn backlog(&self, sql: &mut Sql, through: i64) -> Result<(u64, Option<i64>)> {
+    /// How many events after `after` and up to `through` match its filter, and the first of them.
+    fn events_between(&self, sql: &mut Sql, after: i64, through: i64) -> Result<(u64, Option<i64>)> {
         // Naming the kinds lets the count run on their index, and not on the bodies.
         let filter = self.filter.with_kinds_named(sql)?;
         let mut conditions = filter.conditions();
-        conditions.compare("seq >", self.queued_through).compare("seq <=", through);
+        conditions.compare("seq >", after).compare("seq <=", through);
         sql.one(
             &format!("SELECT COUNT(*), MIN(seq) FROM events WHERE {}", conditions.clause()),
             conditions.params,
@@ -165,6 +165,7 @@ impl FromRow for Group {
             paused: row.take()?,
             queued_through: row.take()?,
             rewound_from: row.take()?,
+            started_after: row.take()?,
         })
     }
 }

@@ -1,5 +1,7 @@
 //! Builds a `WHERE` clause from the filters that a request happens to have.
 
+use std::ops::Range;
+
 use super::{Params, Value};
 
 #[derive(Clone, Default)]
@@ -38,6 +40,16 @@ impl<'a> Conditions<'a> {
         } else {
             format!("{column} IN ({})", values.join(","))
         })
+    }
+
+    /// `ranges` are in order. An empty list allows nothing.
+    pub fn within(&mut self, column: &str, ranges: &[Range<i64>]) -> &mut Self {
+        let (Some(first), Some(last)) = (ranges.first(), ranges.last()) else { return self.require("1 = 0") };
+        // One span with holes, which an index can walk in order.
+        for pair in ranges.windows(2) {
+            self.require(format!("{column} NOT BETWEEN {} AND {}", pair[0].end, pair[1].start - 1));
+        }
+        self.compare(&format!("{column} >="), first.start).compare(&format!("{column} <"), last.end)
     }
 
     pub fn require(&mut self, clause: impl Into<String>) -> &mut Self {

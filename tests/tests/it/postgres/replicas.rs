@@ -130,7 +130,7 @@ async fn a_commit_notifies_and_a_reader_still_wakes_if_the_notification_is_lost(
 async fn a_token_made_and_revoked_on_one_replica_opens_and_ends_streams_on_the_other() {
     let [a, b] = two_replicas().await;
     let owner = a.close().await;
-    let token = owner.grant(json!({ "name": "reader", "scopes": ["read"] })).await.token;
+    let token = owner.grant(json!({ "name": "reader", "scopes": ["read", "consume"] })).await.token;
     let mut stream =
         b.caller(&token).await.open("Subscribe", [json!({ "start": { "earliest": true } })]).await.unwrap();
     a.waffo().deliver(paid("1")).await;

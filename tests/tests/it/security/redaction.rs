@@ -56,10 +56,10 @@ async fn markers_reach_only_the_scopes_that_cover_them() {
     let planted = bodies.concat() + &reason;
     let mut plain_token = String::new();
     for (scopes, classes) in [
-        (&["read"][..], ""),
-        (&["read", "personal"], "P"),
-        (&["read", "secrets"], "S"),
-        (&["read", "personal", "secrets"], "PSBU"),
+        (&["read", "consume"][..], ""),
+        (&["read", "consume", "personal"], "P"),
+        (&["read", "consume", "secrets"], "S"),
+        (&["read", "consume", "personal", "secrets"], "PSBU"),
     ] {
         let name = scopes.join("-");
         let reader = owner.grant(json!({ "name": name, "scopes": scopes })).await;

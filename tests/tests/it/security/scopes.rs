@@ -9,8 +9,9 @@ use super::{column, two_accounts};
 /// An RPC that is not listed here must take `admin`.
 fn scope_needed(rpc: &str) -> &'static str {
     match rpc {
-        "Subscribe" | "Consume" | "GetTimeline" | "ListEvents" | "GetEvent" | "ListDrift" | "ListGroups"
+        "Subscribe" | "GetTimeline" | "ListEvents" | "GetEvent" | "ListDrift" | "ListGroups"
         | "ListDeliveries" | "GetDelivery" | "GetTraffic" => "read",
+        "Consume" => "read,consume",
         "Resend" => "resend",
         _ => "admin",
     }
@@ -21,7 +22,7 @@ async fn code(caller: &Caller, rpc: &str, request: Value) -> Code {
 }
 
 #[tokio::test]
-async fn every_rpc_takes_a_valid_token_with_its_one_scope() {
+async fn every_rpc_takes_a_valid_token_with_its_scopes() {
     let bridge = Bridge::start().await;
     let owner = bridge.close().await;
     let revoked = owner.grant(json!({ "name": "gone", "scopes": ["read", "resend", "admin"] })).await;
@@ -36,13 +37,18 @@ async fn every_rpc_takes_a_valid_token_with_its_one_scope() {
             assert_eq!(stranger.open(rpc, []).await.unwrap_err().code(), Code::Unauthenticated, "{rpc}");
         }
     }
-    for scope in ["read", "personal", "secrets", "resend", "admin"] {
-        let caller = owner.grant(json!({ "name": scope, "scopes": [scope] })).await;
+    for scopes in ["read", "consume", "read,consume", "personal", "secrets", "resend", "admin"] {
+        let scopes = Vec::from_iter(scopes.split(','));
+        let caller = owner.grant(json!({ "name": scopes.join("-"), "scopes": scopes })).await;
         for rpc in rpcs.iter().map(|rpc| rpc.name()) {
             let allowed = [Code::Ok, Code::InvalidArgument, Code::NotFound, Code::FailedPrecondition];
-            let expected = if scope == scope_needed(rpc) { &allowed[..] } else { &[Code::PermissionDenied] };
+            let expected = if scope_needed(rpc).split(',').all(|scope| scopes.contains(&scope)) {
+                &allowed[..]
+            } else {
+                &[Code::PermissionDenied]
+            };
             let code = code(&caller, rpc, json!({})).await;
-            assert!(expected.contains(&code), "{rpc} with {scope}: {code:?}");
+            assert!(expected.contains(&code), "{rpc} with {scopes:?}: {code:?}");
         }
     }
 }
@@ -68,7 +74,7 @@ fn join(group: &str, accounts: &[&str], kinds: &[&str]) -> Value {
 #[tokio::test]
 async fn a_token_limited_to_accounts_and_kinds_sees_no_others() {
     let (_bridge, owner) = populated().await;
-    let token = json!({ "name": "t", "scopes": ["read", "resend"], "accounts": ["production"], "kinds": ["payment"] });
+    let token = json!({ "name": "t", "scopes": ["read", "consume", "resend"], "accounts": ["production"], "kinds": ["payment"] });
     let reader = owner.grant(token).await;
     let all = owner.ask("ListEvents", json!({})).await["events"].take();
     let [sandbox, refund, payment] = column(&all, "id")[..] else { panic!("{all}") };
@@ -106,7 +112,7 @@ async fn a_token_limited_to_accounts_and_kinds_sees_no_others() {
 #[tokio::test]
 async fn a_token_limited_to_groups_reads_only_through_them() {
     let (_bridge, owner) = populated().await;
-    let member = owner.grant(json!({ "name": "t", "scopes": ["read"], "groups": ["shop"] })).await;
+    let member = owner.grant(json!({ "name": "t", "scopes": ["read", "consume"], "groups": ["shop"] })).await;
     for (rpc, request, expected) in [
         ("Consume", join("shop", &["production"], &["payment"]), Code::Ok),
         ("GetDelivery", json!({ "id": "shop:1" }), Code::Ok),

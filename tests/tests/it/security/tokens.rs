@@ -52,7 +52,7 @@ async fn revoking_ends_that_tokens_streams_and_the_first_token_ends_anonymous_on
     assert_eq!(member.try_next().await.unwrap_err().code(), Code::Unauthenticated);
 
     bridge.waffo().deliver(Body::payment("A1")).await;
-    let reader = owner.grant(json!({ "name": "reader", "scopes": ["read"] })).await;
+    let reader = owner.grant(json!({ "name": "reader", "scopes": ["read", "consume"] })).await;
     let (subscribe, join) = (json!({ "start": { "latest": true } }), json!({ "join": { "group": "g" } }));
     let mut unaffected = owner.open("Subscribe", [subscribe.clone()]).await.unwrap();
     let mut subscriber = reader.open("Subscribe", [subscribe]).await.unwrap();
@@ -76,7 +76,7 @@ async fn a_call_whose_message_comes_after_its_token_was_revoked_is_refused() {
     // The revocation may overtake the look-up of the call's token, which then refuses it in other words.
     eventually("a call that is refused once its message has come", async || {
         let name = names.next().unwrap();
-        let leaver = owner.grant(json!({ "name": name, "scopes": ["admin", "read"] })).await;
+        let leaver = owner.grant(json!({ "name": name, "scopes": ["admin", "read", "consume"] })).await;
         let (release, held) = tokio::sync::oneshot::channel::<()>();
         let mut request = Request::new(held.into_stream().map(|_| ListTokensRequest::default()));
         request.metadata_mut().insert("authorization", format!("Bearer {}", leaver.token).parse().unwrap());

@@ -15,6 +15,7 @@ use waffo_bridge::store::cursor::Start;
 use waffo_bridge::store::groups::Group;
 use waffo_bridge::store::groups::delivery_log::{self, Place};
 use waffo_bridge::store::groups::exchange::{Departure, Exchange, Handout, Member, Report, Verdict};
+use waffo_bridge::store::groups::rewind::Rewind;
 use waffo_bridge::store::log::Filter;
 use waffo_bridge::store::{Location, Store};
 use waffo_tests::{Body, MERCHANT_ID, Setup, WAFFO_KEY};
@@ -138,7 +139,10 @@ impl Stage {
     }
 
     async fn rewind(&self) {
-        let rewind = self.store.write(|sql| Group::named(sql, "shop")?.rewind(sql, Start::Earliest));
+        let rewind = self.store.write(|sql| {
+            let mut group = Group::named(sql, "shop")?;
+            Rewind { to: Start::Earliest, before_start: false }.apply(sql, &mut group)
+        });
         rewind.await.expect("a rewind");
     }
 }

@@ -42,12 +42,9 @@ async fn retry_after_moves_a_retry_but_adds_none() {
 }
 
 #[tokio::test]
-async fn extend_restarts_the_deadline_and_an_ack_after_it_is_ignored() {
+async fn a_missed_deadline_spends_an_attempt_and_an_ack_after_it_is_ignored() {
     let mut stage = one_key(Policy::default()).await;
-    assert_eq!(stage.after(59 * SECOND).report(1, Verdict::Extend).exchange().await, []);
-    stage.after(MINUTE - 1).exchange().await;
-    assert_eq!(stage.progress(1).await.next_retry(), None);
-    stage.after(1).exchange().await;
+    stage.report(1, Verdict::Missed).exchange().await;
     assert_eq!(stage.progress(1).await.next_retry(), Some(stage.now + 30 * SECOND));
     assert_eq!(stage.ack(1).after(30 * SECOND).exchange().await, [(1, 2)]);
 }
@@ -101,15 +98,25 @@ async fn an_event_that_crashes_its_consumer_is_exhausted_alone() {
 }
 
 #[tokio::test]
-async fn a_member_whose_replica_falls_silent_is_lost_when_its_lease_ends() {
+async fn what_a_silent_replica_held_goes_out_again_when_its_lease_ends_and_never_costs_an_attempt() {
     let mut stage = one_key(Policy::default()).await;
-    stage.next.members.clear();
-    stage.join(2, 10);
-    assert_eq!(stage.after(LEASE - 1).exchange().await, []);
-    let now = stage.after(1).now;
-    stage.store.write(move |sql| upkeep::run(sql, now)).await.unwrap();
-    assert_eq!(stage.progress(1).await.losses, 1);
-    assert_eq!(stage.exchange().await, [(1, 1)]);
+    for member in 2..10 {
+        stage.next.members.clear();
+        stage.join(member, 10);
+        assert_eq!(stage.after(LEASE / 4).exchange().await, []);
+        let now = stage.after(LEASE * 3 / 4).now;
+        stage.store.write(move |sql| upkeep::run(sql, &[].into(), now)).await.unwrap();
+        assert_eq!(stage.progress(1).await.attempts, 0);
+        assert_eq!(stage.exchange().await, [(1, 1)]);
+    }
+}
+
+#[tokio::test]
+async fn a_member_of_this_replica_is_not_lost_however_late_its_lease_is_renewed() {
+    let mut stage = one_key(Policy::default()).await;
+    let (attended, now) = ([stage.next.group].into(), stage.after(10 * LEASE).now);
+    stage.store.write(move |sql| upkeep::run(sql, &attended, now)).await.unwrap();
+    assert_eq!(stage.ack(1).exchange().await, [(2, 1)]);
 }
 
 #[tokio::test]

@@ -108,9 +108,10 @@ async fn a_delivery_that_fails_after_a_rewind_does_not_overtake_the_replay() {
 }
 
 #[tokio::test]
-async fn upkeep_clears_the_deliveries_of_a_deleted_group() {
+async fn upkeep_clears_the_deliveries_and_nack_reasons_of_a_deleted_group() {
     let mut stage = Stage::new(Policy::default(), 10, ["A1", "A2"].map(paid)).await;
     stage.exchange().await;
+    stage.nack(1).exchange().await;
     let counts = stage.store.write(|sql| {
         let group = Group::named(sql, "shop")?;
         let query = Query {
@@ -122,8 +123,10 @@ async fn upkeep_clears_the_deliveries_of_a_deleted_group() {
         };
         group.delete(sql)?;
         let (listed, kept) = (query.list(sql, Order::NewestFirst, None, 10)?.len(), query.count(sql)?);
-        upkeep::run(sql, DAY)?;
-        Ok((listed, kept, query.count(sql)?))
+        let reasons = "SELECT COUNT(*) FROM nack_reasons";
+        let reasons_kept: i64 = sql.one(reasons, vec![])?;
+        upkeep::run(sql, &[].into(), DAY)?;
+        Ok((listed, (kept, query.count(sql)?), (reasons_kept, sql.one::<i64>(reasons, vec![])?)))
     });
-    assert_eq!(counts.await, Ok((0, 2, 0)));
+    assert_eq!(counts.await, Ok((0, (2, 0), (1, 0))));
 }
