@@ -3,7 +3,7 @@ rule_files: [alerts.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: a healthy bridge, with a forger at the door and a paused group, raises nothing
+  - name: a healthy bridge, with a forger, a scanner, a retired account and a paused group, raises nothing
     interval: 1m
     input_series:
       - { series: 'waffo_bridge_store_up{instance="a"}', values: 1+0x30 }
@@ -14,6 +14,12 @@ tests:
       - { series: 'waffo_bridge_intake_seconds_bucket{le="+Inf"}', values: 0+5x30 }
       - { series: 'waffo_bridge_last_event_timestamp_seconds{account="live",kind="payment"}', values: 0+60x30 }
       - { series: 'waffo_bridge_last_event_timestamp_seconds{account="live",kind="payout"}', values: -90000+0x30 }
+      - { series: 'waffo_bridge_account_has_events{account="live"}', values: 1+0x30 }
+      - { series: 'waffo_bridge_last_event_timestamp_seconds{account="retired",kind="payment"}', values: -90000+0x30 }
+      - { series: 'waffo_bridge_requests_total{account="",outcome="unknown_path"}', values: 0+9x30 }
+      - { series: 'waffo_bridge_requests_total{account="live",outcome="too_large"}', values: 0+0x30 }
+      - { series: waffo_bridge_authentic_at_unknown_path_total, values: 0+0x30 }
+      - { series: waffo_bridge_refusals_not_kept_total, values: 0+0x30 }
       - { series: 'waffo_bridge_group_oldest_unacknowledged_seconds{group="shop"}', values: 1000+60x30 }
       - { series: 'waffo_bridge_group_paused{group="shop"}', values: 1+0x30 }
       - { series: 'waffo_bridge_group_exhausted{group="shop"}', values: 0+0x30 }
@@ -39,6 +45,10 @@ tests:
       - { series: 'waffo_bridge_intake_seconds_bucket{le="2.048"}', values: 0+5x30 }
       - { series: 'waffo_bridge_intake_seconds_bucket{le="+Inf"}', values: 0+5x30 }
       - { series: 'waffo_bridge_last_event_timestamp_seconds{account="live",kind="payment"}', values: -21600+0x30 }
+      - { series: 'waffo_bridge_account_has_events{account="live"}', values: 1+0x30 }
+      - { series: 'waffo_bridge_requests_total{account="live",outcome="too_large"}', values: 0+0x19 1+0x10 }
+      - { series: waffo_bridge_authentic_at_unknown_path_total, values: 0+0x19 1+0x10 }
+      - { series: waffo_bridge_refusals_not_kept_total, values: 0+0x19 1+0x10 }
       - { series: 'waffo_bridge_group_oldest_unacknowledged_seconds{group="shop"}', values: 0+60x30 }
       - { series: 'waffo_bridge_group_paused{group="shop"}', values: 0+0x30 }
       - { series: 'waffo_bridge_group_exhausted{group="shop"}', values: 1+0x30 }
@@ -51,11 +61,45 @@ tests:
           - { labels: '{alertname="WaffoBridgeWebhooksUnavailable"}', value: 1 }
           - { labels: '{alertname="WaffoBridgeWrongKey"}', value: 1 }
           - { labels: '{alertname="WaffoBridgeAuthenticWebhookRefused"}', value: 1 }
+          - { labels: '{alertname="WaffoBridgeWrongNotifyUrl"}', value: 1 }
+          - { labels: '{alertname="WaffoBridgeWebhookTooLarge"}', value: 1 }
+          - { labels: '{alertname="WaffoBridgeRefusalsNotKept"}', value: 1 }
           - { labels: '{alertname="WaffoBridgeSlowIntake"}', value: 1 }
           - { labels: '{alertname="WaffoBridgeSilent"}', value: 1 }
           - { labels: '{alertname="WaffoBridgeGroupStalled"}', value: 1 }
           - { labels: '{alertname="WaffoBridgeDeliveriesExhausted"}', value: 1 }
           - { labels: '{alertname="WaffoBridgeDrift"}', value: 1 }
+
+  - name: a proxy that drops the signature
+    interval: 1m
+    input_series:
+      - { series: 'waffo_bridge_requests_total{account="live",outcome="no_signature"}', values: 0+1x30 }
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="WaffoBridgeWrongKey",alertstate="firing"})
+        eval_time: 25m
+        exp_samples: [{ labels: "{}", value: 1 }]
+
+  - name: a wrong URL stays raised between Waffo's retries, and ends after the last
+    interval: 5m
+    input_series:
+      - { series: waffo_bridge_authentic_at_unknown_path_total, values: 0 1+0x95 2+0x120 }
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="WaffoBridgeWrongNotifyUrl"})
+        eval_time: 8h
+        exp_samples: [{ labels: "{}", value: 1 }]
+      - { expr: 'count(ALERTS{alertname="WaffoBridgeWrongNotifyUrl"})', eval_time: 17h30m, exp_samples: [] }
+
+  - name: an account with no event is raised after an hour, across a restart, until its first
+    interval: 1m
+    input_series:
+      - { series: 'waffo_bridge_account_has_events{account="live"}', values: 1+0x90 }
+      - { series: 'waffo_bridge_account_has_events{account="new"}', values: 0+0x30 stale _x3 0+0x40 1+0x15 }
+    promql_expr_test:
+      - { expr: 'ALERTS{alertname="WaffoBridgeNoEventYet",alertstate="firing"}', eval_time: 55m, exp_samples: [] }
+      - expr: count by (account) (ALERTS{alertname="WaffoBridgeNoEventYet",alertstate="firing"})
+        eval_time: 65m
+        exp_samples: [{ labels: '{account="new"}', value: 1 }]
+      - { expr: 'ALERTS{alertname="WaffoBridgeNoEventYet"}', eval_time: 80m, exp_samples: [] }
 
   - name: drift ends a day after it was last seen, and comes back with the next
     interval: 5m

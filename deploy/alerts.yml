@@ -25,12 +25,12 @@ groups:
 
       - alert: WaffoBridgeWrongKey
         expr: >
-          sum by (account) (increase(waffo_bridge_requests_total{outcome="bad_signature"}[30m])) > 0
+          sum by (account) (increase(waffo_bridge_requests_total{outcome=~"bad_signature|no_signature"}[30m])) > 0
           unless sum by (account) (increase(waffo_bridge_requests_total{outcome=~"stored|repeat"}[30m])) > 0
         for: 5m
         labels: { severity: page }
         annotations:
-          summary: "Signatures for {{ $labels.account }} fail, and none passes."
+          summary: "Signatures for {{ $labels.account }} fail or are missing, and none passes."
 
       - alert: WaffoBridgeAuthenticWebhookRefused
         expr: >
@@ -39,6 +39,25 @@ groups:
         labels: { severity: ticket }
         annotations:
           summary: "Waffo signed a request that {{ $labels.account }} refused: {{ $labels.outcome }}."
+
+      # The window outlasts the 4 and 8 hours between Waffo's last retries, so one event is one alert.
+      - alert: WaffoBridgeWrongNotifyUrl
+        expr: sum(increase(waffo_bridge_authentic_at_unknown_path_total[9h])) > 0
+        labels: { severity: page }
+        annotations:
+          summary: Waffo signed a request to a path that no account has; run `waffo-bridge refused`.
+
+      - alert: WaffoBridgeWebhookTooLarge
+        expr: sum by (account) (increase(waffo_bridge_requests_total{outcome="too_large"}[9h])) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: "A request for {{ $labels.account }} was over 8 MiB, and was not kept."
+
+      - alert: WaffoBridgeRefusalsNotKept
+        expr: sum(increase(waffo_bridge_refusals_not_kept_total[1h])) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: The refusal log missed or dropped requests that may be authentic, so readmission will not bring them back.
 
       - alert: WaffoBridgeSlowIntake
         expr: histogram_quantile(0.99, sum by (le) (rate(waffo_bridge_intake_seconds_bucket[5m]))) > 1
@@ -49,10 +68,20 @@ groups:
 
       # Set the threshold to the longest quiet spell that your traffic has.
       - alert: WaffoBridgeSilent
-        expr: time() - max by (account) (waffo_bridge_last_event_timestamp_seconds) > 6 * 3600
+        expr: >
+          time() - max by (account) (waffo_bridge_last_event_timestamp_seconds) > 6 * 3600
+          and on (account) waffo_bridge_account_has_events
         labels: { severity: ticket }
         annotations:
           summary: "{{ $labels.account }} has had no event for six hours."
+
+      # The range carries the wait across a restart.
+      - alert: WaffoBridgeNoEventYet
+        expr: max by (account) (max_over_time(waffo_bridge_account_has_events[10m])) == 0
+        for: 1h
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $labels.account }} has never had an event. Its notify URL may be wrong, or not set."
 
       - alert: WaffoBridgeGroupStalled
         expr: >

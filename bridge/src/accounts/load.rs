@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 
-use super::{Account, Accounts};
+use super::{Account, Accounts, same_path};
 use crate::config::{AccountConfig, Config, DEFAULT_PATH};
 use crate::keys::{KeySource, PrivateKey, PublicKey};
 use crate::reply::ReplySignatures;
@@ -23,8 +23,11 @@ impl Accounts {
             );
             let account =
                 Account::load(name, account, &config.folder).with_context(|| format!("account `{name}`"))?;
-            if let Some(other) = active.iter().find(|other| other.path == account.path) {
-                bail!("accounts `{}` and `{name}` have the same path; give each its own `path`", other.name);
+            if let Some(other) = active.iter().find(|other| same_path(&other.path, &account.path)) {
+                bail!(
+                    "accounts `{}` and `{name}` have the same path (a trailing slash does not count); give each its own `path`",
+                    other.name
+                );
             }
             active.push(Arc::new(account));
         }
@@ -36,8 +39,9 @@ impl Account {
     fn load(name: &str, config: &AccountConfig, folder: &Path) -> anyhow::Result<Self> {
         let path = config.path.as_deref().unwrap_or(DEFAULT_PATH);
         let in_path = |c: char| c.is_ascii_graphic() && !"?#".contains(c);
+        let is_health_check = ["/healthz", "/readyz"].iter().any(|taken| same_path(taken, path));
         ensure!(
-            path.starts_with('/') && path.chars().all(in_path) && !["/healthz", "/readyz"].contains(&path),
+            path.starts_with('/') && path.chars().all(in_path) && !is_health_check,
             "`path` must start with a slash, hold no space or query, and not be a health check's"
         );
         let merchant_ids: Vec<String> =

@@ -1,6 +1,7 @@
 //! The configured accounts, and the only way to a [`Verified`] body.
 
 mod load;
+mod misaddressed;
 mod refusal;
 
 use std::collections::BTreeSet;
@@ -24,6 +25,23 @@ pub struct Account {
     pub replies: ReplySignatures,
 }
 
+/// A request as it came. Nothing vouches for it yet.
+#[derive(Clone)]
+pub struct Request {
+    /// The account whose path it came to. Empty if no account has that path.
+    pub account: String,
+    /// In Base64, as in the header.
+    pub signature: Vec<u8>,
+    pub body: Bytes,
+}
+
+impl Request {
+    /// The same for each of its retries. A stored format.
+    pub fn id(&self) -> Digest {
+        Digest::of(&[self.account.as_bytes(), &self.signature, &self.body])
+    }
+}
+
 /// A body that Waffo signed for one of our accounts. The log takes nothing else.
 pub struct Verified(Signed);
 
@@ -37,6 +55,10 @@ pub struct Signed {
 }
 
 impl Verified {
+    pub fn parts(&self) -> &Signed {
+        &self.0
+    }
+
     pub fn into_parts(self) -> Signed {
         self.0
     }
@@ -75,6 +97,12 @@ impl Account {
     }
 }
 
+/// Slashes at the end make no difference: people add and drop them when they copy a URL.
+fn same_path(one: &str, other: &str) -> bool {
+    one.trim_end_matches('/') == other.trim_end_matches('/')
+}
+
+#[derive(Default)]
 pub struct Accounts {
     pub active: Vec<Arc<Account>>,
     pub retired: Vec<String>,
@@ -82,7 +110,7 @@ pub struct Accounts {
 
 impl Accounts {
     pub fn at_path(&self, path: &str) -> Option<&Arc<Account>> {
-        self.active.iter().find(|account| account.path == path)
+        self.active.iter().find(|account| same_path(&account.path, path))
     }
 
     pub fn named(&self, name: &str) -> Option<&Arc<Account>> {

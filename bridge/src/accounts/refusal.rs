@@ -7,11 +7,18 @@ pub enum Refusal {
     OtherAccountKey,
     ForeignMerchant,
     Pancake,
+    UnknownPath,
 }
 
 impl Refusal {
-    pub const ALL: [Self; 5] =
-        [Self::NoSignature, Self::BadSignature, Self::OtherAccountKey, Self::ForeignMerchant, Self::Pancake];
+    pub const ALL: [Self; 6] = [
+        Self::NoSignature,
+        Self::BadSignature,
+        Self::OtherAccountKey,
+        Self::ForeignMerchant,
+        Self::Pancake,
+        Self::UnknownPath,
+    ];
 
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|refusal| refusal.name() == name)
@@ -25,6 +32,7 @@ impl Refusal {
             Self::OtherAccountKey => "other_account_key",
             Self::ForeignMerchant => "foreign_merchant",
             Self::Pancake => "pancake",
+            Self::UnknownPath => "unknown_path",
         }
     }
 
@@ -45,6 +53,7 @@ impl Refusal {
             Self::Pancake => {
                 "it has Waffo Pancake's X-Waffo-Signature header, and Pancake is another protocol"
             }
+            Self::UnknownPath => "Waffo signed it, but no account has its path: a notify URL is wrong",
         }
     }
 }

@@ -127,11 +127,15 @@ pub async fn refusals(visitor: Visitor, Query(query): Query<Paged>) -> Page {
             td.prose { (refusal.explanation) }
             td { (refusal.peer) }
             td { (refusal.body_size) }
+            td.prose { (refusal.entity_keys.join(" or ")) }
+            td.prose { code { (refusal.id) } }
         }
     };
-    let headings = ["Last seen, UTC", "Times", "Account", "Cause", "Likely reason", "From", "Bytes"];
+    let headings =
+        ["Last seen, UTC", "Times", "Account", "Cause", "Likely reason", "From", "Bytes", "Would be", "Id"];
     let content = html! {
-        p.quiet { "After fixing the config, " code { "waffo-bridge refused --readmit" } " admits those that now pass." }
+        p.quiet { "After fixing the config, " code { "waffo-bridge refused --readmit" } " admits those that now pass. "
+            "What came to a wrong path also takes " code { "--into ACCOUNT" } "." }
         (table("Refusals", &headings, found.refusals.iter().map(row), wording::NO_REFUSALS))
         (next_page(&found.next_page_token, &[]))
     };

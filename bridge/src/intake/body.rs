@@ -14,7 +14,6 @@ const READ_TIME: Duration = Duration::from_secs(30);
 /// Ordinary bodies fit this and skip the budget, so large ones cannot crowd them out. The limit on
 /// connections bounds their total.
 const ALLOWANCE: usize = 16 << 10;
-const BUDGET: usize = 32 << 20;
 
 pub enum Unread {
     TooLarge,
@@ -23,8 +22,10 @@ pub enum Unread {
 }
 
 /// The memory that large bodies share, from their first byte until they are stored.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Budget {
+    largest_body: usize,
+    total: usize,
     used: Arc<AtomicUsize>,
 }
 
@@ -49,10 +50,14 @@ struct Whole {
 }
 
 impl Budget {
+    pub fn new(largest_body: usize, total: usize) -> Self {
+        Self { largest_body, total, used: Arc::default() }
+    }
+
     pub async fn read(&self, mut body: Body) -> Result<Bytes, Unread> {
         let declared =
-            body.size_hint().exact().map_or(LARGEST_BODY, |size| size.try_into().unwrap_or(usize::MAX));
-        if declared > LARGEST_BODY {
+            body.size_hint().exact().map_or(self.largest_body, |size| size.try_into().unwrap_or(usize::MAX));
+        if declared > self.largest_body {
             return Err(Unread::TooLarge);
         }
         let share = Share { charged: 0, budget: self.clone() };
@@ -74,7 +79,7 @@ impl Pieces {
     /// Grows only as bytes arrive, so that declaring a size reserves nothing.
     fn push(&mut self, mut data: &[u8]) -> Result<(), Unread> {
         self.length += data.len();
-        if self.length > LARGEST_BODY {
+        if self.length > self.share.budget.largest_body {
             return Err(Unread::TooLarge);
         }
         if self.length > ALLOWANCE {
@@ -104,8 +109,9 @@ impl Share {
     fn raise_to(&mut self, charge: usize) -> Result<(), Unread> {
         if charge > self.charged {
             // No body may hold more than it leaves free, so the largest give way first.
-            let take =
-                |used: usize| Some(used - self.charged + charge).filter(|used| used + charge <= BUDGET);
+            let take = |used: usize| {
+                Some(used - self.charged + charge).filter(|used| used + charge <= self.budget.total)
+            };
             self.budget.used.fetch_update(Relaxed, Relaxed, take).map_err(|_| Unread::NoRoom)?;
             self.charged = charge;
         }

@@ -1,13 +1,14 @@
 //! Where Waffo posts: find the account, verify, store, and only then say `success`.
 
 mod body;
-mod keeper;
+mod refusal_queue;
 mod throttle;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, header};
@@ -17,24 +18,29 @@ use tokio::sync::watch;
 
 pub use self::body::LARGEST_BODY;
 use self::body::{Budget, Unread};
-use self::keeper::Keeper;
+use self::refusal_queue::RefusalQueue;
 use self::throttle::Throttle;
-use crate::accounts::{Account, Accounts, Refusal};
+use crate::accounts::{self, Account, Accounts, Refusal};
 use crate::metrics::Metrics;
 use crate::reply::{self, SIGNATURE_HEADER};
-use crate::store::refusals::{self, Refused};
+use crate::store::refusals::Refused;
 use crate::store::{Arrival, Store};
 
 const PANCAKE_HEADER: &str = "x-waffo-signature";
 /// A larger body is verified on a thread of its own, so that it holds up no other request.
 const LARGEST_INLINE: usize = 64 << 10;
+const MEMORY_FOR_BODIES: usize = 32 << 20;
+/// Anybody can post to an unknown path, so those bodies are small, and have memory of their own.
+const LARGEST_AT_UNKNOWN_PATH: usize = LARGEST_INLINE;
+const MEMORY_FOR_UNKNOWN_PATHS: usize = 4 << 20;
 
 pub struct Intake {
     accounts: watch::Receiver<Arc<Accounts>>,
     store: Store,
     metrics: Arc<Metrics>,
     budget: Budget,
-    keeper: Keeper,
+    unknown_path_budget: Budget,
+    refusals: RefusalQueue,
     refusal_lines: Throttle,
 }
 
@@ -64,6 +70,7 @@ impl Outcome {
         match self {
             Self::Stored | Self::Repeat => StatusCode::OK,
             Self::Refused(Refusal::ForeignMerchant) => StatusCode::FORBIDDEN,
+            Self::Refused(Refusal::UnknownPath) => StatusCode::NOT_FOUND,
             Self::Refused(_) => StatusCode::UNAUTHORIZED,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Incomplete => StatusCode::BAD_REQUEST,
@@ -81,20 +88,20 @@ impl Outcome {
     }
 }
 
-/// The names under which requests are counted.
+/// The names under which an account's requests are counted.
 pub fn outcomes() -> Vec<&'static str> {
     let others =
         [Outcome::Stored, Outcome::Repeat, Outcome::TooLarge, Outcome::Incomplete, Outcome::Unavailable];
-    others.into_iter().chain(Refusal::ALL.map(Outcome::Refused)).map(Outcome::name).collect()
+    let refusals = Refusal::ALL.into_iter().filter(|refusal| *refusal != Refusal::UnknownPath);
+    others.into_iter().chain(refusals.map(Outcome::Refused)).map(Outcome::name).collect()
 }
 
 pub async fn handle(State(intake): State<Arc<Intake>>, request: Request) -> Response {
     let (request, body) = request.into_parts();
     let accounts = intake.accounts.borrow().clone();
     let Some(account) = accounts.at_path(request.uri.path()).cloned() else {
-        // The path is left out of the log, since a near miss gives the secret one away.
         if request.method == Method::POST {
-            intake.report("", "unknown_path", Some("no account has its path: check the notify URL"));
+            intake.receive_at_unknown_path(&accounts, &request, body).await;
         }
         return StatusCode::NOT_FOUND.into_response();
     };
@@ -112,15 +119,38 @@ pub async fn handle(State(intake): State<Arc<Intake>>, request: Request) -> Resp
 }
 
 impl Intake {
-    pub fn new(accounts: watch::Receiver<Arc<Accounts>>, store: Store, metrics: Arc<Metrics>) -> Self {
-        let keeper = Keeper::start(store.clone());
-        Self {
+    /// Also returns the writer of the refusal log, which must run for as long as intake does.
+    pub fn new(
+        accounts: watch::Receiver<Arc<Accounts>>,
+        store: Store,
+        metrics: Arc<Metrics>,
+    ) -> (Arc<Self>, impl Future<Output = ()>) {
+        let (refusals, refusal_writer) = RefusalQueue::new(store.clone(), metrics.clone());
+        let intake = Self {
             accounts,
             store,
             metrics,
-            budget: Budget::default(),
-            keeper,
+            budget: Budget::new(LARGEST_BODY, MEMORY_FOR_BODIES),
+            unknown_path_budget: Budget::new(LARGEST_AT_UNKNOWN_PATH, MEMORY_FOR_UNKNOWN_PATHS),
+            refusals,
             refusal_lines: Throttle::per_second(20),
+        };
+        (Arc::new(intake), refusal_writer)
+    }
+
+    /// Keeps the request if Waffo signed it. Its path goes nowhere, since a near miss gives the secret away.
+    async fn receive_at_unknown_path(&self, accounts: &Accounts, head: &Parts, body: Body) {
+        let cause = Refusal::UnknownPath;
+        if head.headers.contains_key(SIGNATURE_HEADER)
+            && let Ok(body) = self.unknown_path_budget.read(body).await
+            && let refused = refused(accounts, "", head, body, cause)
+            && !refused.signed_for.is_empty()
+        {
+            self.metrics.count_authentic_at_unknown_path();
+            self.report("", cause.name(), Some(cause.explanation()));
+            self.refusals.keep(refused).await;
+        } else {
+            self.report("", cause.name(), Some("no account has its path: check the notify URL"));
         }
     }
 
@@ -138,9 +168,7 @@ impl Intake {
             Ok(Ok(arrival)) => self.admit(arrival, started).await,
             Ok(Err(refused)) => {
                 let cause = refused.cause;
-                if !self.keeper.keep(*refused).await {
-                    self.metrics.count_refusal_not_kept();
-                }
+                self.refusals.keep(*refused).await;
                 Outcome::Refused(cause)
             }
             Err(_) => Outcome::Unavailable,
@@ -169,8 +197,7 @@ fn judge(
     body: Bytes,
     metrics: &Metrics,
 ) -> Result<Arrival, Box<Refused>> {
-    let signature = request.headers.get(SIGNATURE_HEADER).map(|value| value.as_bytes()).unwrap_or_default();
-    let cause = match accounts.verify(account, &body, signature) {
+    let cause = match accounts.verify(account, &body, signature(request)) {
         Ok((verified, key)) => {
             metrics.count_verification(&account.name, key.fingerprint(), 1);
             return Ok(verified.into());
@@ -180,14 +207,26 @@ fn judge(
         }
         Err(cause) => cause,
     };
-    let peer = request.extensions.get::<SocketAddr>().map(|peer| peer.ip().to_string()).unwrap_or_default();
+    Err(Box::new(refused(accounts, &account.name, request, body, cause)))
+}
+
+fn signature(head: &Parts) -> &[u8] {
+    head.headers.get(SIGNATURE_HEADER).map(|value| value.as_bytes()).unwrap_or_default()
+}
+
+fn refused(accounts: &Accounts, account: &str, head: &Parts, body: Bytes, cause: Refusal) -> Refused {
+    let peer = head.extensions.get::<SocketAddr>().map(|peer| peer.ip().to_string()).unwrap_or_default();
     // No signature is longer, and the rest of such a header would escape the refusal log's quota.
-    let signature = signature.iter().take(1400).copied().collect();
-    Err(Box::new(Refused::new(
-        refusals::Request { account: account.name.clone(), signature, body },
-        cause,
-        peer,
-    )))
+    let signature = signature(head).iter().take(1400).copied().collect();
+    let request = accounts::Request { account: account.to_owned(), signature, body };
+    let signed_for = match cause {
+        // Every key has been tried already.
+        Refusal::NoSignature | Refusal::BadSignature | Refusal::Pancake => Vec::new(),
+        Refusal::OtherAccountKey | Refusal::ForeignMerchant | Refusal::UnknownPath => {
+            accounts.signed_for(&request).into_iter().map(|account| account.name.clone()).collect()
+        }
+    };
+    Refused { request, cause, peer, signed_for }
 }
 
 fn respond(account: &Account, status: StatusCode) -> Response {

@@ -9,6 +9,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+use tokio::sync::watch;
 
 use crate::accounts::Accounts;
 use crate::clock;
@@ -23,16 +24,19 @@ pub struct Metrics {
     registry: Registry,
     requests: Family<Labels<2>, Counter>,
     verifications: Family<Labels<2>, Counter>,
+    authentic_at_unknown_path: Counter,
     refusals_not_kept: Counter,
     latency: Histogram,
+    /// The accounts that take webhooks.
+    active_accounts: watch::Sender<Vec<String>>,
     scraping: tokio::sync::Mutex<()>,
 }
 
 impl Default for Metrics {
     fn default() -> Self {
         let mut registry = Registry::with_prefix(PREFIX);
-        let (requests, verifications, refusals_not_kept) =
-            (Family::default(), Family::default(), Counter::default());
+        let (requests, verifications) = (Family::default(), Family::default());
+        let (authentic_at_unknown_path, refusals_not_kept) = (Counter::default(), Counter::default());
         let latency = Histogram::new(exponential_buckets(0.0005, 2.0, 14));
         registry.register("requests", "Webhook requests by outcome", requests.clone());
         registry.register(
@@ -41,12 +45,26 @@ impl Default for Metrics {
             verifications.clone(),
         );
         registry.register(
+            "authentic_at_unknown_path",
+            "Requests that Waffo signed, to a path that no account has",
+            authentic_at_unknown_path.clone(),
+        );
+        registry.register(
             "refusals_not_kept",
-            "Refused requests that did not reach the refusal log",
+            "Refused requests that may be authentic, and that the refusal log missed or dropped",
             refusals_not_kept.clone(),
         );
         registry.register("intake_seconds", "From a whole body to its durable commit", latency.clone());
-        Self { registry, requests, verifications, refusals_not_kept, latency, scraping: Default::default() }
+        Self {
+            registry,
+            requests,
+            verifications,
+            authentic_at_unknown_path,
+            refusals_not_kept,
+            latency,
+            active_accounts: watch::Sender::default(),
+            scraping: Default::default(),
+        }
     }
 }
 
@@ -65,6 +83,8 @@ impl Metrics {
 
     /// Shows what has not happened yet as 0. Prometheus misses the first rise of a series that starts at 1.
     pub fn declare(&self, accounts: &Accounts, outcomes: &[&'static str]) {
+        self.active_accounts
+            .send_replace(accounts.active.iter().map(|account| account.name.clone()).collect());
         for account in &accounts.active {
             outcomes.iter().for_each(|outcome| self.count_requests(&account.name, outcome, 0));
             account
@@ -74,8 +94,12 @@ impl Metrics {
         }
     }
 
-    pub fn count_refusal_not_kept(&self) {
-        self.refusals_not_kept.inc();
+    pub fn count_authentic_at_unknown_path(&self) {
+        self.authentic_at_unknown_path.inc();
+    }
+
+    pub fn count_refusals_not_kept(&self, count: u64) {
+        self.refusals_not_kept.inc_by(count);
     }
 
     pub fn observe_latency(&self, latency: Duration) {
@@ -90,7 +114,9 @@ impl Metrics {
             store.read(|sql| statistics::gather(sql, clock::now())).await
         };
         let statistics = tokio::time::timeout(STORE_PATIENCE, gather).await.ok().and_then(Result::ok);
-        let stored = stored::registry(statistics.as_ref(), store.failure().borrow().is_none(), clock::now());
+        let store_works = store.failure().borrow().is_none();
+        let stored =
+            stored::registry(statistics.as_ref(), &self.active_accounts.borrow(), store_works, clock::now());
         let mut page = String::new();
         text::encode_registry(&mut page, &self.registry)?;
         text::encode(&mut page, &stored).map(|()| page)

@@ -11,7 +11,12 @@ use crate::store::statistics::Statistics;
 type Sample = (Vec<(&'static str, String)>, i64);
 
 /// Built afresh each time, so that a deleted group's series go with it.
-pub fn registry(statistics: Option<&Statistics>, store_works: bool, now: Micros) -> Registry {
+pub fn registry(
+    statistics: Option<&Statistics>,
+    active_accounts: &[String],
+    store_works: bool,
+    now: Micros,
+) -> Registry {
     let mut registry = Registry::with_prefix(super::PREFIX);
     let mut single = |name: &str, help: &str, value: i64| {
         let gauge: Gauge = Gauge::default();
@@ -32,6 +37,14 @@ pub fn registry(statistics: Option<&Statistics>, store_works: bool, now: Micros)
         samples.iter().for_each(|(labels, value)| _ = family.get_or_create(labels).set(*value));
         registry.register(name, help, family);
     };
+    let has_events = active_accounts
+        .iter()
+        .map(|account| (vec![("account", account.clone())], statistics.accounts.contains(account).into()));
+    family(
+        "account_has_events",
+        "Whether an account that takes webhooks has ever had an event",
+        has_events.collect(),
+    );
     let latest = statistics.latest.iter().map(|(account, kind, time)| {
         (vec![("account", account.clone()), ("kind", kind.clone())], time / SECOND)
     });

@@ -72,7 +72,7 @@ impl Server {
         metrics.declare(&settings.accounts, &intake::outcomes());
         let accounts = watch::Sender::new(Arc::new(settings.accounts));
         let api = Arc::new(Api::new(store.clone(), accounts.subscribe(), shutdown.clone(), !has_tokens));
-        let intake = Arc::new(Intake::new(accounts.subscribe(), store.clone(), metrics.clone()));
+        let (intake, refusal_writer) = Intake::new(accounts.subscribe(), store.clone(), metrics.clone());
         let console = console::routes(api.clone(), settings.console_hosts);
         let (reporter, health_service) = tonic_health::server::health_reporter();
 
@@ -93,6 +93,7 @@ impl Server {
 
         let mut background = JoinSet::new();
         background.spawn(api.dispatcher.clone().keep_up());
+        background.spawn(refusal_writer);
         background.spawn(api.follow_revocations());
         background.spawn(store.clone().follow_replicas());
         background.spawn(store.clone().keep_indexed());

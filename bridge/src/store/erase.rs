@@ -4,12 +4,14 @@
 //! between pages, and leave copies of them behind where a later erasure could not reach.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::audit::Actor;
 use super::error::Result;
 use super::settings::Setting;
 use super::sql::{Sql, params};
 use super::{Store, StoredEvent, entities, event, log, lookups, refusals, search};
+use crate::accounts::{Accounts, Request};
 use crate::rules::identity;
 
 #[derive(Clone)]
@@ -30,9 +32,14 @@ pub struct Plan {
 }
 
 impl Store {
-    pub async fn plan_erasure(&self, accounts: BTreeSet<String>, target: Target) -> Result<Plan> {
+    pub async fn plan_erasure(
+        &self,
+        configured: Arc<Accounts>,
+        accounts: BTreeSet<String>,
+        target: Target,
+    ) -> Result<Plan> {
         self.catch_up().await?;
-        self.read(move |sql| Plan::new(sql, &accounts, &target)).await
+        self.read(move |sql| Plan::new(sql, &configured, &accounts, &target)).await
     }
 
     /// Works in short transactions, so intake goes on. After a failure, running it again finishes the job.
@@ -60,7 +67,12 @@ impl Store {
 }
 
 impl Plan {
-    fn new(sql: &mut Sql, accounts: &BTreeSet<String>, target: &Target) -> Result<Self> {
+    fn new(
+        sql: &mut Sql,
+        configured: &Accounts,
+        accounts: &BTreeSet<String>,
+        target: &Target,
+    ) -> Result<Self> {
         let mut keys = BTreeSet::new();
         let entities = match target {
             Target::User(user) => lookups::entities_of_user(sql, accounts, user)?,
@@ -84,7 +96,7 @@ impl Plan {
         let mut after = 0;
         while let page @ [.., last] = &log::unknown_after(sql, after)?[..] {
             for StoredEvent { account, body, entity, entity_key, .. } in page.iter().cloned() {
-                let request = refusals::Request { account, signature: Vec::new(), body };
+                let request = Request { account, signature: Vec::new(), body };
                 if accounts.contains(&request.account) && concerns(&request, &keys, target) {
                     entities.insert(entity, entity_key);
                 }
@@ -95,8 +107,10 @@ impl Plan {
 
         let (mut refused, mut after) = (Vec::new(), 0);
         while let page @ [.., (last, _)] = &refusals::read_after(sql, after)?[..] {
-            let concerned = |request: &refusals::Request| {
-                accounts.contains(&request.account) && concerns(request, &keys, target)
+            let concerned = |request: &Request| {
+                accounts.iter().any(|account| {
+                    concerns(&request.sent_to(account), &keys, target) && configured.may_own(account, request)
+                })
             };
             refused.extend(page.iter().filter(|(_, request)| concerned(request)).map(|(id, _)| *id));
             after = *last;
@@ -120,7 +134,7 @@ impl Plan {
     }
 }
 
-fn concerns(request: &refusals::Request, keys: &BTreeSet<String>, target: &Target) -> bool {
+fn concerns(request: &Request, keys: &BTreeSet<String>, target: &Target) -> bool {
     let facts = waffo_schemas::facts(&request.body);
     // The shape of an unknown body says nothing, so there any mention counts.
     let mentions = |id: &str| {

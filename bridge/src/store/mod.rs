@@ -22,6 +22,7 @@ mod lookups;
 mod migrations;
 pub mod overdue;
 mod postgres;
+pub mod readmission;
 pub mod refusals;
 pub mod restore;
 pub mod schema_sets;

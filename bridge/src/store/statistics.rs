@@ -10,6 +10,8 @@ use crate::clock::Micros;
 pub struct Statistics {
     pub events: i64,
     pub bytes: i64,
+    /// Those that have had an event.
+    pub accounts: Vec<String>,
     /// Account, kind, and when the last such event was received.
     pub latest: Vec<(String, String, Micros)>,
     /// Kind, finding, and how often it was found.
@@ -20,12 +22,13 @@ pub struct Statistics {
 pub fn gather(sql: &mut Sql, now: Micros) -> Result<Statistics> {
     let mut latest = Vec::new();
     let kinds = Filter::default().with_kinds_named(sql)?.kinds;
-    for account in log::accounts(sql)? {
+    let accounts = log::accounts(sql)?;
+    for account in &accounts {
         for kind in &kinds {
             let time = sql.first(
                 "SELECT received_at FROM events
                  WHERE seq = (SELECT seq FROM events WHERE kind = $1 AND account = $2 ORDER BY seq DESC LIMIT 1)",
-                params![kind, &account],
+                params![kind, account],
             )?;
             latest.extend(time.map(|time| (account.clone(), kind.clone(), time)));
         }
@@ -36,6 +39,7 @@ pub fn gather(sql: &mut Sql, now: Micros) -> Result<Statistics> {
         groups: groups.collect::<Result<_>>()?,
         events: cursor::head(sql)?,
         bytes: sql.size()?,
+        accounts,
         latest,
         findings: sql.all(
             "SELECT kind, finding, CAST(SUM(events) AS BIGINT) FROM drift GROUP BY kind, finding",

@@ -52,3 +52,4 @@ mod tail;
 mod timeline;
 mod unreliable_members;
 mod wrong_clock;
+mod wrong_urls;

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::Utc;
 use tokio::process::Command;
-use waffo_tests::{Body, Bridge, OTHER_KEY, Process, eventually, joining, repository, run};
+use waffo_tests::{
+    Body, Bridge, OTHER_KEY, Process, Setup, account_config, eventually, joining, repository, run,
+};
 
 use crate::fixtures::{HOUR, paid, refund};
 
@@ -58,6 +60,8 @@ async fn each_metric_counts_what_it_says() {
         ("refusals_not_kept_total", 0),
         ("intake_seconds_count", 4),
         ("intake_seconds_bucket{le=+Inf}", 4),
+        ("authentic_at_unknown_path_total", 0),
+        ("account_has_events{account=default}", 1),
         ("store_up", 1),
         ("store_events", 3),
         ("findings{kind=payment,finding=UNKNOWN_FIELD}", 1),
@@ -97,10 +101,27 @@ async fn what_is_stored_survives_a_restart_and_a_groups_series_follow_the_group(
     assert!(samples(&bridge).await.keys().all(|series| !series.contains("shop")));
 }
 
+#[tokio::test]
+async fn an_account_has_a_series_from_before_its_first_event_until_it_is_retired() {
+    let production = account_config("production", "waffo.pub");
+    let bridge = Setup::bare().config(production.clone() + &account_config("old", "waffo.pub")).start().await;
+    let has_events = async || {
+        let all = samples(&bridge).await;
+        ["production", "old"].map(|name| all.get(&format!("account_has_events{{account={name}}}")).copied())
+    };
+    assert_eq!(has_events().await, [Some(0.0), Some(0.0)]);
+    bridge.waffo_at("/old").deliver(paid("A1")).await;
+    assert_eq!(has_events().await, [Some(0.0), Some(1.0)]);
+
+    bridge.setup.clone().config(format!("retired_accounts = ['old']\n{production}"));
+    bridge.process.signal(rustix::process::Signal::HUP);
+    eventually("the reload", async || has_events().await == [Some(0.0), None]).await;
+}
+
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_full_disk_shows() {
-    let bridge = waffo_tests::Setup::one_account().sqlite().start().await;
+    let bridge = Setup::one_account().sqlite().start().await;
     bridge.process.limit_file_size(Some(1));
     bridge.waffo().send(paid("A1")).await.assert_failed(503);
     bridge.waffo().signing_with(&OTHER_KEY).send(paid("A2")).await.assert_failed(401);

@@ -21,7 +21,7 @@ pub async fn erase(call: &Call, request: EraseRequest) -> Result<EraseResponse, 
         Target::Entity(_) if request.accounts.is_empty() => call.accounts.names(),
         _ => call.consumer_filter(request.accounts, Vec::new())?.accounts,
     };
-    let plan = call.store.plan_erasure(accounts, target).await?;
+    let plan = call.store.plan_erasure(call.accounts.clone(), accounts, target).await?;
     let response = EraseResponse {
         entity_keys: plan.entities.values().take(MOST_KEYS_LISTED).cloned().collect(),
         entities: plan.entities.len() as u64,

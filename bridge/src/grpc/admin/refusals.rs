@@ -1,11 +1,17 @@
 //! The refusal log, and admitting from it once the config is right.
 
+use std::sync::Arc;
+
 use futures_util::future::try_join_all;
 use tonic::Status;
 use waffo_proto::bridge::v1::*;
 
+use crate::accounts::{Accounts, Verified};
 use crate::clock::to_timestamp;
-use crate::grpc::{Call, paging};
+use crate::grpc::status::invalid;
+use crate::grpc::{Call, paging, requests};
+use crate::rules::identity::{self, Digest};
+use crate::store::readmission::{Choice, Sorted};
 use crate::store::{Arrival, refusals};
 
 pub async fn list_refusals(
@@ -13,48 +19,92 @@ pub async fn list_refusals(
     request: ListRefusalsRequest,
 ) -> Result<ListRefusalsResponse, Status> {
     let (before, limit) = (paging::token(&request.page_token)?, paging::size(request.page_size)?);
-    let mut found = call.store.read(move |sql| refusals::list(sql, before, limit + 1)).await?;
-    let next_page_token = paging::finish(&mut found, limit, |last| last.id.to_string());
-    let describe = |refusal: refusals::Summary| Refusal {
-        account: refusal.account,
-        cause: refusal.cause.name().to_owned(),
-        explanation: refusal.cause.explanation().to_owned(),
-        peer: refusal.peer,
-        body_size: refusal.size,
-        count: refusal.times,
-        first_seen_time: Some(to_timestamp(refusal.first_seen)),
-        last_seen_time: Some(to_timestamp(refusal.last_seen)),
-    };
-    Ok(ListRefusalsResponse { refusals: found.into_iter().map(describe).collect(), next_page_token })
+    let accounts = call.accounts.clone();
+    let read = call.store.read(move |sql| {
+        let mut found = refusals::list(sql, before, limit + 1)?;
+        let next_page_token = paging::finish(&mut found, limit, |last| last.row.to_string());
+        let mut described = Vec::new();
+        for summary in found {
+            // One body at a time, since each can be large.
+            let accepted = refusals::read(sql, summary.id)?.map(|request| accounts.accepting(&request));
+            described.push(describe(summary, &accepted.unwrap_or_default()));
+        }
+        Ok(ListRefusalsResponse { refusals: described, next_page_token })
+    });
+    Ok(read.await?)
+}
+
+fn describe(summary: refusals::Summary, accepted: &[Verified]) -> Refusal {
+    // The key, and not the body's own id, since some ids are secret.
+    let entity_keys = accepted.iter().map(Verified::parts);
+    let entity_keys = entity_keys.map(|body| identity::entity_key(&body.account, &body.facts, body.content));
+    Refusal {
+        id: summary.id.to_string(),
+        account: summary.account,
+        cause: summary.cause.name().to_owned(),
+        explanation: summary.cause.explanation().to_owned(),
+        peer: summary.peer,
+        body_size: summary.size,
+        count: summary.times,
+        first_seen_time: Some(to_timestamp(summary.first_seen)),
+        last_seen_time: Some(to_timestamp(summary.last_seen)),
+        entity_keys: entity_keys.collect(),
+    }
 }
 
 pub async fn readmit(call: &Call, request: ReadmitRequest) -> Result<ReadmitResponse, Status> {
-    let (after, accounts) = (paging::token(&request.page_token)?.unwrap_or(0), call.accounts.clone());
-    let read = call.store.read(move |sql| {
-        let page = refusals::read_after(sql, after)?;
-        let verify = |(id, request): &(i64, refusals::Request)| {
-            let account = accounts.named(&request.account)?;
-            let (verified, _) = accounts.verify(account, &request.body, &request.signature).ok()?;
-            Some((*id, Arrival::readmitted(verified)))
-        };
-        let passed: Vec<_> = page.iter().filter_map(verify).collect();
-        let still_refused = (page.len() - passed.len()) as u64;
-        Ok((passed, still_refused, page.last().map(|(id, _)| id.to_string()).unwrap_or_default()))
-    });
-    let (passed, still_refused, next_page_token) = read.await?;
-    let (ids, arrivals): (Vec<i64>, Vec<Arrival>) = passed.into_iter().unzip();
-
-    // Stored first and removed second, so that a crash between the two loses nothing.
-    let admissions = try_join_all(arrivals.into_iter().map(|arrival| call.store.append(arrival))).await?;
-    let admitted = admissions.iter().filter(|admission| admission.is_new).count() as u64;
-    let repeats = ids.len() as u64 - admitted;
-    if !ids.is_empty() {
-        let (actor, detail) = (call.actor(), format!("{admitted} new events, {repeats} repeats"));
-        call.store
-            .write(move |sql| {
-                refusals::remove(sql, &ids).and_then(|()| actor.record(sql, "readmit", &detail))
-            })
-            .await?;
+    let after = paging::token(&request.page_token)?.unwrap_or(0);
+    let choice = Arc::new(choice(&call.accounts, &request)?);
+    let mut undecided = call.store.read(move |sql| refusals::read_after(sql, after)).await?;
+    let mut response = ReadmitResponse {
+        still_refused: undecided.len() as u64,
+        next_page_token: undecided.last().map(|(row, _)| row.to_string()).unwrap_or_default(),
+        ..ReadmitResponse::default()
+    };
+    // A payment that gets in may vouch for its refund on the same page, so those left are sorted again.
+    loop {
+        let (accounts, chosen) = (call.accounts.clone(), choice.clone());
+        let Sorted { passed, misaddressed } =
+            call.store.read(move |sql| chosen.sort(sql, &accounts, undecided)).await?;
+        if passed.is_empty() {
+            return Ok(ReadmitResponse { misaddressed: misaddressed.len() as u64, ..response });
+        }
+        let (admitted, repeats) = admit(call, passed, choice.into.as_deref()).await?;
+        response.admitted += admitted;
+        response.repeats += repeats;
+        response.still_refused -= admitted + repeats;
+        undecided = misaddressed;
     }
-    Ok(ReadmitResponse { admitted, repeats, still_refused, next_page_token })
+}
+
+fn choice(accounts: &Accounts, request: &ReadmitRequest) -> Result<Choice, Status> {
+    let into = requests::text(&request.into_account);
+    if into.as_ref().is_some_and(|name| accounts.named(name).is_none()) {
+        let names = Vec::from_iter(accounts.active.iter().map(|account| account.name.as_str())).join(", ");
+        return Err(invalid(format!("no account of that name takes webhooks; those that do are {names}")));
+    }
+    let ids: Option<_> = request.ids.iter().map(|id| Digest::parse(id.trim())).collect();
+    let ids = ids.ok_or_else(|| invalid("a refusal's id is 32 hex digits, as the refusal log lists it"))?;
+    Ok(Choice { into, ids })
+}
+
+/// Returns how many were new events, and how many repeats.
+async fn admit(
+    call: &Call,
+    passed: Vec<(Digest, Verified)>,
+    into: Option<&str>,
+) -> Result<(u64, u64), Status> {
+    let (ids, bodies): (Vec<Digest>, Vec<Verified>) = passed.into_iter().unzip();
+    // Stored first and removed second, so that a crash between the two loses nothing.
+    let appends = bodies.into_iter().map(|verified| call.store.append(Arrival::readmitted(verified)));
+    let admitted = try_join_all(appends).await?.iter().filter(|admission| admission.is_new).count() as u64;
+    let repeats = ids.len() as u64 - admitted;
+    let into = into.map(|account| format!(", into {account}")).unwrap_or_default();
+    let (actor, detail) = (call.actor(), format!("{admitted} new events, {repeats} repeats{into}"));
+    call.store
+        .write(move |sql| {
+            refusals::remove_by_id(sql, &ids).and_then(|()| actor.record(sql, "readmit", &detail))
+        })
+        .await?;
+    Ok((admitted, repeats))
 }

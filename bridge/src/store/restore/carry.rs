@@ -1,6 +1,7 @@
 //! What a restore must not undo: the revocations and erasures of the store that it replaces.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::{Contents, Replaced};
 use crate::clock::Micros;
@@ -84,7 +85,8 @@ impl Predecessor {
             erased.remove(&entity.key);
             if !entity.state.erased {
                 let account = entity.key.split('/').take(1).map(str::to_owned).collect();
-                let part = store.plan_erasure(account, Target::Entity(entity.key.clone())).await?;
+                let part =
+                    store.plan_erasure(Arc::default(), account, Target::Entity(entity.key.clone())).await?;
                 plan.entities.extend(part.entities);
                 plan.events += part.events;
                 plan.refusals.extend(part.refusals);

@@ -2,7 +2,7 @@
 
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
-use waffo_tests::{Body, Bridge, OTHER_KEY, Setup, WAFFO_KEY, order_ids, run};
+use waffo_tests::{Body, Bridge, OTHER_KEY, Setup, WAFFO_KEY, eventually, order_ids, run};
 
 use super::{audit, column, reload, two_accounts};
 
@@ -54,6 +54,21 @@ async fn a_wrong_key_on_launch_day_loses_nothing() {
     assert_eq!(readmit().await, "Admitted: 0. Already in the log: 0. Still refused: 2.");
     assert_eq!(order_ids(&bridge.events().await), ids);
     assert_eq!(audit(&bridge.caller("").await).await[0], "(loopback): readmit");
+}
+
+#[tokio::test]
+async fn a_large_refused_request_about_an_erased_entity_is_not_kept() {
+    let bridge = Bridge::start().await;
+    let (waffo, admin) = (bridge.waffo(), bridge.caller("").await);
+    waffo.deliver(Body::payment("erased")).await;
+    admin.ask("Erase", json!({ "entity": "erased" })).await;
+    let wrong_key = waffo.signing_with(&OTHER_KEY);
+    wrong_key.send(Body::payment("erased").padded_to(300_000)).await.assert_failed(401);
+    wrong_key.send(Body::payment("other").padded_to(400_000)).await.assert_failed(401);
+    let sizes =
+        async || column(&admin.ask("ListRefusals", json!({})).await["refusals"], "bodySize").join(" ");
+    eventually("the later request", async || sizes().await.contains("400000")).await;
+    assert_eq!(sizes().await, "400000");
 }
 
 #[tokio::test]

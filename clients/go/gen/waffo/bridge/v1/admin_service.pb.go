@@ -2098,9 +2098,9 @@ func (x *ResendResult) GetRefusal() string {
 // A request that intake turned away. Its retries are the same row.
 type Refusal struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The account whose path it was sent to.
+	// The account whose path it was sent to. Empty if no account has that path.
 	Account string `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
-	// "no_signature", "bad_signature", "other_account_key", "foreign_merchant" or "pancake".
+	// "no_signature", "bad_signature", "other_account_key", "foreign_merchant", "pancake" or "unknown_path".
 	Cause string `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
 	// What that most likely means.
 	Explanation string `protobuf:"bytes,3,opt,name=explanation,proto3" json:"explanation,omitempty"`
@@ -2113,7 +2113,11 @@ type Refusal struct {
 	// When it first came.
 	FirstSeenTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=first_seen_time,json=firstSeenTime,proto3" json:"first_seen_time,omitempty"`
 	// When it last came.
-	LastSeenTime  *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=last_seen_time,json=lastSeenTime,proto3" json:"last_seen_time,omitempty"`
+	LastSeenTime *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=last_seen_time,json=lastSeenTime,proto3" json:"last_seen_time,omitempty"`
+	// Names it in `ReadmitRequest.ids`.
+	Id string `protobuf:"bytes,9,opt,name=id,proto3" json:"id,omitempty"`
+	// The entity that it would be an event of, in each account whose present keys and merchant ids accept it.
+	EntityKeys    []string `protobuf:"bytes,10,rep,name=entity_keys,json=entityKeys,proto3" json:"entity_keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2200,6 +2204,20 @@ func (x *Refusal) GetFirstSeenTime() *timestamppb.Timestamp {
 func (x *Refusal) GetLastSeenTime() *timestamppb.Timestamp {
 	if x != nil {
 		return x.LastSeenTime
+	}
+	return nil
+}
+
+func (x *Refusal) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Refusal) GetEntityKeys() []string {
+	if x != nil {
+		return x.EntityKeys
 	}
 	return nil
 }
@@ -2318,7 +2336,14 @@ func (x *ListRefusalsResponse) GetNextPageToken() string {
 type ReadmitRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// From the previous response.
-	PageToken     string `protobuf:"bytes,1,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,1,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// If empty, a request is admitted only to the account whose path it came to. If set, only this account
+	// admits any, and it also takes one that came to a wrong path and is provably its own and no other
+	// account's: the body names its merchant id, or an entity that it has.
+	IntoAccount string `protobuf:"bytes,2,opt,name=into_account,json=intoAccount,proto3" json:"into_account,omitempty"`
+	// If any are given, only these are admitted, and they need no such proof. Signatures and merchant ids
+	// are still checked.
+	Ids           []string `protobuf:"bytes,3,rep,name=ids,proto3" json:"ids,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2360,6 +2385,20 @@ func (x *ReadmitRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ReadmitRequest) GetIntoAccount() string {
+	if x != nil {
+		return x.IntoAccount
+	}
+	return ""
+}
+
+func (x *ReadmitRequest) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
 // What became of one page of the refusal log.
 type ReadmitResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2371,6 +2410,8 @@ type ReadmitResponse struct {
 	StillRefused uint64 `protobuf:"varint,3,opt,name=still_refused,json=stillRefused,proto3" json:"still_refused,omitempty"`
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,4,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// How many of `still_refused` an account would have taken, had they come to its path.
+	Misaddressed  uint64 `protobuf:"varint,5,opt,name=misaddressed,proto3" json:"misaddressed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2431,6 +2472,13 @@ func (x *ReadmitResponse) GetNextPageToken() string {
 		return x.NextPageToken
 	}
 	return ""
+}
+
+func (x *ReadmitResponse) GetMisaddressed() uint64 {
+	if x != nil {
+		return x.Misaddressed
+	}
+	return 0
 }
 
 // Says whose values to erase. Ids, amounts and statuses remain.
@@ -3818,7 +3866,7 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"8\n" +
 	"\fResendResult\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
-	"\arefusal\x18\x02 \x01(\tR\arefusal\"\xa8\x02\n" +
+	"\arefusal\x18\x02 \x01(\tR\arefusal\"\xd9\x02\n" +
 	"\aRefusal\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x14\n" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12 \n" +
@@ -3827,22 +3875,29 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"\tbody_size\x18\x05 \x01(\x04R\bbodySize\x12\x14\n" +
 	"\x05count\x18\x06 \x01(\x04R\x05count\x12B\n" +
 	"\x0ffirst_seen_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\rfirstSeenTime\x12@\n" +
-	"\x0elast_seen_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\flastSeenTime\"Q\n" +
+	"\x0elast_seen_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\flastSeenTime\x12\x0e\n" +
+	"\x02id\x18\t \x01(\tR\x02id\x12\x1f\n" +
+	"\ventity_keys\x18\n" +
+	" \x03(\tR\n" +
+	"entityKeys\"Q\n" +
 	"\x13ListRefusalsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\"t\n" +
 	"\x14ListRefusalsResponse\x124\n" +
 	"\brefusals\x18\x01 \x03(\v2\x18.waffo.bridge.v1.RefusalR\brefusals\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"/\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"d\n" +
 	"\x0eReadmitRequest\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x01 \x01(\tR\tpageToken\"\x94\x01\n" +
+	"page_token\x18\x01 \x01(\tR\tpageToken\x12!\n" +
+	"\finto_account\x18\x02 \x01(\tR\vintoAccount\x12\x10\n" +
+	"\x03ids\x18\x03 \x03(\tR\x03ids\"\xb8\x01\n" +
 	"\x0fReadmitResponse\x12\x1a\n" +
 	"\badmitted\x18\x01 \x01(\x04R\badmitted\x12\x18\n" +
 	"\arepeats\x18\x02 \x01(\x04R\arepeats\x12#\n" +
 	"\rstill_refused\x18\x03 \x01(\x04R\fstillRefused\x12&\n" +
-	"\x0fnext_page_token\x18\x04 \x01(\tR\rnextPageToken\"\x82\x01\n" +
+	"\x0fnext_page_token\x18\x04 \x01(\tR\rnextPageToken\x12\"\n" +
+	"\fmisaddressed\x18\x05 \x01(\x04R\fmisaddressed\"\x82\x01\n" +
 	"\fEraseRequest\x12\x18\n" +
 	"\x06entity\x18\x01 \x01(\tH\x00R\x06entity\x12\x19\n" +
 	"\auser_id\x18\x02 \x01(\tH\x00R\x06userId\x12\x1a\n" +

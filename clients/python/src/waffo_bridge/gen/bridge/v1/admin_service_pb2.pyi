@@ -1102,10 +1102,12 @@ class Refusal(_message.Message):
     COUNT_FIELD_NUMBER: _builtins.int
     FIRST_SEEN_TIME_FIELD_NUMBER: _builtins.int
     LAST_SEEN_TIME_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    ENTITY_KEYS_FIELD_NUMBER: _builtins.int
     account: _builtins.str
-    """The account whose path it was sent to."""
+    """The account whose path it was sent to. Empty if no account has that path."""
     cause: _builtins.str
-    """"no_signature", "bad_signature", "other_account_key", "foreign_merchant" or "pancake"."""
+    """"no_signature", "bad_signature", "other_account_key", "foreign_merchant", "pancake" or "unknown_path"."""
     explanation: _builtins.str
     """What that most likely means."""
     peer: _builtins.str
@@ -1114,6 +1116,8 @@ class Refusal(_message.Message):
     """In bytes."""
     count: _builtins.int
     """How many times it came."""
+    id: _builtins.str
+    """Names it in `ReadmitRequest.ids`."""
     @_builtins.property
     def first_seen_time(self) -> _timestamp_pb2.Timestamp:
         """When it first came."""
@@ -1121,6 +1125,10 @@ class Refusal(_message.Message):
     @_builtins.property
     def last_seen_time(self) -> _timestamp_pb2.Timestamp:
         """When it last came."""
+
+    @_builtins.property
+    def entity_keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The entity that it would be an event of, in each account whose present keys and merchant ids accept it."""
 
     def __init__(
         self,
@@ -1133,10 +1141,12 @@ class Refusal(_message.Message):
         count: _builtins.int = ...,
         first_seen_time: _timestamp_pb2.Timestamp | None = ...,
         last_seen_time: _timestamp_pb2.Timestamp | None = ...,
+        id: _builtins.str = ...,
+        entity_keys: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["first_seen_time", b"first_seen_time", "last_seen_time", b"last_seen_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "body_size", b"body_size", "cause", b"cause", "count", b"count", "explanation", b"explanation", "first_seen_time", b"first_seen_time", "last_seen_time", b"last_seen_time", "peer", b"peer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "body_size", b"body_size", "cause", b"cause", "count", b"count", "entity_keys", b"entity_keys", "explanation", b"explanation", "first_seen_time", b"first_seen_time", "id", b"id", "last_seen_time", b"last_seen_time", "peer", b"peer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1203,16 +1213,31 @@ class ReadmitRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    INTO_ACCOUNT_FIELD_NUMBER: _builtins.int
+    IDS_FIELD_NUMBER: _builtins.int
     page_token: _builtins.str
     """From the previous response."""
+    into_account: _builtins.str
+    """If empty, a request is admitted only to the account whose path it came to. If set, only this account
+    admits any, and it also takes one that came to a wrong path and is provably its own and no other
+    account's: the body names its merchant id, or an entity that it has.
+    """
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """If any are given, only these are admitted, and they need no such proof. Signatures and merchant ids
+        are still checked.
+        """
+
     def __init__(
         self,
         *,
         page_token: _builtins.str = ...,
+        into_account: _builtins.str = ...,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_token", b"page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "into_account", b"into_account", "page_token", b"page_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1228,6 +1253,7 @@ class ReadmitResponse(_message.Message):
     REPEATS_FIELD_NUMBER: _builtins.int
     STILL_REFUSED_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    MISADDRESSED_FIELD_NUMBER: _builtins.int
     admitted: _builtins.int
     """Now new events."""
     repeats: _builtins.int
@@ -1236,6 +1262,8 @@ class ReadmitResponse(_message.Message):
     """Left in the refusal log."""
     next_page_token: _builtins.str
     """Empty on the last page."""
+    misaddressed: _builtins.int
+    """How many of `still_refused` an account would have taken, had they come to its path."""
     def __init__(
         self,
         *,
@@ -1243,10 +1271,11 @@ class ReadmitResponse(_message.Message):
         repeats: _builtins.int = ...,
         still_refused: _builtins.int = ...,
         next_page_token: _builtins.str = ...,
+        misaddressed: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["admitted", b"admitted", "next_page_token", b"next_page_token", "repeats", b"repeats", "still_refused", b"still_refused"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["admitted", b"admitted", "misaddressed", b"misaddressed", "next_page_token", b"next_page_token", "repeats", b"repeats", "still_refused", b"still_refused"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
