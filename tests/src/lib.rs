@@ -47,7 +47,7 @@ pub use key::{Key, MERCHANT_KEY, OTHER_KEY, WAFFO_KEY};
 pub use member::{Member, joining};
 pub use patience::{eventually, soon};
 pub use pgbouncer::PgBouncer;
-pub use postgres::{Database, POSTGRES_PASSWORD, Postgres};
+pub use postgres::{Database, POSTGRES_PASSWORD, Postgres, free_addr};
 pub use process::{Memory, Output, Process, cli, cli_of, run};
 pub use proxy::{Moment, Proxy};
 pub use repository::{example_file, json_files, python, repository};

@@ -195,7 +195,7 @@ fn locate(program: &str) -> PathBuf {
 }
 
 /// Below the ports that the system hands out, so that no other socket takes it during a restart.
-pub(crate) fn free_addr() -> SocketAddr {
+pub fn free_addr() -> SocketAddr {
     let candidates =
         std::iter::repeat_with(|| SocketAddr::from((Ipv4Addr::LOCALHOST, fastrand::u16(10_000..32_000))));
     candidates.take(100).find(|addr| TcpListener::bind(addr).is_ok()).expect("a free port")

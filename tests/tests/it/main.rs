@@ -29,6 +29,7 @@ mod lifecycle;
 mod metrics;
 mod mixed_schemas;
 mod newer_store;
+mod nginx;
 mod operator_commands;
 mod postgres;
 mod reconcile;
