@@ -31,6 +31,7 @@ pub static KINDS: &[Kind] = &[
         name: "plan",
         event_types: &["PLAN_RENEWED", "PLAN_STARTED"],
         recurring: false,
+        has_update_time: false,
         in_parent_currency: false,
         recognised_by: None,
         statuses: &[],

@@ -19,6 +19,7 @@ pub static KINDS: &[Kind] = &[
         name: "token",
         event_types: &["TOKEN"],
         recurring: false,
+        has_update_time: false,
         in_parent_currency: false,
         recognised_by: None,
         statuses: &[],

@@ -19,6 +19,7 @@ pub static KINDS: &[Kind] = &[
         name: "order",
         event_types: &["ORDER"],
         recurring: false,
+        has_update_time: true,
         in_parent_currency: false,
         recognised_by: None,
         statuses: ORDER_STATUS_SHAPE.values,
