@@ -9,16 +9,18 @@ use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 use waffo_proto::bridge::v1::{admin_service_server, event_service_server};
 
-use crate::store::Store;
+use crate::store::{Error, Store};
 
 const PROBE_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Neither route touches the store, so neither can be used to load it.
 pub fn routes(store: &Store) -> Router {
     let failure = store.failure();
-    let ready = move || match *failure.borrow() {
-        None => (StatusCode::OK, "ready\n"),
-        Some(_) => (StatusCode::SERVICE_UNAVAILABLE, "the store is failing\n"),
+    let ready = move || match &*failure.borrow() {
+        None => (StatusCode::OK, "ready\n".to_owned()),
+        Some(Error::Displaced(cause)) => (StatusCode::SERVICE_UNAVAILABLE, format!("{cause}; see the log\n")),
+        // Anybody may ask, and the database's own words can name hosts and users.
+        Some(_) => (StatusCode::SERVICE_UNAVAILABLE, "the store is failing\n".to_owned()),
     };
     Router::new()
         .route("/healthz", get(async || "ok\n"))

@@ -72,6 +72,14 @@ struct Standing {
 }
 
 impl Listener {
+    pub fn name(&self) -> &'static str {
+        match self.port {
+            Port::Webhooks => "the webhook listener",
+            Port::Grpc => "the gRPC listener",
+            Port::Admin => "the admin listener",
+        }
+    }
+
     pub async fn bind(port: Port, addr: &str, tls: Option<TlsAcceptor>) -> anyhow::Result<Self> {
         let bound = async {
             let addr = tokio::net::lookup_host(addr).await?.next().context("it has no address")?;

@@ -2,21 +2,23 @@
 
 mod health;
 mod listener;
+mod supervisor;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{bail, ensure};
+use anyhow::{anyhow, bail, ensure};
 use axum::Router;
 use axum::routing::{any, get};
+use futures_util::future::OptionFuture;
 use tokio::sync::watch;
-use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 use self::listener::{Listener, Port};
+use self::supervisor::Supervisor;
 use crate::accounts::Accounts;
 use crate::console;
 use crate::grpc::{self, Api};
@@ -50,9 +52,12 @@ pub struct Server {
     tls: [watch::Sender<Option<TlsAcceptor>>; 3],
     metrics: Arc<Metrics>,
     shutdown: CancellationToken,
-    listeners: JoinSet<()>,
-    background: JoinSet<()>,
-    store_closed: Closed,
+    /// These end by themselves once shutdown has begun.
+    listeners: Supervisor,
+    background: Supervisor,
+    store: Store,
+    /// Taken if it resolves early.
+    store_closed: Option<Closed>,
 }
 
 impl Server {
@@ -78,7 +83,7 @@ impl Server {
 
         let (webhook_addr, grpc_addr, admin_addr) = (webhook.addr, grpc.addr, admin.addr);
         let tls = [&webhook, &grpc, &admin].map(|listener| listener.tls.clone());
-        let mut listeners = JoinSet::new();
+        let mut listeners = Supervisor::default();
         for (listener, routes) in [
             (webhook, health::routes(&store).fallback_service(any(intake::handle).with_state(intake))),
             (grpc, grpc::routes(&api, health_service)?),
@@ -87,18 +92,18 @@ impl Server {
                 health::routes(&store).merge(metrics_route(metrics.clone(), store.clone())).merge(console),
             ),
         ] {
-            listeners.spawn(listener.serve(routes, shutdown.clone()));
+            listeners.spawn(listener.name(), listener.serve(routes, shutdown.clone()));
         }
-        listeners.spawn(api.dispatcher.clone().finished());
+        listeners.spawn("the release of deliveries", api.dispatcher.clone().finished());
 
-        let mut background = JoinSet::new();
-        background.spawn(api.dispatcher.clone().keep_up());
-        background.spawn(refusal_writer);
-        background.spawn(api.follow_revocations());
-        background.spawn(store.clone().follow_replicas());
-        background.spawn(store.clone().keep_indexed());
-        background.spawn(store.clone().keep_promoting(accounts.subscribe()));
-        background.spawn(health::monitor(store, reporter));
+        let mut background = Supervisor::default();
+        background.spawn("the dispatcher of groups", api.dispatcher.clone().keep_up());
+        background.spawn("the writer of refusals", refusal_writer);
+        background.spawn("the follower of revocations", api.follow_revocations());
+        background.spawn("the follower of replicas", store.clone().follow_replicas());
+        background.spawn("the indexer", store.clone().keep_indexed());
+        background.spawn("the promoter of unknown events", store.clone().keep_promoting(accounts.subscribe()));
+        background.spawn("the health monitor", health::monitor(store.clone(), reporter));
         Ok(Self {
             webhook_addr,
             grpc_addr,
@@ -109,7 +114,8 @@ impl Server {
             shutdown,
             listeners,
             background,
-            store_closed,
+            store,
+            store_closed: Some(store_closed),
         })
     }
 
@@ -126,13 +132,29 @@ impl Server {
         Ok(())
     }
 
-    /// Takes no more requests, finishes those in flight, and closes the store.
-    pub async fn stop(mut self) {
+    /// Waits until a part that must keep running has ended, and names it. All that is left then is to stop.
+    pub async fn failure(&mut self) -> anyhow::Error {
+        tokio::select! {
+            // First, since other parts may end because of it.
+            biased;
+            Some(_) = OptionFuture::from(self.store_closed.as_mut()) => {
+                self.store_closed = None;
+                anyhow!("the store's writer panicked, and the bridge cannot go on without it")
+            }
+            error = self.listeners.failure() => error,
+            error = self.background.failure() => error,
+        }
+    }
+
+    /// Takes no more requests, finishes those in flight, and closes the store. Fails if its files were lost.
+    pub async fn stop(self) -> anyhow::Result<()> {
         self.shutdown.cancel();
-        self.background.shutdown().await;
-        let _ = timeout(SHUTDOWN_GRACE, self.listeners.join_all()).await;
+        self.background.abort().await;
+        let _ = timeout(SHUTDOWN_GRACE, self.listeners.join()).await;
+        let settled = self.store.settle().await;
         // Everything acknowledged is durable already; a clean close only tidies the files.
-        let _ = timeout(Duration::from_secs(1), self.store_closed).await;
+        let _ = timeout(Duration::from_secs(1), OptionFuture::from(self.store_closed)).await;
+        Ok(settled?)
     }
 }
 
@@ -181,4 +203,33 @@ fn metrics_route(metrics: Arc<Metrics>, store: Store) -> Router {
     let render =
         async move || ([("content-type", CONTENT_TYPE)], metrics.render(&store).await.unwrap_or_default());
     Router::new().route("/metrics", get(render))
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+    use crate::store::Location;
+
+    #[tokio::test]
+    async fn a_writer_that_panics_is_named_and_the_server_still_stops() {
+        let folder = tempfile::tempdir().unwrap();
+        let any_port = || Endpoint { addr: "127.0.0.1:0".into(), tls: None };
+        let settings = Settings {
+            store: (&Location::Sqlite(folder.path().join("events.db"))).into(),
+            accounts: Accounts { active: Vec::new(), retired: Vec::new() },
+            webhook: any_port(),
+            grpc: any_port(),
+            admin: any_port(),
+            console_hosts: Vec::new(),
+        };
+        let mut server = Server::start(settings).await.unwrap();
+        server.store.probe().await;
+        assert!(server.failure().now_or_never().is_none());
+
+        assert!(server.store.write::<()>(|_| panic!("a bug")).await.is_err());
+        assert!(server.failure().await.to_string().starts_with("the store's writer panicked"));
+        server.stop().await.unwrap();
+    }
 }

@@ -31,7 +31,7 @@ fn to_file(source: &Path, expected: Option<LogId>, target: &Path) -> anyhow::Res
     ensure!(!target.exists(), "that file exists, and a backup never overwrites");
     let source =
         offline::inspect(&Files::of(source)?, expected)?.context("it is not a waffo-bridge store")?;
-    offline::snapshot(&source, &Files::of(target)?, |_| Ok(()))
+    offline::snapshot(&source.connection, &Files::of(target)?, |_| Ok(()))
 }
 
 /// One transaction, so a copy that fails leaves the database empty.

@@ -56,6 +56,14 @@ impl Database {
         (sql.one::<i64>(count, vec![])? > 0).then(|| LogId::of(sql)).transpose()
     }
 
+    /// Whether a reader may start.
+    pub fn check(&self) -> Result<()> {
+        match self {
+            Self::Sqlite(sqlite) => sqlite.check(),
+            Self::Postgres(_) => Ok(()),
+        }
+    }
+
     pub fn reader(&self) -> Result<Box<Sql>> {
         match self {
             Self::Sqlite(sqlite) => sqlite.reader(),

@@ -40,6 +40,12 @@ pub enum Error {
     ShuttingDown,
 }
 
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::unavailable(error)
+    }
+}
+
 impl Error {
     /// The database is not answering at all, as opposed to answering with an error.
     pub(super) fn stalled() -> Self {

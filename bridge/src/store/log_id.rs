@@ -35,6 +35,24 @@ impl LogId {
         Err(Error::Displaced(problem))
     }
 
+    /// Fails unless this, the log that the bridge started with, is the one `found` in its store now.
+    pub(super) fn check_unchanged(self, found: Option<Self>) -> Result<()> {
+        let change = match found {
+            Some(found) if found == self => return Ok(()),
+            Some(_) => "holds another log than the one that the bridge started with",
+            None => "was emptied, or dropped and made anew, while the bridge ran",
+        };
+        Err(Error::Displaced(format!("the store {change}")))
+    }
+
+    /// Runs `work` as one transaction, if the store still holds this log.
+    pub(super) fn transaction<T>(self, sql: &mut Sql, work: impl FnOnce(&mut Sql) -> Result<T>) -> Result<T> {
+        sql.transaction(|sql| {
+            self.check_unchanged(Some(Self::of(sql)?))?;
+            work(sql)
+        })
+    }
+
     /// The line of the config that ties a bridge to this log.
     pub fn config_line(self) -> String {
         format!("log_id = \"{self}\"")

@@ -82,7 +82,7 @@ struct Readers {
     _writer: mpsc::Sender<Job>,
 }
 
-/// Resolves once every [`Store`] is dropped and the database is closed.
+/// Resolves once every [`Store`] is dropped and the database is closed, or sooner if the writer panics.
 pub type Closed = oneshot::Receiver<()>;
 
 impl Store {
@@ -103,7 +103,7 @@ impl Store {
         let (held, reported, runtime) =
             (database.clone(), signals.clone(), tokio::runtime::Handle::current());
         std::thread::Builder::new().name("store-writer".into()).spawn(move || {
-            writer::run(sql, queue, &reported, &runtime);
+            writer::run(sql, queue, log_id, &reported, &runtime);
             drop((held, close));
         })?;
         let readers = Readers {
@@ -133,7 +133,8 @@ impl Store {
         work: impl FnOnce(&mut Sql) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.fail_if_stalled()?;
-        self.on_writer(|sql| sql.transaction(work)).await
+        let log_id = self.log_id;
+        self.on_writer(move |sql| log_id.transaction(sql, work)).await
     }
 
     async fn on_writer<T: Send + 'static>(
@@ -155,16 +156,22 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Sql) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let readers = self.readers.clone();
+        self.signals.displacement().map_or(Ok(()), Err)?;
+        let (readers, log_id) = (self.readers.clone(), self.log_id);
         let turn = within(READ_PATIENCE, async {
             readers.turns.clone().acquire_owned().await.map_err(Error::unavailable)
         })
         .await?;
         let read = move || {
             let _turn = turn;
+            readers.database.check()?;
             let idle = readers.idle.lock().map_err(Error::unavailable)?.pop();
             let mut sql = idle.map_or_else(|| readers.database.reader(), Ok)?;
             let outcome = work(&mut *sql);
+            // A new connection may lead to another database. One that has broken has nothing to tell.
+            if !matches!(outcome, Err(Error::Unavailable(_))) && sql.has_reconnected() {
+                log_id.check_unchanged(readers.database.find_log(&mut *sql)?)?;
+            }
             sql.end_reads();
             readers.idle.lock().map_err(Error::unavailable)?.push(sql);
             outcome
@@ -185,7 +192,9 @@ impl Store {
     /// Keeps [`Store::failure`] true with no traffic, which a load balancer stops sending once we fail.
     pub async fn probe(&self) {
         let failing = self.signals.failure.borrow().is_some();
+        let (database, log_id) = (self.readers.database.clone(), self.log_id);
         let check = move |sql: &mut Sql| {
+            log_id.check_unchanged(database.find_log(sql)?)?;
             // A newer replica may have migrated the store since this one started.
             migrations::applied(sql)?;
             if failing { Setting::Probe.set(sql, clock::now()) } else { Ok(()) }
@@ -195,28 +204,57 @@ impl Store {
         let standstill = async {
             while let Ok(Ok(())) = tokio::time::timeout(PROBE_PATIENCE, progress.changed()).await {}
         };
+        // Recorded on the writer's thread, so that it cannot undo what a later commit has found.
+        let signals = self.signals.clone();
+        let probe = move |sql: &mut Sql| {
+            match sql.transaction(check) {
+                // An empty transaction proves nothing about a disk that filled meanwhile.
+                Ok(()) if !failing => {}
+                outcome => signals.record_health(outcome.as_ref().err()),
+            }
+            Ok(())
+        };
         let outcome = tokio::select! {
-            outcome = self.on_writer(move |sql| sql.transaction(check)) => outcome,
+            outcome = self.on_writer(probe) => outcome,
             () = standstill => Err(Error::stalled()),
         };
-        match outcome {
-            // An empty transaction proves nothing about a disk that filled meanwhile.
-            Ok(()) if !failing => {}
-            outcome => self.signals.record_health(outcome.as_ref().err()),
+        if let Err(error) = outcome {
+            self.signals.record_health(Some(&error));
         }
+    }
+
+    /// The last call before the store is closed, after which lost files would be beyond saving. Waits for
+    /// their rescue, however long that takes, and fails if there was a loss.
+    pub async fn settle(self) -> Result<()> {
+        if matches!(*self.readers.database, Database::Postgres(_)) {
+            return Ok(());
+        }
+        let (done, rescued) = oneshot::channel::<()>();
+        let rescue = move |sql: &mut Sql| {
+            sql.rescue();
+            drop(done);
+        };
+        let _ = self.jobs.send(Job::Other(Box::new(rescue))).await;
+        let _ = rescued.await;
+        self.readers.database.check()
     }
 
     /// Signals what other replicas add to the log, for ever.
     pub async fn follow_replicas(self) {
         if let Database::Postgres(postgres) = &*self.readers.database {
             postgres.follow(self.signals.clone()).await;
+        } else {
+            std::future::pending().await
         }
     }
 
     /// Behind a hung database, writes would only pile up. The probe alone keeps trying.
     fn fail_if_stalled(&self) -> Result<()> {
         match &*self.signals.failure.borrow() {
-            Some(error) if matches!(error, Error::NewerFormat { .. }) || *error == Error::stalled() => {
+            Some(error)
+                if matches!(error, Error::NewerFormat { .. } | Error::Displaced(_))
+                    || *error == Error::stalled() =>
+            {
                 Err(error.clone())
             }
             _ => Ok(()),

@@ -23,6 +23,11 @@ impl Signals {
         }
     }
 
+    /// Why the store is no longer this bridge's, if that is so.
+    pub fn displacement(&self) -> Option<Error> {
+        self.failure.borrow().as_ref().filter(|error| matches!(error, Error::Displaced(_))).cloned()
+    }
+
     pub fn record_growth(&self) {
         self.growth.send_modify(|count| *count += 1);
     }
@@ -30,7 +35,11 @@ impl Signals {
     pub fn record_health(&self, error: Option<&Error>) {
         self.failure.send_if_modified(|failure| {
             match (&*failure, error) {
-                (None, Some(error)) => tracing::error!(%error, "the store is failing; webhooks get 503"),
+                // What fails after that is only a consequence.
+                (Some(Error::Displaced(_)), Some(Error::Unavailable(_))) => return false,
+                (None, Some(error)) | (Some(Error::Unavailable(_)), Some(error @ Error::Displaced(_))) => {
+                    tracing::error!(%error, "the store is failing; webhooks get 503")
+                }
                 (Some(_), None) => tracing::info!("the store works again"),
                 (earlier, _) if earlier.as_ref() == error => return false,
                 _ => {}

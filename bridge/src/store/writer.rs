@@ -11,6 +11,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::append::{self, Admission, Arrival};
 use super::error::{Error, Result};
+use super::log_id::LogId;
 use super::signals::Signals;
 use super::sql::Sql;
 
@@ -29,7 +30,13 @@ pub enum Job {
 }
 
 /// Runs until every sender is gone and every job is done.
-pub fn run(mut sql: Box<Sql>, mut jobs: mpsc::Receiver<Job>, signals: &Arc<Signals>, runtime: &Handle) {
+pub fn run(
+    mut sql: Box<Sql>,
+    mut jobs: mpsc::Receiver<Job>,
+    log_id: LogId,
+    signals: &Arc<Signals>,
+    runtime: &Handle,
+) {
     let mut others: VecDeque<Work> = VecDeque::new();
     let mut inbox = Vec::new();
     loop {
@@ -51,7 +58,7 @@ pub fn run(mut sql: Box<Sql>, mut jobs: mpsc::Receiver<Job>, signals: &Arc<Signa
             }
         }
         if !arrivals.is_empty() {
-            let outcome = sql.transaction(|sql| append::append(sql, &arrivals));
+            let outcome = log_id.transaction(&mut *sql, |sql| append::append(sql, &arrivals));
             signals.record_append(&outcome);
             // Waking each request from this thread, and freeing its body, would hold up the next commit.
             runtime.spawn(async move {
@@ -63,6 +70,9 @@ pub fn run(mut sql: Box<Sql>, mut jobs: mpsc::Receiver<Job>, signals: &Arc<Signa
         if let Some(work) = others.pop_front() {
             work(&mut *sql);
             signals.progress.send_replace(());
+        }
+        if signals.displacement().is_some() {
+            sql.rescue();
         }
     }
 }

@@ -26,6 +26,7 @@ mod hints;
 mod independent_software;
 mod keys;
 mod lifecycle;
+mod lost_store;
 mod metrics;
 mod mixed_schemas;
 mod newer_store;

@@ -68,7 +68,7 @@ impl Demo {
             replies: ReplySignatures::sign(&merchant_key)?,
         };
         let any_port = || Endpoint { addr: "127.0.0.1:0".into(), tls: None };
-        let server = Server::start(Settings {
+        let mut server = Server::start(Settings {
             store: Address { location: Location::Sqlite(folder.path().join("demo.db")), log_id: None },
             accounts: Accounts { active: vec![Arc::new(account)], retired: Vec::new() },
             webhook: any_port(),
@@ -88,14 +88,13 @@ impl Demo {
         play(&library, &connection, &waffo, &Sender::new(url, merchant_key, None)?).await?;
         say!("\nTry next:")?;
         if self.stay {
-            stay::until_interrupted(&server, &library, &connection, &waffo).await?;
+            stay::until_interrupted(&mut server, &library, &connection, &waffo).await?;
         } else {
             say!("   waffo-bridge demo --stay   the same, with more traffic and a console to look at")?;
             say!("   waffo-bridge decode FILE   what the bridge makes of a body of yours")?;
             say!("   waffo-bridge init          a config for your own Waffo account")?;
         }
-        server.stop().await;
-        Ok(())
+        server.stop().await
     }
 }
 

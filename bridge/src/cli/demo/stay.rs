@@ -16,7 +16,7 @@ use crate::simulator::sender::Sender;
 use crate::simulator::story::Library;
 
 pub async fn until_interrupted(
-    server: &Server,
+    server: &mut Server,
     library: &Library,
     connection: &Connection,
     waffo: &Sender,
@@ -28,6 +28,7 @@ pub async fn until_interrupted(
     tokio::select! {
         failed = send(library, waffo) => failed,
         failed = consume(connection) => failed,
+        error = server.failure() => Err(error),
         _ = interrupt.recv() => Ok(()),
         _ = terminate.recv() => Ok(()),
     }

@@ -24,22 +24,22 @@ impl Serve {
         let mut hang_up = signal(SignalKind::hangup())?;
         let _file_too_large = signal(SIGXFSZ)?;
 
-        let server = Server::start(self.settings()?).await?;
+        let mut server = Server::start(self.settings()?).await?;
         let Server { webhook_addr, grpc_addr, admin_addr, .. } = &server;
         tracing::info!(%webhook_addr, %grpc_addr, %admin_addr, version = env!("CARGO_PKG_VERSION"), "ready");
-        loop {
+        let outcome = loop {
             tokio::select! {
-                _ = terminate.recv() => break,
-                _ = interrupt.recv() => break,
+                _ = terminate.recv() => break Ok(()),
+                _ = interrupt.recv() => break Ok(()),
+                error = server.failure() => break Err(error),
                 _ = hang_up.recv() => match self.settings().and_then(|settings| server.reload(settings)) {
                     Ok(()) => tracing::info!("reloaded the accounts, keys and certificates"),
                     Err(error) => tracing::error!(error = format!("{error:#}"), "cannot reload; keeping the old settings"),
                 },
             }
-        }
+        };
         tracing::info!("stopping");
-        server.stop().await;
-        Ok(())
+        outcome.and(server.stop().await)
     }
 }
 

@@ -56,6 +56,7 @@ impl Database {
             runtime: Some(runtime),
             mid_work: false,
             purpose: Purpose::Other,
+            has_reconnected: false,
         })
     }
 
@@ -116,6 +117,7 @@ pub struct Postgres {
     /// a failover could lead to another log than the one that it checked its cursor against.
     mid_work: bool,
     purpose: Purpose,
+    has_reconnected: bool,
 }
 
 impl Postgres {
@@ -131,7 +133,10 @@ impl Postgres {
                 let mut session = match pooled.take() {
                     Some(session) => session,
                     None if mid_work => return Err(Error::unavailable("the connection was lost")),
-                    None => Session::open(url).await?,
+                    None => {
+                        self.has_reconnected = true;
+                        Session::open(url).await?
+                    }
                 };
                 match work(&mut session).await {
                     Ok(value) => {
@@ -223,6 +228,10 @@ impl Driver for Postgres {
 
     fn roll_back(&mut self) {
         let _ = self.with_session(async |session| session.run("ROLLBACK").await);
+    }
+
+    fn has_reconnected(&mut self) -> bool {
+        std::mem::take(&mut self.has_reconnected)
     }
 
     fn end_reads(&mut self) {

@@ -40,6 +40,12 @@ pub trait Driver: Send {
     fn roll_back(&mut self);
     /// The bytes that the tables and indexes take.
     fn size(&mut self) -> Result<i64>;
+    /// If the database's files were lost under this writer, saves what it can still reach of them.
+    fn rescue(&mut self) {}
+    /// Whether it has made a new connection since it was last asked. That may lead to another database.
+    fn has_reconnected(&mut self) -> bool {
+        false
+    }
     /// Ends a run of reads. Until then they all go to one server, even if another takes its place.
     fn end_reads(&mut self) {}
     /// Outside a transaction: clears the files of what was deleted from `table` or overwritten anywhere.

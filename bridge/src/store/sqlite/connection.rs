@@ -7,10 +7,30 @@ use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, OpenFlags};
 
+use super::guard::Guard;
 use crate::store::error::{Error, Result};
 use crate::store::sql::{Driver, Params, Row, Sql, Value};
 
-pub struct Sqlite(pub(super) Connection);
+pub struct Sqlite {
+    pub connection: Connection,
+    /// Only the writer of a store that is being served has one.
+    pub(super) guard: Option<Guard>,
+}
+
+impl From<Connection> for Sqlite {
+    fn from(connection: Connection) -> Self {
+        Self { connection, guard: None }
+    }
+}
+
+impl Drop for Sqlite {
+    /// The files under those names may be somebody else's by now.
+    fn drop(&mut self) {
+        if self.guard.as_mut().is_some_and(|guard| guard.check().is_err()) {
+            let _ = self.leave_files_on_close();
+        }
+    }
+}
 
 impl Sqlite {
     pub(super) fn open(path: &Path, setup: &str) -> Result<Self> {
@@ -18,19 +38,19 @@ impl Sqlite {
         let connection = Connection::open_with_flags(path, flags)?;
         connection.set_prepared_statement_cache_capacity(64);
         connection.execute_batch(setup)?;
-        Ok(Self(connection))
+        Ok(connection.into())
     }
 
     /// Otherwise the last connection to close folds the `-wal` into the main file, and deletes it.
     pub(super) fn leave_files_on_close(&self) -> Result<()> {
-        self.0.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         Ok(())
     }
 }
 
 impl Driver for Sqlite {
     fn run_each(&mut self, statement: &str, runs: &[Params]) -> Result<Vec<Vec<Row>>> {
-        let mut statement = self.0.prepare_cached(&statement.replace('$', "?"))?;
+        let mut statement = self.connection.prepare_cached(&statement.replace('$', "?"))?;
         let read = |row: &rusqlite::Row| values(row).map(|values| Row(values.into_iter()));
         let run = |params: &Params| statement.query_map(rusqlite::params_from_iter(params), read)?.collect();
         Ok(runs.iter().map(run).collect::<rusqlite::Result<_>>()?)
@@ -42,20 +62,28 @@ impl Driver for Sqlite {
     }
 
     fn run_migration(&mut self, script: &str) -> Result<()> {
-        Ok(self.0.execute_batch(script)?)
+        Ok(self.connection.execute_batch(script)?)
     }
 
     fn begin(&mut self) -> Result<()> {
+        self.guard.as_mut().map_or(Ok(()), Guard::check)?;
         self.run_each("BEGIN IMMEDIATE", &[vec![]]).map(drop)
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.run_each("COMMIT", &[vec![]]).map(drop)
+        self.run_each("COMMIT", &[vec![]])?;
+        self.guard.as_mut().map_or(Ok(()), |guard| guard.after_commit(&self.connection))
     }
 
     fn roll_back(&mut self) {
         // After a full disk or an I/O error, SQLite has rolled back already and this fails harmlessly.
-        let _ = self.0.execute_batch("ROLLBACK");
+        let _ = self.connection.execute_batch("ROLLBACK");
+    }
+
+    fn rescue(&mut self) {
+        if let Some(guard) = &mut self.guard {
+            guard.rescue(&self.connection);
+        }
     }
 
     fn size(&mut self) -> Result<i64> {
@@ -69,14 +97,14 @@ impl Driver for Sqlite {
             "CREATE TEMPORARY TABLE kept AS SELECT * FROM {table}; DELETE FROM {table};
              INSERT INTO {table} SELECT * FROM kept; DROP TABLE kept;"
         );
-        self.0.execute_batch("PRAGMA temp_store = FILE")?;
+        self.connection.execute_batch("PRAGMA temp_store = FILE")?;
         let rewritten = (self as &mut Sql).transaction(|sql| sql.run_migration(&rewrite));
-        self.0.execute_batch("PRAGMA temp_store = MEMORY")?;
+        self.connection.execute_batch("PRAGMA temp_store = MEMORY")?;
         rewritten?;
         // This waits for readers, and intake waits for it, so it gives up early.
-        self.0.busy_timeout(Duration::from_secs(2))?;
-        let blocked: bool = self.0.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
-        if blocked {
+        self.connection.busy_timeout(Duration::from_secs(2))?;
+        let guard = self.guard.as_mut().ok_or_else(|| Error::unavailable("only the writer can purge"))?;
+        if guard.checkpoint(&self.connection, "TRUNCATE")? {
             Err(Error::unavailable("a long read, such as a backup, keeps old pages on disk; try again"))
         } else {
             Ok(())

@@ -11,7 +11,7 @@ use std::os::unix::fs::FileExt;
 use rusqlite::Connection;
 
 use crate::random;
-use crate::store::error::{Error, Result};
+use crate::store::error::Result;
 
 /// The start of the main file as it is on disk, without what the write-ahead log adds.
 pub struct Header([u8; 64]);
@@ -52,7 +52,7 @@ impl Stamp {
         let stamp = Self(random::integer() as i32 & !1);
         connection.pragma_update(None, "user_version", stamp.0)?;
         connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?;
-        if Header::read(main).map_err(Error::unavailable)?.stamp() == stamp {
+        if Header::read(main)?.stamp() == stamp {
             connection.pragma_update(None, "user_version", stamp.0 | 1)?;
         }
         Ok(stamp)

@@ -2,17 +2,23 @@
 
 mod connection;
 pub mod files;
+mod guard;
 mod header;
+mod held;
 pub mod offline;
+mod wal;
 
 use std::fs::File;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{bail, ensure};
 
 use self::connection::Sqlite;
 use self::files::Files;
+use self::guard::Guard;
 use self::header::Stamp;
+use self::held::Held;
 use super::error::Result;
 use super::log_id::LogId;
 use super::sql::Sql;
@@ -22,14 +28,12 @@ use crate::private_file;
 /// journal of its own, which would spill into a file but for `temp_store`.
 const WRITER: &str = "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA temp_store = MEMORY;
     PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -10000;
-    PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 67108864; PRAGMA secure_delete = ON;";
+    PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 67108864; PRAGMA secure_delete = ON;";
 const READER: &str = "PRAGMA query_only = ON; PRAGMA cache_size = -1000;";
 
 /// A store file that this process alone may write, for as long as this value lives.
 pub struct Database {
-    files: Files,
-    _main: File,
-    _lock: File,
+    held: Arc<Held>,
 }
 
 impl Database {
@@ -50,12 +54,22 @@ impl Database {
         // SQLite gives its side files the permissions of this one.
         private_file::open_or_create(&files.main)?;
         let main = File::open(&files.main)?;
-        let writer = Sqlite::open(&files.main, WRITER)?;
-        Stamp::renew(&writer.0, &main)?;
-        Ok((Self { files, _main: main, _lock: lock }, Box::new(writer)))
+        let mut writer = Sqlite::open(&files.main, WRITER)?;
+        let stamp = Stamp::renew(&writer.connection, &main)?;
+        let held = Arc::new(Held::new(path, files, main, lock)?);
+        writer.guard = Some(Guard::new(held.clone(), stamp, &writer.connection)?);
+        Ok((Self { held }, Box::new(writer)))
+    }
+
+    /// Fails once the files are no longer those that were opened.
+    pub fn check(&self) -> Result<()> {
+        self.held.check()
     }
 
     pub fn reader(&self) -> Result<Box<Sql>> {
-        Ok(Box::new(Sqlite::open(&self.files.main, READER)?))
+        let reader = Sqlite::open(&self.held.files.main, READER)?;
+        // That is for the writer, which knows whether it is safe.
+        reader.leave_files_on_close()?;
+        Ok(Box::new(reader))
     }
 }

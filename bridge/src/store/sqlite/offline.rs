@@ -48,7 +48,7 @@ fn open_with_own_wal(files: &Files) -> anyhow::Result<Option<Sqlite>> {
     ensure!(header.uses_wal(), stray);
     let store = Sqlite::open(&files.main, "")?;
     store.leave_files_on_close()?;
-    ensure!(header.fits_wal(&store.0)?, stray);
+    ensure!(header.fits_wal(&store.connection)?, stray);
     Ok(Some(store))
 }
 
@@ -56,24 +56,24 @@ fn open_with_own_wal(files: &Files) -> anyhow::Result<Option<Sqlite>> {
 pub fn open_without_wal(files: &Files) -> Result<Sqlite> {
     let path = percent_encode(files.main.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-    Ok(Sqlite(Connection::open_with_flags(format!("file:{path}?immutable=1"), flags)?))
+    Ok(Connection::open_with_flags(format!("file:{path}?immutable=1"), flags)?.into())
 }
 
 /// Reads every page, and compares every index with its table.
 pub fn check_whole(path: &Path) -> anyhow::Result<()> {
-    let store = Sqlite::open(path, "")?.0;
+    let store = Sqlite::open(path, "")?;
     // SQLite would read what is missing of a last page as zeros.
-    let page_size: u32 = store.pragma_query_value(None, "page_size", |row| row.get(0))?;
+    let page_size: u32 = store.connection.pragma_query_value(None, "page_size", |row| row.get(0))?;
     ensure!(files::size(path)?.is_multiple_of(page_size.into()), "it is cut short");
-    let verdict: String = store.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+    let verdict: String = store.connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
     ensure!(verdict == "ok", "it is damaged: {verdict}");
     Ok(())
 }
 
 /// Makes a closed store one file, whose header tells that no `-wal` belongs to it.
 pub fn detach_wal(path: &Path) -> anyhow::Result<()> {
-    let store = Sqlite::open(path, "")?.0;
-    let mode: String = store.query_row("PRAGMA journal_mode = DELETE", [], |row| row.get(0))?;
+    let store = Sqlite::open(path, "")?;
+    let mode: String = store.connection.query_row("PRAGMA journal_mode = DELETE", [], |row| row.get(0))?;
     ensure!(mode == "delete", "{} is still open", path.display());
     Ok(())
 }
@@ -85,12 +85,12 @@ pub fn tables(sql: &mut Sql) -> Result<Vec<String>> {
 /// Writes one consistent state of a store, live or not, into a new file, and returns its number of events.
 /// The copy gets its name only once it is whole, synced, and has passed `check`.
 pub fn snapshot(
-    source: &Sqlite,
+    source: &Connection,
     target: &Files,
     check: impl FnOnce(&Path) -> anyhow::Result<()>,
 ) -> anyhow::Result<i64> {
     let draft = tempfile::NamedTempFile::new_in(target.folder())?;
-    source.0.execute("VACUUM INTO ?1", [draft.path().to_str().context("the file's name is not UTF-8")?])?;
+    source.execute("VACUUM INTO ?1", [draft.path().to_str().context("the file's name is not UTF-8")?])?;
     check(draft.path())?;
     let events = cursor::head(&mut Sqlite::open(draft.path(), "")?)?;
     draft.as_file().sync_all()?;
@@ -101,8 +101,8 @@ pub fn snapshot(
 
 /// Passes every row of a table to `take`, a few at a time.
 pub fn read_table(path: &Path, table: &str, mut take: impl FnMut(Vec<Params>) -> Result<()>) -> Result<()> {
-    let connection = Sqlite::open(path, "")?.0;
-    let mut statement = connection.prepare(&format!("SELECT * FROM {table}"))?;
+    let store = Sqlite::open(path, "")?;
+    let mut statement = store.connection.prepare(&format!("SELECT * FROM {table}"))?;
     let mut rows = statement.query_map([], values)?.peekable();
     while rows.peek().is_some() {
         take(rows.by_ref().take(64).collect::<rusqlite::Result<_>>()?)?;
