@@ -35,13 +35,13 @@ impl Signals {
     pub fn record_health(&self, error: Option<&Error>) {
         self.failure.send_if_modified(|failure| {
             match (&*failure, error) {
+                (earlier, _) if earlier.as_ref() == error => return false,
                 // What fails after that is only a consequence.
                 (Some(Error::Displaced(_)), Some(Error::Unavailable(_))) => return false,
-                (None, Some(error)) | (Some(Error::Unavailable(_)), Some(error @ Error::Displaced(_))) => {
+                (None, Some(error)) | (_, Some(error @ Error::Displaced(_))) => {
                     tracing::error!(%error, "the store is failing; webhooks get 503")
                 }
                 (Some(_), None) => tracing::info!("the store works again"),
-                (earlier, _) if earlier.as_ref() == error => return false,
                 _ => {}
             }
             *failure = error.cloned();

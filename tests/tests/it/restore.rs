@@ -70,10 +70,51 @@ async fn a_store_that_is_missing_emptied_or_ruined_is_restored() {
     assert_eq!(orders(&elsewhere).await, ["A1", "A2"]);
 }
 
-/// A restore that is killed just after its rename leaves the same, and its draft's folder.
+#[tokio::test]
+#[ignore = "needs strace"]
+async fn a_restore_that_is_killed_at_any_step_loses_nothing_and_can_be_run_again() {
+    let steps = [
+        ("link", 1, None),
+        ("link", 2, None),
+        ("rename", 1, None),
+        ("unlink", 1, Some("events.db-shm")),
+        ("unlink", 1, Some("events.db-wal")),
+    ];
+    for (call, nth, file) in steps {
+        let setup = killed_after_a_backup().await;
+        let before = files_in(setup.folder());
+        let mut strace = tokio::process::Command::new("strace");
+        strace.args(["-f", "-o/dev/null", &format!("--inject=/^{call}:error=EIO:signal=KILL:when={nth}")]);
+        strace.args(file.map(|file| format!("--trace-path={}", setup.folder().join(file).display())));
+        strace.arg(cli(&[]).as_std().get_program()).args([
+            "restore",
+            "copy.db",
+            "--store=events.db",
+            "--yes",
+        ]);
+        let killed = run(strace.current_dir(setup.folder())).await;
+        assert!(killed.status.code().is_none() && !killed.stdout.contains("Restored"), "{call}: {killed:?}");
+
+        let left = files_in(setup.folder());
+        if left["events.db"] == before["events.db"] {
+            assert!(left["events.db-wal"] == before["events.db-wal"]);
+        } else {
+            setup.fail_to_start().await.assert_error(&["waffo-bridge restore"]);
+        }
+        restore(&setup, "copy.db").await.success();
+        assert_eq!(orders(&setup).await, ["A1", "A2"]);
+        let files = files_in(setup.folder());
+        let is_the_old_store = |name: &String| {
+            files[name] == before["events.db"]
+                && files.get(&format!("{name}-wal")) == before.get("events.db-wal")
+        };
+        assert!(files.keys().any(is_the_old_store) && !files.contains_key("events.db.restoring"), "{call}");
+    }
+}
+
 #[tokio::test]
 async fn a_backup_copied_by_hand_beside_an_old_wal_is_refused_and_unharmed() {
-    let setup = killed_after_a_backup().await.file("events.db.restoring/draft.db", "half a draft");
+    let setup = killed_after_a_backup().await;
     fs::copy(setup.folder().join("copy.db"), setup.folder().join("events.db")).unwrap();
     let before = files_in(setup.folder());
     setup.fail_to_start().await.assert_error(&["events.db-wal", "copied over", "waffo-bridge restore"]);
@@ -82,7 +123,6 @@ async fn a_backup_copied_by_hand_beside_an_old_wal_is_refused_and_unharmed() {
 
     restore(&setup, "copy.db").await.success();
     assert_eq!(orders(&setup).await, ["A1", "A2"]);
-    assert!(!setup.folder().join("events.db.restoring").exists());
 }
 
 #[tokio::test]
