@@ -102,7 +102,8 @@ impl Server {
         background.spawn("the follower of revocations", api.follow_revocations());
         background.spawn("the follower of replicas", store.clone().follow_replicas());
         background.spawn("the indexer", store.clone().keep_indexed());
-        background.spawn("the promoter of unknown events", store.clone().keep_promoting(accounts.subscribe()));
+        background
+            .spawn("the promoter of unknown events", store.clone().keep_promoting(accounts.subscribe()));
         background.spawn("the health monitor", health::monitor(store.clone(), reporter));
         Ok(Self {
             webhook_addr,

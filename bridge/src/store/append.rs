@@ -9,7 +9,7 @@ use super::cursor::Cursor;
 use super::entities::{self, StoredEntity};
 use super::error::Result;
 use super::event::{self, StoredEvent};
-use super::settings::Setting;
+use super::log_id::LogId;
 use super::sql::{Sql, params};
 use super::times;
 use crate::accounts::{Signed, Verified};
@@ -71,8 +71,8 @@ impl Arrival {
 }
 
 /// Must run inside a transaction. Returns one admission for each arrival.
-pub fn append(sql: &mut Sql, arrivals: &[Arrival]) -> Result<Vec<Admission>> {
-    let mut batch = Batch::read(sql, arrivals)?;
+pub fn append(sql: &mut Sql, log_id: LogId, arrivals: &[Arrival]) -> Result<Vec<Admission>> {
+    let mut batch = Batch::read(sql, log_id, arrivals)?;
     let admissions = arrivals.iter().map(|arrival| batch.admit(arrival)).collect();
     batch.write(sql)?;
     Ok(admissions)
@@ -92,12 +92,12 @@ struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    fn read(sql: &mut Sql, arrivals: &'a [Arrival]) -> Result<Self> {
+    fn read(sql: &mut Sql, log_id: LogId, arrivals: &'a [Arrival]) -> Result<Self> {
         let now = sql.now();
         let (seq, last_time) = sql
             .first("SELECT seq, received_at FROM events ORDER BY seq DESC LIMIT 1", vec![])?
             .unwrap_or((0, now));
-        let last = Cursor { log: Setting::LogId.get(sql)?, seq, mark: random::integer() };
+        let last = Cursor { log: log_id.0, seq, mark: random::integer() };
 
         let keys =
             arrivals.iter().flat_map(|arrival| [Some(&arrival.entity_key), arrival.parent_key.as_ref()]);

@@ -9,7 +9,7 @@ use super::sql::Sql;
 
 /// Reads as it does at the start of a cursor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct LogId(i64);
+pub struct LogId(pub(super) i64);
 
 #[derive(Debug, thiserror::Error)]
 #[error("a log's id is 16 hexadecimal digits, as at the start of a cursor")]

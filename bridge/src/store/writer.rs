@@ -58,7 +58,7 @@ pub fn run(
             }
         }
         if !arrivals.is_empty() {
-            let outcome = log_id.transaction(&mut *sql, |sql| append::append(sql, &arrivals));
+            let outcome = log_id.transaction(&mut *sql, |sql| append::append(sql, log_id, &arrivals));
             signals.record_append(&outcome);
             // Waking each request from this thread, and freeing its body, would hold up the next commit.
             runtime.spawn(async move {
