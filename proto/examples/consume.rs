@@ -1,9 +1,11 @@
 //! Prints payments as a member of the group `example`, on the generated stubs alone, until SIGINT or SIGTERM.
 //!
-//! Run it with `cargo run -p waffo-proto --example consume`, and any token in `WAFFO_BRIDGE_TOKEN`. A service would
-//! also use TLS, reconnect with back-off, and extend the deadline of slow work; the comments on `EventService` say how.
+//! Run it with `cargo run -p waffo-proto --example consume`. A token goes in `WAFFO_BRIDGE_TOKEN`, and needs the scopes
+//! `read` and `consume`. A service would also use TLS, reconnect with back-off, and extend the deadline of slow work;
+//! the comments on `EventService` say how.
 
 use std::env;
+use std::net::SocketAddr;
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
@@ -21,10 +23,19 @@ fn handle(event: &Event) {
     }
 }
 
+fn is_loopback(address: &str) -> bool {
+    address.replacen("localhost:", "127.0.0.1:", 1).parse().is_ok_and(|to: SocketAddr| to.ip().is_loopback())
+}
+
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let address = env::var("WAFFO_BRIDGE_GRPC_ADDR").unwrap_or_else(|_| "127.0.0.1:50051".into());
+    let token = env::var("WAFFO_BRIDGE_TOKEN").ok().filter(|token| !token.is_empty());
+    anyhow::ensure!(
+        token.is_none() || is_loopback(&address),
+        "the token would go to {address} in clear text"
+    );
     let client = EventServiceClient::connect(format!("http://{address}")).await?;
 
     let (outbox, requests) = mpsc::unbounded_channel();
@@ -38,7 +49,7 @@ async fn main() -> anyhow::Result<()> {
     }));
     let mut client = client.max_decoding_message_size(64 << 20);
     let mut call = tonic::Request::new(UnboundedReceiverStream::new(requests));
-    if let Some(token) = env::var("WAFFO_BRIDGE_TOKEN").ok().filter(|token| !token.is_empty()) {
+    if let Some(token) = token {
         call.metadata_mut().insert("authorization", format!("Bearer {}", token.trim()).parse()?);
     }
     let mut responses = client.consume(call).await?.into_inner();

@@ -15,8 +15,8 @@ pub async fn check(runner: &str) {
     let admin = admin.grant(json!({ "name": "admin", "scopes": ["admin"] })).await;
 
     let folder = bridge.setup.folder();
-    for mode in ["subscribe", "consume"] {
-        let reader = admin.grant(json!({ "name": mode, "scopes": ["read"] })).await;
+    for (mode, scopes) in [("subscribe", json!(["read"])), ("consume", json!(["read", "consume"]))] {
+        let reader = admin.grant(json!({ "name": mode, "scopes": scopes })).await;
         let options = json!({
             "mode": mode, "group": "g", "start": "earliest",
             "address": format!("localhost:{}", bridge.grpc_addr.port()), "token": reader.token,

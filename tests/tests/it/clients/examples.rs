@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use rustix::process::Signal;
+use serde_json::json;
 use tempfile::TempDir;
 use tokio::process::Command;
 use tokio::time::timeout;
-use waffo_tests::{Body, Bridge, Process};
+use waffo_tests::{Body, Bridge, Process, run};
 
 use super::groups::{Outcome, await_outcomes};
 use super::program::{Program, script};
@@ -29,10 +30,21 @@ async fn the_rust_example_runs() {
 async fn the_rust_example_sends_its_token() {
     let bridge = Bridge::start().await;
     bridge.waffo().deliver(Body::payment("A1")).await;
+    let member = bridge.close().await.grant(json!({ "name": "shop", "scopes": ["read", "consume"] })).await;
     let mut example = rust_example();
     example.env("WAFFO_BRIDGE_GRPC_ADDR", bridge.grpc_addr.to_string());
-    let example = Process::spawn(example.env("WAFFO_BRIDGE_TOKEN", bridge.close().await.token));
+    let example = Process::spawn(example.env("WAFFO_BRIDGE_TOKEN", member.token));
     assert_eq!(example.printed(|_| true).await, "default/payment/A1 PAY_SUCCESS 49.90");
+}
+
+#[tokio::test]
+async fn the_rust_example_keeps_its_token_on_loopback() {
+    let bridge = Bridge::start().await;
+    let mut example = rust_example();
+    // Not a loopback address, though it would reach only this bridge.
+    example.env("WAFFO_BRIDGE_GRPC_ADDR", format!("0.0.0.0:{}", bridge.grpc_addr.port()));
+    let output = run(example.env("WAFFO_BRIDGE_TOKEN", "secret")).await;
+    assert!(!output.status.success() && output.stderr.contains("in clear text"), "{output:#?}");
 }
 
 fn rust_example() -> Command {
