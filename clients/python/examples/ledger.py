@@ -1,4 +1,7 @@
-"""Keeps a shop's books in `ledger.db`: the recipes of docs/consumers.md, as one consumer."""
+"""Keeps a shop's books in `ledger.db`: the recipes of docs/consumers.md, as one consumer.
+
+Its token needs the scopes `read` and `consume`.
+"""
 
 import os
 import sqlite3
@@ -11,18 +14,21 @@ HANDLER_VERSION = 1
 
 # Amounts are TEXT, since SQLite would turn any other type into a float. An absent one is "".
 TABLES = """
-CREATE TABLE IF NOT EXISTS handled (event_id TEXT PRIMARY KEY, version INTEGER);
+CREATE TABLE IF NOT EXISTS handled (event_id TEXT PRIMARY KEY, cursor TEXT, handler_version INTEGER);
 CREATE TABLE IF NOT EXISTS shipments (key TEXT PRIMARY KEY, request_id TEXT, amount TEXT, currency TEXT);
-CREATE TABLE IF NOT EXISTS subscriptions (key TEXT PRIMARY KEY, revision INTEGER, status TEXT);
-CREATE TABLE IF NOT EXISTS periods (key TEXT PRIMARY KEY, revision INTEGER, order_id TEXT, unpaid INTEGER);
+CREATE TABLE IF NOT EXISTS subscriptions (key TEXT PRIMARY KEY, version TEXT, status TEXT);
+CREATE TABLE IF NOT EXISTS periods (key TEXT PRIMARY KEY, tier INTEGER, order_id TEXT);
 CREATE TABLE IF NOT EXISTS payouts (
-    key TEXT PRIMARY KEY, revision INTEGER, status TEXT, amount TEXT, currency TEXT, fee TEXT, fee_currency TEXT
+    key TEXT PRIMARY KEY, version TEXT, status TEXT, amount TEXT, currency TEXT, fee TEXT, fee_currency TEXT
 );
-CREATE TABLE IF NOT EXISTS tasks (key TEXT PRIMARY KEY, revision INTEGER, is_open INTEGER, due TEXT);
+CREATE TABLE IF NOT EXISTS tasks (key TEXT PRIMARY KEY, version TEXT, status TEXT, is_open INTEGER, due TEXT);
 CREATE TABLE IF NOT EXISTS disputes (
-    key TEXT PRIMARY KEY, revision INTEGER, lost TEXT, currency TEXT, fee TEXT, fee_currency TEXT
+    key TEXT PRIMARY KEY, version TEXT, lost TEXT, currency TEXT, fee TEXT, fee_currency TEXT
 );
 """
+
+OPEN, UNPAID, PAID = range(3)
+PERIOD_TIERS = {payloads.PERIOD_STATUS_ORDER_CLOSE: UNPAID, payloads.PERIOD_STATUS_PAY_SUCCESS: PAID}
 
 WAITING = {"UNDER_REVIEW", "ESCALATE_TO_2ND_CYCLE"}
 KEPT = {"CASE_WON", "CANCELED", "SETTLED"}
@@ -33,18 +39,23 @@ def handle(delivery: Delivery) -> None:
     event = delivery.event
     with closing(sqlite3.connect("ledger.db")) as db, db:  # Commits at the end, unless it raises.
         db.execute("BEGIN IMMEDIATE")
-        seen = db.execute("SELECT version FROM handled WHERE event_id = ?", [event.id]).fetchone()
-        if seen and not (delivery.replayed and seen[0] < HANDLER_VERSION):
-            return
-        db.execute("REPLACE INTO handled VALUES (?, ?)", [event.id, HANDLER_VERSION])
+        found = db.execute("SELECT cursor, handler_version FROM handled WHERE event_id = ?", [event.id])
+        if seen := found.fetchone():
+            cursor, handler_version = seen
+            if cursor != event.cursor:  # A restore lost it, so the bridge took these bytes for new.
+                event.maybe_repeat = True
+            elif not (delivery.replayed and handler_version < HANDLER_VERSION):
+                return
+        db.execute("REPLACE INTO handled VALUES (?, ?, ?)", [event.id, event.cursor, HANDLER_VERSION])
         RECIPES[event.kind](db, event)
 
 
-def save(db: sqlite3.Connection, table: str, key: str, event: Event, *values: object) -> None:
-    """Writes a whole row, unless a later event already has."""
-    held = db.execute(f"SELECT revision FROM {table} WHERE key = ?", [key]).fetchone()
-    if held is None or event.revision >= held[0]:
-        db.execute(f"REPLACE INTO {table} VALUES (?, ?{', ?' * len(values)})", [key, event.revision, *values])
+def save(db: sqlite3.Connection, table: str, event: Event, *values: object) -> None:
+    """Writes the entity's whole row, unless that holds a later state."""
+    key, version = event.entity_key, event.version
+    held = db.execute(f"SELECT version FROM {table} WHERE key = ?", [key]).fetchone()
+    if held is None or version > held[0] or (version == held[0] and not event.maybe_repeat):
+        db.execute(f"REPLACE INTO {table} VALUES (?, ?{', ?' * len(values)})", [key, version, *values])
 
 
 def on_payment(db: sqlite3.Connection, event: Event) -> None:
@@ -56,10 +67,12 @@ def on_payment(db: sqlite3.Connection, event: Event) -> None:
 
 
 def on_subscription(db: sqlite3.Connection, event: Event) -> None:
-    save(db, "subscriptions", event.entity_key, event, event.current_status)
+    save(db, "subscriptions", event, event.current_status)
     for period in event.changed_periods:
-        unpaid = period.order_status == payloads.PERIOD_STATUS_ORDER_CLOSE
-        save(db, "periods", f"{event.entity_key}/{period.period}", event, period.acquiring_order_id, unpaid)
+        key, tier = f"{event.entity_key}/{period.period}", PERIOD_TIERS.get(period.order_status, OPEN)
+        held = db.execute("SELECT tier FROM periods WHERE key = ?", [key]).fetchone()
+        if held is None or tier >= held[0]:
+            db.execute("REPLACE INTO periods VALUES (?, ?, ?)", [key, tier, period.acquiring_order_id])
 
 
 def on_payout(db: sqlite3.Connection, event: Event) -> None:
@@ -68,18 +81,20 @@ def on_payout(db: sqlite3.Connection, event: Event) -> None:
     payout = event.payout
     sent = payout.payout_amount, payout.payout_currency
     fee = "0" if payout.fee_status == payloads.FEE_STATUS_RETURNED else payout.act_fee_amount
-    save(db, "payouts", event.entity_key, event, event.current_status, *sent, fee, payout.fee_currency)
+    save(db, "payouts", event, event.current_status, *sent, fee, payout.fee_currency)
 
 
 def on_chargeback(db: sqlite3.Connection, event: Event) -> None:
-    case, key, status = event.chargeback, event.entity_key, event.current_status
-    if event.stale or (status in WAITING and event.maybe_repeat):
+    case, status = event.chargeback, event.current_status
+    held = db.execute("SELECT status FROM tasks WHERE key = ?", [event.entity_key]).fetchone()
+    was_closed = held is not None and held[0] in KEPT | LOST
+    if event.stale or (event.maybe_repeat and (status in WAITING or was_closed)):
         return
     due = case.expiry_date_time.ToJsonString() if case.HasField("expiry_date_time") else None
-    save(db, "tasks", key, event, status not in WAITING | KEPT | LOST, due)
+    save(db, "tasks", event, status, status not in WAITING | KEPT | LOST, due)
     if status in KEPT | LOST:
         lost = case.amount if status in LOST else "0"
-        save(db, "disputes", key, event, lost, case.currency, case.fee_amount, case.fee_currency)
+        save(db, "disputes", event, lost, case.currency, case.fee_amount, case.fee_currency)
 
 
 RECIPES = {

@@ -1,107 +1,11 @@
 """The recipes keep right books behind a real bridge, however events are repeated, reordered and resent."""
 
-import json
 import re
-import runpy
 import sqlite3
-import subprocess
-import threading
-import time
-from contextlib import ExitStack, closing
-from pathlib import Path
+from contextlib import closing
 
 import pytest
-
-from waffo_bridge import Client
-
-ROOT = Path(__file__).resolve().parents[3]
-BINARY = ROOT / "target/debug/waffo-bridge"
-LEDGER = ROOT / "clients/python/examples/ledger.py"
-RESET_REVISIONS = "UPDATE subscriptions SET revision = 0; UPDATE payouts SET revision = 0;"
-FORGET_IDS = "DELETE FROM handled;"
-
-
-def run(command, **options):
-    arguments = [BINARY, *command.split()]
-    return subprocess.run(arguments, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
-
-
-def story(name):
-    return [json.loads(line) for line in run(f"simulate {name} --seed 7 --print").splitlines()]
-
-
-def changed(body, **fields):
-    return {**body, "result": {**body["result"], **fields}}
-
-
-def rows(query):
-    with closing(sqlite3.connect("ledger.db")) as db:
-        return db.execute(query).fetchall()
-
-
-def fail(delivery):
-    raise RuntimeError("the shop is down")
-
-
-class Shop:
-    """A bridge, and the example as a member of a group that never retries by itself."""
-
-    def __init__(self, bridges):
-        self.bridges = bridges
-        self.serve("live.db")
-        example = runpy.run_path(LEDGER)
-        self.handle, self.kinds = example["handle"], list(example["RECIPES"])
-        with closing(sqlite3.connect("ledger.db")) as db:
-            db.executescript(example["TABLES"])
-        self.ask(f"groups create ledger --from earliest --retries none --kind {','.join(self.kinds)}")
-
-    def serve(self, store):
-        """Stops any bridge that is running."""
-        self.bridges.close()
-        command = f"""serve --waffo-public-key waffo-public.pem --merchant-private-key merchant-private.pem
-            --merchant-id 1000000001 --store {store}
-            --webhook-addr 127.0.0.1:0 --grpc-addr 127.0.0.1:0 --admin-addr 127.0.0.1:0"""
-        bridge = subprocess.Popen([BINARY, *command.split()], stderr=subprocess.PIPE)
-        self.bridges.callback(bridge.communicate)
-        self.bridges.callback(bridge.terminate)
-        ready = next(line for line in map(json.loads, bridge.stderr) if line["message"] == "ready")
-        self.address = ready["grpc_addr"]
-        self.url = f"http://{ready['webhook_addr']}/webhooks/waffo"
-
-    def ask(self, command):
-        return json.loads(run(f"{command} --json --grpc-addr {self.address}"))
-
-    def post(self, *bodies):
-        for body in bodies:
-            run(f"simulate --url {self.url} --body -", input=json.dumps(body))
-
-    def count(self, column):
-        return int(self.ask("groups")["groups"][0].get(column, 0))
-
-    def catch_up(self, handler=None):
-        stop = threading.Event()
-        options = {"kinds": self.kinds, "concurrency": 1, "stop": stop}
-        consume = Client(self.address).consume
-        member = threading.Thread(target=consume, args=["ledger", handler or self.handle], kwargs=options)
-        member.start()
-        try:
-            deadline = time.monotonic() + 60
-            while self.count("lag"):
-                assert time.monotonic() < deadline
-                time.sleep(0.02)
-        finally:
-            stop.set()
-            member.join()
-
-
-@pytest.fixture
-def shop(tmp_path, monkeypatch):
-    if not BINARY.exists():
-        pytest.skip("needs `cargo build`")
-    monkeypatch.chdir(tmp_path)
-    run("simulate --new-keys .")
-    with ExitStack() as bridges:
-        yield Shop(bridges)
+from shop import LEDGER, PAID, ROOT, UNPAID, changed, fail, rows, story
 
 
 @pytest.fixture(params=["in order", "Waffo sends backwards", "resent backwards", "redone after a bug"])
@@ -119,8 +23,8 @@ def play(request, shop):
         shop.catch_up()
         if request.param == "redone after a bug":
             with closing(sqlite3.connect("ledger.db")) as db:
-                db.executescript("UPDATE handled SET version = 0; UPDATE payouts SET fee = 'wrong'")
-            shop.ask("groups rewind ledger --to earliest")
+                db.executescript("UPDATE handled SET handler_version = 0; UPDATE payouts SET fee = 'wrong'")
+            shop.ask("groups rewind ledger --to earliest --yes")
             shop.catch_up()
         assert shop.count("failed") == 0
 
@@ -146,7 +50,7 @@ def test_only_an_unpaid_period_is_chased_and_a_cancellation_stands(play):
     failed_again = changed(recovered, paymentDetails=[first, paid, {**second, "period": "3"}])
     cancelled = changed(failed_again, subscriptionStatus="USER_CANCELLED")
     play(started, failed, recovered, failed_again, cancelled)
-    assert rows("SELECT substr(key, -1), unpaid FROM periods ORDER BY key") == [("1", 0), ("2", 0), ("3", 1)]
+    assert rows("SELECT tier FROM periods ORDER BY key") == [(PAID,), (PAID,), (UNPAID,)]
     assert rows("SELECT status FROM subscriptions") == [("USER_CANCELLED",)]
 
 
@@ -175,32 +79,6 @@ def test_a_repeat_opens_a_task_but_never_closes_one(shop):
         shop.post(body)
         shop.catch_up()
         assert rows("SELECT is_open FROM tasks") == [(is_open,)]
-
-
-@pytest.mark.parametrize(
-    ("remedy", "statuses"),
-    [
-        (RESET_REVISIONS + FORGET_IDS, ("USER_CANCELLED", "FULL_REVERSED")),
-        (RESET_REVISIONS, ("ACTIVE", "FULL_REVERSED")),
-        (FORGET_IDS, ("USER_CANCELLED", "SUCCESS")),
-    ],
-    ids=["both", "revisions only", "ids only"],
-)
-def test_the_books_come_right_after_a_restore_only_with_both_steps(shop, remedy, statuses):
-    _, started, _, failed = story("failed-renewal")
-    cancelled = changed(failed, subscriptionStatus="USER_CANCELLED")
-    paid, returned = story("payout-reversal")
-    restated = [changed(paid, remark=remark) for remark in "ab"]
-    run("backup copy.db --store live.db")
-    shop.post(cancelled, paid, *restated)
-    shop.catch_up()
-
-    shop.serve("copy.db")
-    shop.post(started, cancelled, returned, paid, *restated)
-    with closing(sqlite3.connect("ledger.db")) as db:
-        db.executescript(remedy)
-    shop.catch_up()
-    assert rows("SELECT subscriptions.status, payouts.status FROM subscriptions, payouts") == [statuses]
 
 
 def test_the_manual_quotes_the_example():
