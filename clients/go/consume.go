@@ -106,10 +106,16 @@ func (c *Client) Consume(ctx context.Context, options ConsumeOptions, handler Ha
 
 	workers := newPool(options.Concurrency)
 	handle := func(delivery *Delivery, settle func(error)) { c.handle(work, handler, delivery, settle) }
+	// If a restore loses the group, Latest would make it anew at the end of the log, and skip events.
+	pinStart := func(groupStart *bridgev1.Start) {
+		if options.Start.GetLatest() && groupStart != nil {
+			join.Start = groupStart
+		}
+	}
 	err := c.reconnect(ctx, func(l *link) error {
 		defer context.AfterFunc(work, func() { l.cut(nil) })()
 		defer workers.dropWaiting()
-		m := &membership{link: l, workers: workers, handle: handle, maxExtension: options.MaxExtension}
+		m := &membership{link: l, workers: workers, handle: handle, pinStart: pinStart, maxExtension: options.MaxExtension}
 		return m.run(ctx, join)
 	})
 	stop()

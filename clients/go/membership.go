@@ -26,6 +26,7 @@ type membership struct {
 	link         *link
 	workers      *pool
 	handle       func(delivery *Delivery, settle func(error))
+	pinStart     func(groupStart *bridgev1.Start)
 	maxExtension time.Duration
 
 	stream    bridgev1.EventService_ConsumeClient
@@ -52,6 +53,7 @@ func (m *membership) run(ctx context.Context, join *bridgev1.Join) error {
 	var ackDeadline time.Duration
 	stopExtending, drained := func() {}, false
 	for ; err == nil; response, err = await(m.link, m.stream.Recv) {
+		m.pinStart(response.GroupStart)
 		// An operator can change the deadline while the stream is open.
 		if deadline := response.AckDeadline.AsDuration(); deadline > 0 && deadline != ackDeadline {
 			stopExtending()

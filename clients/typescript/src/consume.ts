@@ -61,6 +61,7 @@ export async function consume(endpoint: Endpoint, options: ConsumeOptions, handl
   const abandoned = once(abandon.signal, "abort");
   const member: Member = {
     join,
+    joinedAtLatest: start === "latest",
     pool: new Pool(maxInFlight),
     maxExtensionMs: upTo(LONGEST_TIMER_MS, "maxExtensionMs", options.maxExtensionMs ?? 600_000),
     handle: ({ event = create(EventSchema), attempt, replayed }) =>

@@ -27,6 +27,7 @@ type Stream = ClientDuplexStream<Uint8Array, ConsumeResponse>;
 /** What stays the same from one stream to the next. */
 export interface Member {
   join: Join;
+  joinedAtLatest: boolean;
   pool: Pool;
   maxExtensionMs: number;
   handle(delivery: Delivery): unknown;
@@ -51,9 +52,11 @@ export class Membership {
   async run(responses: AsyncIterable<ConsumeResponse>): Promise<void> {
     this.#send({ case: "join", value: this.#member.join });
     try {
-      for await (const { ackDeadline, deliveries, drained } of responses) {
+      for await (const { ackDeadline, deliveries, drained, groupStart } of responses) {
         if (this.#state === "closed") continue;
         if (this.#state === "joining") this.#state = "joined";
+        // If a restore loses the group, "latest" would make it anew at the end of the log, and skip events.
+        if (this.#member.joinedAtLatest && groupStart) this.#member.join.start = groupStart;
         if (ackDeadline) this.#extendWithin(durationMs(ackDeadline));
         // The time is taken once, since a handler may block before the next delivery is accepted.
         const arrivedAt = performance.now();

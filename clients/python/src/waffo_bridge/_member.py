@@ -70,6 +70,7 @@ class Member:
     ) -> None:
         self._connection = connection
         self._join = join
+        self._joined_at_latest = join.start.latest
         self._launch = launch
         self._stop = stop
         self._max_extension = max_extension
@@ -171,6 +172,9 @@ class Member:
         stream.heard_at = monotonic()
         stream.answered = True
         stream.drained |= response.drained
+        if self._joined_at_latest and response.HasField("group_start"):
+            # If a restore loses the group, `latest` would remake it at the log's end, and skip events.
+            self._join.start.CopyFrom(response.group_start)
         ack_deadline = response.ack_deadline.ToTimedelta().total_seconds()
         if ack_deadline != stream.ack_deadline:
             # An operator can change it while the stream is open, and what is held still runs on the old one.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::Deserialize;
+use serde_json::json;
 use waffo_proto::bridge::v1::{DeliveryFilter, DeliveryRecord};
 use waffo_tests::{Bridge, eventually};
 
@@ -22,6 +23,12 @@ impl Default for Policy {
 pub async fn create(bridge: &Bridge, name: &str, policy: &Policy) {
     let waits = [Duration::from_millis(policy.retry_ms); 20];
     bridge.create_group(name, &waits, Duration::from_millis(policy.ack_deadline_ms)).await;
+}
+
+pub async fn await_creation(bridge: &Bridge, name: &str) {
+    let operator = bridge.caller("").await;
+    let exists = async || operator.ask("ListGroups", json!({})).await["groups"][0]["name"] == name;
+    eventually("the client's group", exists).await;
 }
 
 /// What the record of one order's delivery must say.

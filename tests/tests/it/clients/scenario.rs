@@ -7,12 +7,13 @@ use rustix::process::Signal;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use tokio::time::sleep;
-use waffo_tests::{Body, Bridge, Proxy, eventually};
+use waffo_tests::{Body, Bridge, Proxy, Setup, cli, eventually, run};
 
 use super::groups::{self, Outcome, Policy};
 use super::program::Program;
 
 const GROUP: &str = "g";
+const BACKUP: &str = "backup.db";
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -27,6 +28,10 @@ pub enum Step {
     RestartBridge,
     /// Puts a bridge with a new log at the same address.
     StartAnotherBridge,
+    BackUp,
+    /// Restores the backup and starts the bridge, which the client cannot reach until `LetClientIn`.
+    Restore,
+    LetClientIn,
     /// The open connections go silent.
     Stall,
     /// The open connections close.
@@ -41,6 +46,8 @@ pub enum Step {
     StartAfterLastEvent(Value),
     /// Waits until the client has connected, and its first heartbeat has had time to arrive.
     AwaitSubscriber,
+    /// Waits until the client has made the group `g`.
+    AwaitGroup,
     /// The client's next events are exactly these.
     Expect(Vec<String>),
     ExpectAnyOrder(Vec<String>),
@@ -63,10 +70,14 @@ pub fn all() -> BTreeMap<String, Vec<Step>> {
 }
 
 pub async fn play(runner: &'static str, name: &str) {
-    let bridge = Bridge::start().await;
+    let steps = all().remove(name).expect("a scenario of that name");
+    // PostgreSQL is backed up with its own tools.
+    let needs_sqlite = steps.iter().any(|step| matches!(step, Step::BackUp));
+    let setup = if needs_sqlite { Setup::one_account().sqlite() } else { Setup::one_account() };
+    let bridge = setup.start().await;
     let proxy = Proxy::to(bridge.grpc_addr).await;
     let mut stage = Stage { runner, bridge, proxy, client: None, printed: Vec::new() };
-    for step in all().remove(name).expect("a scenario of that name") {
+    for step in steps {
         eprintln!("step: {step:?}");
         stage.take(step).await;
     }
@@ -100,6 +111,12 @@ impl Stage {
             }
             Step::RestartBridge => self.switch_to(self.bridge.setup.start().await),
             Step::StartAnotherBridge => self.switch_to(Bridge::start().await),
+            Step::BackUp => self.run_on_store(&["backup", BACKUP]).await,
+            Step::Restore => {
+                self.run_on_store(&["restore", BACKUP, "--yes"]).await;
+                self.bridge = self.bridge.setup.start().await;
+            }
+            Step::LetClientIn => self.proxy.forward_to(self.bridge.grpc_addr),
             Step::Stall => self.proxy.stall(),
             Step::Cut => self.proxy.cut(),
             Step::Freeze => self.client().signal(Signal::STOP),
@@ -111,6 +128,7 @@ impl Stage {
                 self.start(options);
             }
             Step::AwaitSubscriber => self.await_subscriber().await,
+            Step::AwaitGroup => groups::await_creation(&self.bridge, GROUP).await,
             Step::Expect(orders) => assert_eq!(self.read_orders(orders.len()).await, orders),
             Step::ExpectAnyOrder(mut orders) => {
                 let mut read = self.read_orders(orders.len()).await;
@@ -142,6 +160,11 @@ impl Stage {
     fn switch_to(&mut self, bridge: Bridge) {
         self.proxy.forward_to(bridge.grpc_addr);
         self.bridge = bridge;
+    }
+
+    async fn run_on_store(&self, args: &[&str]) {
+        let setup = &self.bridge.setup;
+        run(cli(args).args(["--store", setup.location()]).current_dir(setup.folder())).await.success();
     }
 
     fn start(&mut self, options: Value) {

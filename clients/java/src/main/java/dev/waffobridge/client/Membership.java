@@ -27,7 +27,7 @@ final class Membership {
   /** What the bridge gets to store the last acks, even when the drain used up its own time. */
   private static final long LEAVE_GRACE = SECONDS.toNanos(5);
 
-  private final Join join;
+  private final boolean joinedAtLatest;
   private final long drainTimeout;
   private final Handler handler;
   private final HeldDeliveries held;
@@ -40,6 +40,7 @@ final class Membership {
               .build());
 
   private volatile boolean drainRequested;
+  private Join join;
   private boolean answered;
   private boolean drained;
   private long ackDeadline = Long.MAX_VALUE;
@@ -48,6 +49,7 @@ final class Membership {
   Membership(
       Endpoint endpoint, Join join, Duration maxExtension, Duration drainTimeout, Handler handler) {
     this.join = join;
+    joinedAtLatest = join.getStart().getLatest();
     this.drainTimeout = NANOSECONDS.convert(drainTimeout);
     this.handler = handler;
     held = new HeldDeliveries(join.getMaxInFlight(), NANOSECONDS.convert(maxExtension));
@@ -161,6 +163,10 @@ final class Membership {
           ackDeadline = deadline;
           extend(System.nanoTime());
         }
+      }
+      // If a restore loses the group, "latest" would remake it at the log's end, and skip events.
+      if (joinedAtLatest && response.hasGroupStart()) {
+        join = join.toBuilder().setStart(response.getGroupStart()).build();
       }
       answered = true;
       drained |= response.getDrained();
