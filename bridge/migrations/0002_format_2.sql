@@ -13,6 +13,8 @@ CREATE TABLE schema_sets (
     -- The last `unknown` event that these schemas have looked at.
     promoted_through INTEGER NOT NULL
 ) STRICT;
+-- Has the first start add its schemas there, and rebuild the index.
+DELETE FROM settings WHERE name = 'indexed_with';
 
 -- Where the group began. Format 1 did not record it, but nothing before its first delivery was ever its own.
 ALTER TABLE consumer_groups ADD COLUMN started_after INTEGER NOT NULL DEFAULT 0;

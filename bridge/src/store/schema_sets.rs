@@ -39,20 +39,10 @@ impl Store {
     /// Promotes what this build's schemas know, and has the index rebuilt if other schemas made it. Safe to
     /// repeat after a crash.
     pub async fn adopt_schemas(&self, accounts: &Accounts) -> Result<()> {
-        self.write(|sql| {
-            sql.execute(
-                "INSERT INTO schema_sets (id, fingerprint, promoted_through)
-                 VALUES ((SELECT COALESCE(MAX(id), 0) + 1 FROM schema_sets), $1, 0) ON CONFLICT DO NOTHING",
-                params![fingerprint()],
-            )?;
-            if Setting::IndexedWith.get(sql)? != fingerprint() {
-                sql.execute("DELETE FROM drift", vec![])?;
-                Setting::IndexedThrough.set(sql, 0)?;
-                Setting::IndexedWith.set(sql, fingerprint())?;
-            }
-            Ok(())
-        })
-        .await?;
+        // An ordinary start writes nothing, so it does not wait for a standby that is away.
+        if self.read(|sql| Setting::IndexedWith.get(sql)).await? != fingerprint() {
+            self.write(switch_to_these_schemas).await?;
+        }
         self.promote(accounts).await
     }
 
@@ -99,6 +89,17 @@ impl Store {
         }
         Ok(())
     }
+}
+
+fn switch_to_these_schemas(sql: &mut Sql) -> Result<()> {
+    sql.execute(
+        "INSERT INTO schema_sets (id, fingerprint, promoted_through)
+         VALUES ((SELECT COALESCE(MAX(id), 0) + 1 FROM schema_sets), $1, 0) ON CONFLICT DO NOTHING",
+        params![fingerprint()],
+    )?;
+    sql.execute("DELETE FROM drift", vec![])?;
+    Setting::IndexedThrough.set(sql, 0)?;
+    Setting::IndexedWith.set(sql, fingerprint())
 }
 
 fn promotion(event: &StoredEvent, accounts: &Accounts) -> Option<Arrival> {

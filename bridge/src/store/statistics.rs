@@ -5,6 +5,7 @@ use super::error::Result;
 use super::groups::{Group, Standing};
 use super::log::{self, Filter};
 use super::sql::{Sql, params};
+use super::times;
 use crate::clock::Micros;
 
 pub struct Statistics {
@@ -25,12 +26,10 @@ pub fn gather(sql: &mut Sql, now: Micros) -> Result<Statistics> {
     let accounts = log::accounts(sql)?;
     for account in &accounts {
         for kind in &kinds {
-            let time = sql.first(
-                "SELECT received_at FROM events
-                 WHERE seq = (SELECT seq FROM events WHERE kind = $1 AND account = $2 ORDER BY seq DESC LIMIT 1)",
-                params![kind, account],
-            )?;
-            latest.extend(time.map(|time| (account.clone(), kind.clone(), time)));
+            let last = "SELECT seq FROM events WHERE kind = $1 AND account = $2 ORDER BY seq DESC LIMIT 1";
+            if let Some(seq) = sql.first(last, params![kind, account])? {
+                latest.push((account.clone(), kind.clone(), times::received_by(sql, seq)?));
+            }
         }
     }
     let groups =
