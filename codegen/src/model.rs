@@ -55,6 +55,8 @@ pub(crate) struct Field {
     pub secret: bool,
     pub id: Option<Id>,
     pub roles: Vec<Role>,
+    /// From `x-version`: 1 until the field changes its type.
+    pub version: u32,
     /// Sent beside `result` and typed as part of the payload, which is all that an event carries.
     pub in_envelope: bool,
 }
@@ -93,6 +95,7 @@ pub(crate) struct Enum {
 pub(crate) struct KnownValue {
     pub value: String,
     pub tier: Option<Tier>,
+    pub round: Option<u32>,
     pub description: String,
 }
 
@@ -138,6 +141,9 @@ pub(crate) enum Role {
     InParentCurrency,
     Periods,
     PeriodNumber,
+    TopUps,
+    Repayments,
+    Round,
 }
 
 /// A field as one payload reaches it.
@@ -163,11 +169,26 @@ impl Field {
     pub fn has(&self, role: Role) -> bool {
         self.roles.contains(&role)
     }
+
+    /// What the lock and protobuf JSON call the field. A name never changes type, so each version has its own.
+    pub fn published_key(&self) -> String {
+        if self.version == 1 { self.key.clone() } else { format!("{}V{}", self.key, self.version) }
+    }
 }
 
 impl Reached<'_> {
     pub fn in_periods(&self) -> bool {
         self.ancestors.iter().any(|field| field.has(Role::Periods))
+    }
+
+    /// Whether it is a key of a period itself.
+    pub fn on_period(&self) -> bool {
+        self.in_periods() && self.ancestors.len() == 1
+    }
+
+    /// The list of top-ups or repayments, if this is a key of one of its orders.
+    pub fn order_list(&self) -> Option<&Field> {
+        self.ancestors.last().copied().filter(|list| list.has(Role::TopUps) || list.has(Role::Repayments))
     }
 }
 
@@ -213,6 +234,6 @@ impl Model {
     /// The field that has `role` for each of a kind's periods.
     pub(crate) fn period_holder(&self, kind: &Kind, role: Role) -> Option<&Field> {
         let mut reached = self.reach(&kind.object).into_iter();
-        reached.find(|at| at.field.has(role) && at.in_periods()).map(|at| at.field)
+        reached.find(|at| at.field.has(role) && at.on_period()).map(|at| at.field)
     }
 }

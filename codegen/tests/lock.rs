@@ -90,7 +90,7 @@ fn a_rename_is_a_new_field_unless_the_names_would_collide() {
 }
 
 #[test]
-fn a_changed_type_is_refused() {
+fn a_changed_type_is_refused_unless_it_is_a_new_version() {
     let retyped = with_fields(|fields| fields["note"]["format"] = json!("int32"));
     let reason =
         "/note: number 3 is locked, so its type cannot change from `optional string` to `optional int32`";

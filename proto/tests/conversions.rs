@@ -6,12 +6,16 @@ use serde_json::{Value, json};
 use waffo_proto::bridge::v1::{Event, Finding};
 use waffo_proto::{FILE_DESCRIPTOR_SET, timestamp};
 
-/// Protobuf JSON differs from the typed payload's only in prefixing enum values with their enum's name.
+/// Protobuf JSON differs from the typed payload's only in prefixing enum values with their enum's name, and in
+/// the version after the key of a field that changed its type.
 fn same(typed: &Value, proto: &Value) -> bool {
     match (typed, proto) {
         (Value::Object(typed), Value::Object(proto)) => {
+            let published = |key: &str| {
+                proto.get(key).or_else(|| (2..100).find_map(|version| proto.get(&format!("{key}V{version}"))))
+            };
             typed.len() == proto.len()
-                && typed.iter().all(|(key, value)| proto.get(key).is_some_and(|other| same(value, other)))
+                && typed.iter().all(|(key, value)| published(key).is_some_and(|other| same(value, other)))
         }
         (Value::Array(typed), Value::Array(proto)) => {
             typed.len() == proto.len() && typed.iter().zip(proto).all(|(value, other)| same(value, other))

@@ -6,7 +6,7 @@ use crate::document::Document;
 use crate::envelope::Envelope;
 use crate::raw::{Raw, Type, lookup};
 use crate::shape::{Field, IdType, Kind, Role, Shape};
-use crate::{KINDS, UNKNOWN_KIND, scalar};
+use crate::{KINDS, Period, UNKNOWN_KIND, scalar};
 
 /// What the schemas' `x-id` and `x-roles` annotations pick out of a body.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,6 +25,8 @@ pub struct Facts {
     /// In Waffo's spelling, known or not.
     pub status: Option<String>,
     pub sub_status: Option<String>,
+    /// The highest round that any value of the body states.
+    pub round: Option<u32>,
     pub update_time: Option<DateTime<Utc>>,
     /// For an unknown kind, this and `user_ids` are read from wherever any kind keeps them.
     pub merchant_ids: Vec<String>,
@@ -43,15 +45,6 @@ pub struct Id {
     pub id_type: IdType,
     pub value: String,
     pub secret: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Period {
-    /// Into [`Payload::periods`](crate::Payload::periods).
-    pub index: usize,
-    pub number: i32,
-    pub status: Option<String>,
-    pub update_time: Option<DateTime<Utc>>,
 }
 
 /// The same facts as [`decode`](crate::decode) gives, without the cost of validating and typing.
@@ -151,30 +144,21 @@ impl Facts {
                 Role::SubStatus => self.sub_status = Some(text.to_owned()),
                 Role::UpdateTime => self.update_time = scalar::time(text),
                 Role::Currency => self.currency = Some(text.to_owned()),
+                Role::Round => {
+                    if let Shape::Enum(known) = field.shape {
+                        self.round = self.round.max(known.round(text));
+                    }
+                }
                 Role::RecognisesKind
                 | Role::Recurring
                 | Role::InParentCurrency
                 | Role::Periods
-                | Role::PeriodNumber => {}
+                | Role::PeriodNumber
+                | Role::TopUps
+                | Role::Repayments => {}
             }
         }
         self.ids.extend(id);
-    }
-}
-
-impl Period {
-    fn read(index: usize, pairs: &[(Raw<'_>, Raw<'_>)], shape: Shape) -> Option<Self> {
-        let Shape::Object(object) = shape else { return None };
-        let text = |role| {
-            let field = object.fields.iter().find(|field| field.roles.contains(&role))?;
-            Some(lookup(pairs, field.key)?.text()?.text)
-        };
-        Some(Self {
-            index,
-            number: scalar::integer(&text(Role::PeriodNumber)?)?,
-            status: text(Role::Status).map(Into::into),
-            update_time: text(Role::UpdateTime).and_then(|text| scalar::time(&text)),
-        })
     }
 }
 

@@ -35,6 +35,7 @@ mod facts;
 mod finding;
 mod kind;
 mod normalise;
+mod period;
 mod raw;
 mod redact;
 mod scalar;
@@ -45,12 +46,13 @@ pub use canonical::{canonical, identify};
 pub use decode::{Decoded, decode, decode_for, inspect};
 pub use encode::encode;
 pub use erase::erase;
-pub use facts::{Facts, Id, Period, facts};
+pub use facts::{Facts, Id, facts};
 pub use finding::{Finding, FindingKind, MAX_FINDINGS};
 pub use generated::{FINGERPRINT, KINDS, Payload, SCHEMA_FILES};
 pub use kind::{Rank, UNKNOWN_KIND, locate};
+pub use period::{Period, PeriodOrder};
 pub use redact::Clearance;
-pub use scalar::{Amount, NotAnAmount};
+pub use scalar::{Amount, NotAnAmount, time as parse_time};
 pub use shape::{IdType, Kind, Place, Tier};
 
 /// A type for each object and enum of the schemas. Every field is optional, and every enum has an `Unknown`.

@@ -60,7 +60,9 @@ pub(crate) fn integer(text: &str) -> Option<i32> {
     text.parse().ok()
 }
 
-/// RFC 3339, within the years that a protobuf `Timestamp` can hold.
-pub(crate) fn time(text: &str) -> Option<DateTime<Utc>> {
-    Some(DateTime::parse_from_rfc3339(text).ok()?.to_utc()).filter(|time| (1..=9999).contains(&time.year()))
+/// Reads a time that Waffo wrote: RFC 3339, whose offset may lack its colon, as in Java's `+0800`.
+///
+/// `None` without an offset, and outside the years that a protobuf `Timestamp` can hold.
+pub fn time(text: &str) -> Option<DateTime<Utc>> {
+    text.parse::<DateTime<Utc>>().ok().filter(|time| (1..=9999).contains(&time.year()))
 }

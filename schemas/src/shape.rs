@@ -67,11 +67,13 @@ pub struct Object {
 pub struct Enum {
     pub place: Place,
     pub values: &'static [(&'static str, Tier)],
+    /// The values that state a round.
+    pub rounds: &'static [(&'static str, u32)],
 }
 
 #[derive(Debug)]
 pub struct Field {
-    /// Waffo's key, which is also the field's JSON name in protobuf.
+    /// Waffo's key, which is also the field's JSON name in protobuf unless it has an `x-version`.
     pub key: &'static str,
     pub shape: Shape,
     /// This and `secret` cover everything below the field too.
@@ -120,6 +122,9 @@ pub enum Role {
     InParentCurrency,
     Periods,
     PeriodNumber,
+    TopUps,
+    Repayments,
+    Round,
 }
 
 impl Shape {
@@ -132,6 +137,17 @@ impl Shape {
 impl Object {
     pub fn field(&self, key: &str) -> Option<&'static Field> {
         self.fields.iter().find(|field| field.key == key)
+    }
+}
+
+impl Enum {
+    /// A value that is not listed is open.
+    pub(crate) fn tier(&self, value: &str) -> Tier {
+        self.values.iter().find(|(listed, _)| *listed == value).map_or(Tier::Open, |(_, tier)| *tier)
+    }
+
+    pub(crate) fn round(&self, value: &str) -> Option<u32> {
+        self.rounds.iter().find(|(listed, _)| *listed == value).map(|(_, round)| *round)
     }
 }
 

@@ -17,12 +17,11 @@ fn every_example_decodes_with_no_finding_and_encodes_to_the_same_content() {
         let encoded = encode(&decoded.facts.event_type, &payload);
         assert_eq!(decode(encoded.as_bytes()).payload, Some(payload), "{name}");
 
-        // Two fields may arrive bare or in a string, and the encoder always writes a string.
+        // One field may arrive bare or in a string, and the encoder always writes a string.
         let content = |text: &str| {
             String::from_utf8(canonical(text.as_bytes()))
                 .unwrap()
                 .replace(r#""actFeeAmount":0,"#, r#""actFeeAmount":"0","#)
-                .replace(r#""topupDetails":["#, r#""topupDetails": ["#)
         };
         assert_eq!(content(&encoded), content(&text), "{name}");
     }

@@ -58,9 +58,9 @@ impl Comparison<'_> {
         match &typed {
             Typed::Message(message) if message.descriptor().package_name() != "google.protobuf" => {
                 let sent = opened(sent);
-                self.members(pointer, &sent, |key| member(message, |field| field.json_name() == key));
+                self.members(pointer, &sent, |key| member(message, |field| sent_as(field) == key));
                 for (field, _) in message.fields() {
-                    assert!(sent.get(field.json_name()).is_some(), "{pointer} gained {}", field.name());
+                    assert!(sent.get(sent_as(&field)).is_some(), "{pointer} gained {}", field.name());
                 }
             }
             Typed::Map(map) => {
@@ -97,7 +97,7 @@ impl Comparison<'_> {
                 values.get_value(*number).is_some_and(|value| value.name() == prefix + &text)
             }
             (Typed::Message(time), _) => {
-                let sent = DateTime::parse_from_rfc3339(&text).expect("a time comes from RFC 3339");
+                let sent = DateTime::parse_from_str(&text, "%+").expect("a time comes from ISO 8601");
                 let time: Timestamp = time.transcode_to().expect("a timestamp");
                 DateTime::from_timestamp(time.seconds, time.nanos.cast_unsigned()) == Some(sent.to_utc())
             }
@@ -114,6 +114,21 @@ impl Comparison<'_> {
 
 fn member(message: &DynamicMessage, is_wanted: impl Fn(&FieldDescriptor) -> bool) -> Option<Field> {
     message.fields().find(|(field, _)| is_wanted(field)).map(|(field, value)| (value.clone(), field.kind()))
+}
+
+/// Waffo's key for a field. One that changed its type is `keyV2`, beside a deprecated `key`.
+fn sent_as(field: &FieldDescriptor) -> &str {
+    let name = field.json_name();
+    let is_deprecated = |key: &str| {
+        let earlier = field.parent_message().get_field_by_json_name(key);
+        earlier.is_some_and(|earlier| {
+            earlier.field_descriptor_proto().options.as_ref().is_some_and(|options| options.deprecated())
+        })
+    };
+    match name.rsplit_once('V') {
+        Some((key, version)) if version.parse::<u32>().is_ok() && is_deprecated(key) => key,
+        _ => name,
+    }
 }
 
 /// An object, whether it was sent as one or as JSON in a string.

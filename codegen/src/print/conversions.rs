@@ -43,7 +43,8 @@ fn object(object: &Object, lock: &Lock) -> TokenStream {
 }
 
 fn field(field: &Field) -> TokenStream {
-    let (to, from) = (ident(&names::prost_field(&field.key)), ident(&names::typify_field(&field.key)));
+    let (to, from) =
+        (ident(&names::prost_field(&field.published_key())), ident(&names::typify_field(&field.key)));
     let convert = match field.shape.core() {
         Shape::Amount { .. } | Shape::Object(_) => quote!(Into::into),
         Shape::Time => quote!(timestamp),

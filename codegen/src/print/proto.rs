@@ -47,7 +47,12 @@ pub fn oneof(model: &Model, lock: &Lock) -> String {
     text += "  oneof payload {\n";
     for (name, entry) in lock.kinds.by_number() {
         let declaration = format!("{PACKAGE}.{} {name} = {}", entry.proto_type, entry.number);
-        text += &member("    ", model.kinds.get(name).map(sent_as), &declaration, None);
+        text += &member(
+            "    ",
+            model.kinds.get(name).map_or(Usage::Retired, |kind| Usage::Current(sent_as(kind))),
+            &declaration,
+            None,
+        );
     }
     text + "  }\n"
 }
@@ -68,16 +73,19 @@ fn language_options() -> String {
 }
 
 fn message(name: &str, fields: &Numbered, object: Option<&Object>) -> String {
+    let current = object.map_or(&[][..], |object| &object.fields);
     let members = fields.by_number().into_iter().map(|(key, entry)| {
-        let field = object.and_then(|object| object.fields.iter().find(|field| field.key == key));
+        let field = current.iter().find(|field| field.published_key() == key);
         let name = names::proto_field(key);
         let json_name = (names::default_json_name(&name) != key).then(|| format!("json_name = \"{key}\""));
-        member(
-            "  ",
-            field.map(describe),
-            &format!("{} {name} = {}", entry.proto_type, entry.number),
-            json_name,
-        )
+        let declaration = format!("{} {name} = {}", entry.proto_type, entry.number);
+        let waffo_key = if entry.version_of.is_empty() { key } else { &entry.version_of };
+        let usage = match (field, current.iter().find(|field| field.key == waffo_key)) {
+            (Some(field), _) => Usage::Current(describe(field)),
+            (None, Some(successor)) => Usage::ReplacedBy(names::proto_field(&successor.published_key())),
+            (None, None) => Usage::Retired,
+        };
+        member("  ", usage, &declaration, json_name)
     });
     block("message", name, object.map(|object| &object.description), members)
 }
@@ -93,7 +101,12 @@ fn enumeration(name: &str, values: &Numbered, known: Option<&Enum>) -> String {
         (value, entry.number, listed.map(|listed| listed.description.clone()))
     });
     let members = added.into_iter().chain(locked).map(|(value, number, description)| {
-        member("  ", description, &format!("{} = {number}", names::proto_value(name, value)), None)
+        member(
+            "  ",
+            description.map_or(Usage::Retired, Usage::Current),
+            &format!("{} = {number}", names::proto_value(name, value)),
+            None,
+        )
     });
     block("enum", name, known.map(|known| &known.description), members)
 }
@@ -126,12 +139,26 @@ fn block(
     }
 }
 
-/// A field or an enum value, deprecated if it has no description.
-fn member(indent: &str, description: Option<String>, declaration: &str, option: Option<String>) -> String {
-    let options: Vec<_> =
-        description.is_none().then(|| "deprecated = true".to_owned()).into_iter().chain(option).collect();
+/// Whether a locked field or enum value is still set.
+enum Usage {
+    /// With its description.
+    Current(String),
+    /// With the name of the field that has its new type.
+    ReplacedBy(String),
+    Retired,
+}
+
+/// A field or an enum value, deprecated unless it is current.
+fn member(indent: &str, usage: Usage, declaration: &str, option: Option<String>) -> String {
+    let deprecation = (!matches!(usage, Usage::Current(_))).then(|| "deprecated = true".to_owned());
+    let options: Vec<_> = deprecation.into_iter().chain(option).collect();
     let options = if options.is_empty() { String::new() } else { format!(" [{}]", options.join(", ")) };
-    format!("{}{indent}{declaration}{options};\n", comment(indent, description.as_deref().unwrap_or(RETIRED)))
+    let description = match usage {
+        Usage::Current(description) => description,
+        Usage::ReplacedBy(name) => format!("Never set, since its type changed. Read `{name}`."),
+        Usage::Retired => RETIRED.to_owned(),
+    };
+    format!("{}{indent}{declaration}{options};\n", comment(indent, &description))
 }
 
 fn comment(indent: &str, text: &str) -> String {

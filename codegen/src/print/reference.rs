@@ -53,7 +53,12 @@ fn object(object: &Object) -> String {
 }
 
 fn notes(field: &Field) -> String {
+    let renamed = format!("`{}` in protobuf", names::proto_field(&field.published_key()));
     let notes = [
+        (field.version > 1, renamed.as_str()),
+        (field.has(Role::Round), "states the round"),
+        (field.has(Role::TopUps), "the period's top-ups"),
+        (field.has(Role::Repayments), "one that succeeds pays the period"),
         (field.required, "expected"),
         (field.in_envelope, "sent beside `result`"),
         (field.personal, "personal"),
@@ -79,7 +84,10 @@ fn ids(model: &Model, kind: &Kind) -> String {
 }
 
 fn enumeration(known: &Enum) -> String {
-    let values = known.values.iter().map(|known| (format!("`{}`", known.value), known));
+    let values = known.values.iter().map(|known| {
+        let round = known.round.map(|round| format!(" (round {round})")).unwrap_or_default();
+        (format!("`{}`{round}", known.value), known)
+    });
     let table = if known.values.iter().any(|known| known.tier.is_some()) {
         let tier = |tier| format!("{tier:?}").to_lowercase();
         let rows = values.map(|(value, known)| {

@@ -139,7 +139,11 @@ fn enumeration(known: &Enum) -> TokenStream {
         let (value, tier) = (&known.value, known.tier.map_or(ident("Open"), variant));
         quote!((#value, Tier::#tier))
     });
-    quote!(static #table: Enum = Enum { place: #place, values: &[#(#values),*] };)
+    let rounds = known.values.iter().filter_map(|known| {
+        let (value, round) = (&known.value, known.round?);
+        Some(quote!((#value, #round)))
+    });
+    quote!(static #table: Enum = Enum { place: #place, values: &[#(#values),*], rounds: &[#(#rounds),*] };)
 }
 
 fn place(Place { file, pointer }: &Place) -> TokenStream {

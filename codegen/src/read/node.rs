@@ -10,7 +10,7 @@ use crate::Place;
 /// Allowed on any schema.
 const NOTES: [&str; 4] = ["$schema", "$comment", "description", "examples"];
 /// Allowed wherever a field is described, beside `$ref` too.
-pub(super) const FIELD_ANNOTATIONS: [&str; 4] = ["x-personal", "x-secret", "x-id", "x-roles"];
+pub(super) const FIELD_ANNOTATIONS: [&str; 5] = ["x-personal", "x-secret", "x-id", "x-roles", "x-version"];
 
 #[derive(Clone)]
 pub(super) struct Node<'a> {

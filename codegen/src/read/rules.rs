@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use heck::ToUpperCamelCase;
 
-use crate::model::{Enum, Field, Kind, Reached, Role, Shape};
+use crate::model::{Enum, Field, IdType, Kind, Reached, Role, Shape};
 use crate::{Mistakes, Model, Place, names};
 
 /// Types that generated Rust already has in scope.
@@ -73,7 +73,11 @@ fn check_key(field: &Field, keys: &mut Namespace, mistakes: &mut Mistakes) {
         return mistakes
             .add(&field.place, "a key must be ASCII letters and digits, with `_`, `-`, `.` or spaces");
     }
-    let name = names::proto_field(&field.key);
+    let name = names::proto_field(&field.published_key());
+    if field.version > 1 {
+        // The Rust types go by the key alone.
+        keys.claim(&names::proto_field(&field.key), &field.key, &field.place, mistakes);
+    }
     // Java derives further accessors from a field, which another field's own may collide with.
     let suffixes: &[&str] = match (&field.shape, field.shape.core()) {
         (Shape::Array(_), _) => &["", "Count", "List"],
@@ -112,6 +116,14 @@ fn check_annotations(model: &Model, field: &Field, mistakes: &mut Mistakes) {
             mistakes.add(&field.place, "`x-id` needs text");
         }
     }
+    let known_values = match field.shape.core() {
+        Shape::Enum(name) => model.enums[name].values.as_slice(),
+        _ => &[],
+    };
+    let has_rounds = known_values.iter().any(|value| value.round.is_some());
+    if has_rounds && !field.has(Role::Round) {
+        mistakes.add(&field.place, "a `round` on a value needs the role `round` on its field");
+    }
     for &role in &field.roles {
         let (fits, needs) = match role {
             Role::EntityId | Role::OrderingId | Role::ParentId => {
@@ -128,6 +140,13 @@ fn check_annotations(model: &Model, field: &Field, mistakes: &mut Mistakes) {
             Role::MerchantId | Role::UserId | Role::Currency => (is_text, "text"),
             Role::InParentCurrency => (matches!(field.shape, Shape::Amount { .. }), "an amount"),
             Role::PeriodNumber => (matches!(field.shape, Shape::Integer { .. }), "an integer"),
+            Role::Round => {
+                (has_rounds && matches!(field.shape, Shape::Enum(_)), "an enum with a `round` on some value")
+            }
+            Role::TopUps | Role::Repayments => (
+                lists_orders(model, field),
+                "an array of objects, each with an `x-id` of the type `waffo` or `request`, and a `status`",
+            ),
             Role::Periods => (
                 matches!((&field.shape, field.shape.core()), (Shape::Array(_), Shape::Object(_))),
                 "an array of objects",
@@ -139,18 +158,34 @@ fn check_annotations(model: &Model, field: &Field, mistakes: &mut Mistakes) {
     }
 }
 
+/// Whether each item has what tells it from the others and what says how far it has come.
+fn lists_orders(model: &Model, field: &Field) -> bool {
+    let (Shape::Array(_), Shape::Object(name)) = (&field.shape, field.shape.core()) else { return false };
+    let fields = &model.objects[name].fields;
+    let identifies = |field: &Field| {
+        field.shape == Shape::Text
+            && field.id.as_ref().is_some_and(|id| matches!(id.id_type, IdType::Waffo | IdType::Request))
+    };
+    fields.iter().any(identifies) && fields.iter().any(|field| field.has(Role::Status))
+}
+
 fn check_roles(model: &Model, kind: &Kind, mistakes: &mut Mistakes) {
     let mut holders = BTreeMap::new();
     for at in model.reach(&kind.object) {
         if matches!(at.field.shape.core(), Shape::Object(name) if model.is_payload(name)) {
             mistakes.add(&at.field.place, "a payload cannot be part of another payload");
         }
+        if at.field.has(Role::TopUps) && at.field.has(Role::Repayments) {
+            mistakes.add(&at.field.place, "a list holds `top-ups` or `repayments`, not both");
+        }
+        // The entity, a period and the orders of each list have a status each.
+        let owner = (at.in_periods(), at.order_list().map(|list| list.key.clone()));
         for &role in &at.field.roles {
             let name = names::role(role);
             if let Err(place) = placement(role, &at) {
                 mistakes.add(&at.field.place, format!("the role `{name}` belongs {place}"));
-            } else if !matches!(role, Role::MerchantId | Role::UserId | Role::InParentCurrency)
-                && let Some(first) = holders.insert((name.clone(), at.in_periods()), at.pointer.clone())
+            } else if !matches!(role, Role::MerchantId | Role::UserId | Role::InParentCurrency | Role::Round)
+                && let Some(first) = holders.insert((name.clone(), owner.clone()), at.pointer.clone())
             {
                 mistakes.add(
                     &at.field.place,
@@ -172,13 +207,14 @@ fn check_roles(model: &Model, kind: &Kind, mistakes: &mut Mistakes) {
 /// Says where a role belongs, if not here.
 fn placement(role: Role, at: &Reached<'_>) -> Result<(), &'static str> {
     let in_array = at.ancestors.iter().any(|field| matches!(field.shape, Shape::Array(_)));
-    let on_period = at.in_periods() && at.ancestors.len() == 1;
+    let on_period = at.on_period();
     let (fits, place) = match role {
         Role::MerchantId | Role::UserId | Role::InParentCurrency => return Ok(()),
         Role::EntityId | Role::Periods => {
             (at.ancestors.is_empty() && !at.field.in_envelope, "on a key of `result`")
         }
-        Role::PeriodNumber => (on_period, "on a key of a period"),
+        Role::PeriodNumber | Role::TopUps | Role::Repayments => (on_period, "on a key of a period"),
+        Role::Status if at.order_list().is_some() => return Ok(()),
         Role::Status | Role::UpdateTime => {
             (on_period || !in_array, "outside arrays, or on a key of a period")
         }

@@ -40,6 +40,7 @@ impl<'a> Reader<'a> {
                 .filter_map(|node| node.annotation::<Vec<Role>>("x-roles"))
                 .flatten()
                 .collect(),
+            version: nodes.iter().find_map(|node| node.annotation("x-version")).unwrap_or(1),
             in_envelope: false,
         })
     }

@@ -122,4 +122,5 @@ static CHANNEL_SHAPE: Enum = Enum {
         pointer: "/properties/channels/items",
     },
     values: &[("WEB", Tier::Open)],
+    rounds: &[],
 };

@@ -72,4 +72,5 @@ static STEP_SHAPE: Enum = Enum {
         ("manualCapture", Tier::Open),
         ("SELF", Tier::Open),
     ],
+    rounds: &[],
 };

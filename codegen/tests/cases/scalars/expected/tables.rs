@@ -87,4 +87,5 @@ static ORDER_STATUS_SHAPE: Enum = Enum {
         pointer: "/properties/result/properties/status",
     },
     values: &[("NEW", Tier::Open), ("PAID", Tier::Final)],
+    rounds: &[],
 };

@@ -1,7 +1,10 @@
 //! The number lock: every protobuf number ever given out, and what it means.
 //!
 //! Entries are added and never changed or dropped. One that the schemas no longer have is printed as
-//! deprecated, and comes back under its old number.
+//! deprecated, and comes back under its old number. A field that changes its type is a new entry, under the
+//! name that its `x-version` gives it.
+
+mod versions;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -11,7 +14,7 @@ use std::path::Path;
 use anyhow::Context;
 use serde::Deserialize;
 
-use crate::model::{Role, Shape};
+use crate::model::Role;
 use crate::{Mistakes, Model, Place, names};
 
 const FIRST_KIND: u32 = 100;
@@ -57,6 +60,9 @@ pub(crate) struct Entry {
     /// For a kind, the key that identifies its entities; otherwise empty.
     #[serde(default)]
     entity_id: String,
+    /// For a field with an `x-version`, Waffo's key; otherwise empty.
+    #[serde(default)]
+    pub version_of: String,
 }
 
 impl Lock {
@@ -105,9 +111,9 @@ impl Lock {
         for kind in model.kinds.values() {
             let entity_id = model.holder(kind, Role::EntityId).map(|field| field.key.clone());
             let entry = Entry {
-                number: 0,
                 proto_type: kind.object.clone(),
                 entity_id: entity_id.unwrap_or_default(),
+                ..Entry::default()
             };
             review.claim(&mut lock.kinds, FIRST_KIND, &kind.name, entry, &model.objects[&kind.object].place);
             for event in &kind.events {
@@ -125,8 +131,12 @@ impl Lock {
             review.name_type(&object.name, &object.place, &self.messages, &self.enums);
             let fields = lock.messages.entry(object.name.clone()).or_default();
             for field in &object.fields {
-                let entry = Entry { proto_type: proto_type(&field.shape), ..Entry::default() };
-                review.claim(fields, FIRST_FIELD, &field.key, entry, &field.place);
+                match versions::entry(field, fields) {
+                    Ok(entry) => {
+                        review.claim(fields, FIRST_FIELD, &field.published_key(), entry, &field.place)
+                    }
+                    Err(refusal) => review.refused.add(&field.place, refusal),
+                }
             }
         }
         for known in model.enums.values() {
@@ -168,7 +178,7 @@ impl Review {
     }
 
     fn claim(&mut self, space: &mut Numbered, first: u32, name: &str, wanted: Entry, place: &Place) {
-        if let Some(Entry { number, proto_type, entity_id }) = space.locked.get(name) {
+        if let Some(Entry { number, proto_type, entity_id, .. }) = space.locked.get(name) {
             if *proto_type != wanted.proto_type {
                 let change = format!("from `{proto_type}` to `{}`", wanted.proto_type);
                 self.refused
@@ -219,23 +229,6 @@ impl Numbered {
     }
 }
 
-/// A field's type as a `.proto` file spells it.
-pub(crate) fn proto_type(shape: &Shape) -> String {
-    let core = match shape.core() {
-        Shape::Object(name) | Shape::Enum(name) => name,
-        Shape::Map => "map<string, string>",
-        Shape::Time => "google.protobuf.Timestamp",
-        Shape::Integer { .. } => "int32",
-        Shape::Boolean => "bool",
-        _ => "string",
-    };
-    match shape {
-        Shape::Array(_) => format!("repeated {core}"),
-        Shape::Embedded(_) | Shape::Object(_) | Shape::Map | Shape::Time => core.to_owned(),
-        _ => format!("optional {core}"),
-    }
-}
-
 /// One line for each number, in order, so that a change to the lock is easy to review.
 impl fmt::Display for Lock {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -256,7 +249,11 @@ impl fmt::Display for Numbered {
         writeln!(f, "next = {}", self.next)?;
         for (name, entry) in self.by_number() {
             write!(f, "locked.{} = {{ number = {}", toml_key(name), entry.number)?;
-            for (key, value) in [("type", &entry.proto_type), ("entity_id", &entry.entity_id)] {
+            for (key, value) in [
+                ("type", &entry.proto_type),
+                ("entity_id", &entry.entity_id),
+                ("version_of", &entry.version_of),
+            ] {
                 if !value.is_empty() {
                     write!(f, ", {key} = {value:?}")?;
                 }
