@@ -37,7 +37,7 @@ const (
 	ChargebackLifeCycle_CHARGEBACK_LIFE_CYCLE_UNKNOWN ChargebackLifeCycle = 1
 	// The first round.
 	ChargebackLifeCycle_CHARGEBACK_LIFE_CYCLE_FIRST_CYCLE ChargebackLifeCycle = 2
-	// The second round. `relevantChargebackId` names the first.
+	// The second round. If it has an id of its own, `relevantChargebackId` names the first.
 	ChargebackLifeCycle_CHARGEBACK_LIFE_CYCLE_SECOND_CYCLE ChargebackLifeCycle = 3
 )
 
@@ -496,6 +496,64 @@ func (PayoutSubStatus) EnumDescriptor() ([]byte, []int) {
 	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{6}
 }
 
+// The state of a top-up or a repayment. Waffo lists no values, so these are the two in which its
+// other orders end.
+type PeriodOrderStatus int32
+
+const (
+	// Absent.
+	PeriodOrderStatus_PERIOD_ORDER_STATUS_UNSPECIFIED PeriodOrderStatus = 0
+	// A value that the schemas do not list. Its text is in the event's findings.
+	PeriodOrderStatus_PERIOD_ORDER_STATUS_UNKNOWN PeriodOrderStatus = 1
+	// Not paid.
+	PeriodOrderStatus_PERIOD_ORDER_STATUS_ORDER_CLOSE PeriodOrderStatus = 2
+	// Paid. Outranks `ORDER_CLOSE`.
+	PeriodOrderStatus_PERIOD_ORDER_STATUS_PAY_SUCCESS PeriodOrderStatus = 3
+)
+
+// Enum value maps for PeriodOrderStatus.
+var (
+	PeriodOrderStatus_name = map[int32]string{
+		0: "PERIOD_ORDER_STATUS_UNSPECIFIED",
+		1: "PERIOD_ORDER_STATUS_UNKNOWN",
+		2: "PERIOD_ORDER_STATUS_ORDER_CLOSE",
+		3: "PERIOD_ORDER_STATUS_PAY_SUCCESS",
+	}
+	PeriodOrderStatus_value = map[string]int32{
+		"PERIOD_ORDER_STATUS_UNSPECIFIED": 0,
+		"PERIOD_ORDER_STATUS_UNKNOWN":     1,
+		"PERIOD_ORDER_STATUS_ORDER_CLOSE": 2,
+		"PERIOD_ORDER_STATUS_PAY_SUCCESS": 3,
+	}
+)
+
+func (x PeriodOrderStatus) Enum() *PeriodOrderStatus {
+	p := new(PeriodOrderStatus)
+	*p = x
+	return p
+}
+
+func (x PeriodOrderStatus) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (PeriodOrderStatus) Descriptor() protoreflect.EnumDescriptor {
+	return file_waffo_events_v1_payloads_proto_enumTypes[7].Descriptor()
+}
+
+func (PeriodOrderStatus) Type() protoreflect.EnumType {
+	return &file_waffo_events_v1_payloads_proto_enumTypes[7]
+}
+
+func (x PeriodOrderStatus) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use PeriodOrderStatus.Descriptor instead.
+func (PeriodOrderStatus) EnumDescriptor() ([]byte, []int) {
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{7}
+}
+
 // The state of a period's charge. It is not a payment's status, though the key and two values are
 // spelt the same.
 type PeriodStatus int32
@@ -550,11 +608,11 @@ func (x PeriodStatus) String() string {
 }
 
 func (PeriodStatus) Descriptor() protoreflect.EnumDescriptor {
-	return file_waffo_events_v1_payloads_proto_enumTypes[7].Descriptor()
+	return file_waffo_events_v1_payloads_proto_enumTypes[8].Descriptor()
 }
 
 func (PeriodStatus) Type() protoreflect.EnumType {
-	return &file_waffo_events_v1_payloads_proto_enumTypes[7]
+	return &file_waffo_events_v1_payloads_proto_enumTypes[8]
 }
 
 func (x PeriodStatus) Number() protoreflect.EnumNumber {
@@ -563,7 +621,7 @@ func (x PeriodStatus) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use PeriodStatus.Descriptor instead.
 func (PeriodStatus) EnumDescriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{7}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{8}
 }
 
 // Who started a refund. One started by a dispute-alert service may be news to the merchant.
@@ -611,11 +669,11 @@ func (x RefundSource) String() string {
 }
 
 func (RefundSource) Descriptor() protoreflect.EnumDescriptor {
-	return file_waffo_events_v1_payloads_proto_enumTypes[8].Descriptor()
+	return file_waffo_events_v1_payloads_proto_enumTypes[9].Descriptor()
 }
 
 func (RefundSource) Type() protoreflect.EnumType {
-	return &file_waffo_events_v1_payloads_proto_enumTypes[8]
+	return &file_waffo_events_v1_payloads_proto_enumTypes[9]
 }
 
 func (x RefundSource) Number() protoreflect.EnumNumber {
@@ -624,7 +682,7 @@ func (x RefundSource) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RefundSource.Descriptor instead.
 func (RefundSource) EnumDescriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{8}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{9}
 }
 
 // The state of a refund. Both `ORDER_PARTIALLY_REFUNDED` and `ORDER_FULLY_REFUNDED` mean that it
@@ -677,11 +735,11 @@ func (x RefundStatus) String() string {
 }
 
 func (RefundStatus) Descriptor() protoreflect.EnumDescriptor {
-	return file_waffo_events_v1_payloads_proto_enumTypes[9].Descriptor()
+	return file_waffo_events_v1_payloads_proto_enumTypes[10].Descriptor()
 }
 
 func (RefundStatus) Type() protoreflect.EnumType {
-	return &file_waffo_events_v1_payloads_proto_enumTypes[9]
+	return &file_waffo_events_v1_payloads_proto_enumTypes[10]
 }
 
 func (x RefundStatus) Number() protoreflect.EnumNumber {
@@ -690,7 +748,7 @@ func (x RefundStatus) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RefundStatus.Descriptor instead.
 func (RefundStatus) EnumDescriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{9}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{10}
 }
 
 // The state of a plan change, not of either subscription.
@@ -742,11 +800,11 @@ func (x SubscriptionChangeStatus) String() string {
 }
 
 func (SubscriptionChangeStatus) Descriptor() protoreflect.EnumDescriptor {
-	return file_waffo_events_v1_payloads_proto_enumTypes[10].Descriptor()
+	return file_waffo_events_v1_payloads_proto_enumTypes[11].Descriptor()
 }
 
 func (SubscriptionChangeStatus) Type() protoreflect.EnumType {
-	return &file_waffo_events_v1_payloads_proto_enumTypes[10]
+	return &file_waffo_events_v1_payloads_proto_enumTypes[11]
 }
 
 func (x SubscriptionChangeStatus) Number() protoreflect.EnumNumber {
@@ -755,7 +813,65 @@ func (x SubscriptionChangeStatus) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SubscriptionChangeStatus.Descriptor instead.
 func (SubscriptionChangeStatus) EnumDescriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{10}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{11}
+}
+
+// What an order of a subscription is for. Not every one is a period's charge. Older bodies do not
+// say.
+type SubscriptionEvent int32
+
+const (
+	// Absent.
+	SubscriptionEvent_SUBSCRIPTION_EVENT_UNSPECIFIED SubscriptionEvent = 0
+	// A value that the schemas do not list. Its text is in the event's findings.
+	SubscriptionEvent_SUBSCRIPTION_EVENT_UNKNOWN SubscriptionEvent = 1
+	// The charge for a period.
+	SubscriptionEvent_SUBSCRIPTION_EVENT_PERIOD_CHARGE SubscriptionEvent = 2
+	// The payer added a pay method. It is not a renewal.
+	SubscriptionEvent_SUBSCRIPTION_EVENT_USER_ADD_PAYMENT_METHOD SubscriptionEvent = 3
+)
+
+// Enum value maps for SubscriptionEvent.
+var (
+	SubscriptionEvent_name = map[int32]string{
+		0: "SUBSCRIPTION_EVENT_UNSPECIFIED",
+		1: "SUBSCRIPTION_EVENT_UNKNOWN",
+		2: "SUBSCRIPTION_EVENT_PERIOD_CHARGE",
+		3: "SUBSCRIPTION_EVENT_USER_ADD_PAYMENT_METHOD",
+	}
+	SubscriptionEvent_value = map[string]int32{
+		"SUBSCRIPTION_EVENT_UNSPECIFIED":             0,
+		"SUBSCRIPTION_EVENT_UNKNOWN":                 1,
+		"SUBSCRIPTION_EVENT_PERIOD_CHARGE":           2,
+		"SUBSCRIPTION_EVENT_USER_ADD_PAYMENT_METHOD": 3,
+	}
+)
+
+func (x SubscriptionEvent) Enum() *SubscriptionEvent {
+	p := new(SubscriptionEvent)
+	*p = x
+	return p
+}
+
+func (x SubscriptionEvent) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (SubscriptionEvent) Descriptor() protoreflect.EnumDescriptor {
+	return file_waffo_events_v1_payloads_proto_enumTypes[12].Descriptor()
+}
+
+func (SubscriptionEvent) Type() protoreflect.EnumType {
+	return &file_waffo_events_v1_payloads_proto_enumTypes[12]
+}
+
+func (x SubscriptionEvent) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use SubscriptionEvent.Descriptor instead.
+func (SubscriptionEvent) EnumDescriptor() ([]byte, []int) {
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{12}
 }
 
 // The state of the agreement, not of its latest charge: it stays `ACTIVE` when a renewal fails. All
@@ -829,11 +945,11 @@ func (x SubscriptionStatus) String() string {
 }
 
 func (SubscriptionStatus) Descriptor() protoreflect.EnumDescriptor {
-	return file_waffo_events_v1_payloads_proto_enumTypes[11].Descriptor()
+	return file_waffo_events_v1_payloads_proto_enumTypes[13].Descriptor()
 }
 
 func (SubscriptionStatus) Type() protoreflect.EnumType {
-	return &file_waffo_events_v1_payloads_proto_enumTypes[11]
+	return &file_waffo_events_v1_payloads_proto_enumTypes[13]
 }
 
 func (x SubscriptionStatus) Number() protoreflect.EnumNumber {
@@ -842,7 +958,7 @@ func (x SubscriptionStatus) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SubscriptionStatus.Descriptor instead.
 func (SubscriptionStatus) EnumDescriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{11}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{13}
 }
 
 // The state of a token. Verified and expired states seem to exist too, but their spelling is not
@@ -883,11 +999,11 @@ func (x TokenStatus) String() string {
 }
 
 func (TokenStatus) Descriptor() protoreflect.EnumDescriptor {
-	return file_waffo_events_v1_payloads_proto_enumTypes[12].Descriptor()
+	return file_waffo_events_v1_payloads_proto_enumTypes[14].Descriptor()
 }
 
 func (TokenStatus) Type() protoreflect.EnumType {
-	return &file_waffo_events_v1_payloads_proto_enumTypes[12]
+	return &file_waffo_events_v1_payloads_proto_enumTypes[14]
 }
 
 func (x TokenStatus) Number() protoreflect.EnumNumber {
@@ -896,7 +1012,7 @@ func (x TokenStatus) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use TokenStatus.Descriptor instead.
 func (TokenStatus) EnumDescriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{12}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{14}
 }
 
 // A dispute over a payment. It has no update time, and the same status can occur twice.
@@ -1137,7 +1253,7 @@ func (x *Chargeback) GetEvidence() map[string]string {
 	return nil
 }
 
-// A one-time payment, or a charge for one period of a subscription.
+// A one-time payment, or an order of a subscription, such as the charge for one period.
 type Payment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Waffo's id for the payment.
@@ -1176,7 +1292,8 @@ type Payment struct {
 	AddressInfo *AddressInfo `protobuf:"bytes,16,opt,name=address_info,json=addressInfo,proto3" json:"address_info,omitempty"`
 	// How the order is paid.
 	PaymentInfo *PaymentInfo `protobuf:"bytes,17,opt,name=payment_info,json=paymentInfo,proto3" json:"payment_info,omitempty"`
-	// The subscription and period charged. Only on subscription charges.
+	// The subscription that the order belongs to, if any. Its `subscriptionEvent` says whether the
+	// order is a period's charge.
 	SubscriptionInfo *SubscriptionInfo `protobuf:"bytes,18,opt,name=subscription_info,json=subscriptionInfo,proto3" json:"subscription_info,omitempty"`
 	// The details of a stablecoin payment made over the x402 protocol.
 	X402Info *X402Info `protobuf:"bytes,19,opt,name=x402_info,json=x402Info,proto3" json:"x402_info,omitempty"`
@@ -1194,7 +1311,9 @@ type Payment struct {
 	CancelRedirectUrl *string `protobuf:"bytes,25,opt,name=cancel_redirect_url,json=cancelRedirectUrl,proto3,oneof" json:"cancel_redirect_url,omitempty"`
 	// The merchant's own data, echoed. Meant to be JSON, but carried as text and never parsed.
 	// Personal.
-	ExtendInfo    *string `protobuf:"bytes,26,opt,name=extend_info,json=extendInfo,proto3,oneof" json:"extend_info,omitempty"`
+	ExtendInfo *string `protobuf:"bytes,26,opt,name=extend_info,json=extendInfo,proto3,oneof" json:"extend_info,omitempty"`
+	// The details of a stablecoin payment made over the MPP protocol.
+	MppInfo       *MppInfo `protobuf:"bytes,27,opt,name=mpp_info,json=mppInfo,proto3" json:"mpp_info,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1409,6 +1528,13 @@ func (x *Payment) GetExtendInfo() string {
 		return *x.ExtendInfo
 	}
 	return ""
+}
+
+func (x *Payment) GetMppInfo() *MppInfo {
+	if x != nil {
+		return x.MppInfo
+	}
+	return nil
 }
 
 // A transfer from the merchant to a payee's wallet or bank account.
@@ -1714,7 +1840,7 @@ func (x *Payout) GetExtendInfo() string {
 	return ""
 }
 
-// A refund of all or part of a payment. It names neither the merchant nor the order's currency.
+// A refund of all or part of a payment. It does not name the order's currency.
 type Refund struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Waffo's id for the refund.
@@ -1762,7 +1888,9 @@ type Refund struct {
 	RefundCompletedAt *timestamppb.Timestamp `protobuf:"bytes,19,opt,name=refund_completed_at,json=refundCompletedAt,proto3" json:"refund_completed_at,omitempty"`
 	// The merchant's own data, echoed. Meant to be JSON, but carried as text and never parsed.
 	// Personal.
-	ExtendInfo    *string `protobuf:"bytes,20,opt,name=extend_info,json=extendInfo,proto3,oneof" json:"extend_info,omitempty"`
+	ExtendInfo *string `protobuf:"bytes,20,opt,name=extend_info,json=extendInfo,proto3,oneof" json:"extend_info,omitempty"`
+	// Waffo's id for the merchant. A refund has no `merchantInfo`, and older bodies lack this too.
+	MerchantId    *string `protobuf:"bytes,21,opt,name=merchant_id,json=merchantId,proto3,oneof" json:"merchant_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1937,6 +2065,13 @@ func (x *Refund) GetExtendInfo() string {
 	return ""
 }
 
+func (x *Refund) GetMerchantId() string {
+	if x != nil && x.MerchantId != nil {
+		return *x.MerchantId
+	}
+	return ""
+}
+
 // A recurring billing agreement, with every period billed so far.
 type Subscription struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1990,9 +2125,11 @@ type Subscription struct {
 	SubscriptionManagementUrl *string `protobuf:"bytes,21,opt,name=subscription_management_url,json=subscriptionManagementUrl,proto3,oneof" json:"subscription_management_url,omitempty"`
 	// The merchant's own data, echoed. Meant to be JSON, but carried as text and never parsed.
 	// Personal.
-	ExtendInfo    *string `protobuf:"bytes,22,opt,name=extend_info,json=extendInfo,proto3,oneof" json:"extend_info,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ExtendInfo *string `protobuf:"bytes,22,opt,name=extend_info,json=extendInfo,proto3,oneof" json:"extend_info,omitempty"`
+	// When a scheduled cancellation takes effect. Absent unless one is scheduled.
+	ScheduledCancelAt *timestamppb.Timestamp `protobuf:"bytes,23,opt,name=scheduled_cancel_at,json=scheduledCancelAt,proto3" json:"scheduled_cancel_at,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Subscription) Reset() {
@@ -2177,6 +2314,13 @@ func (x *Subscription) GetExtendInfo() string {
 		return *x.ExtendInfo
 	}
 	return ""
+}
+
+func (x *Subscription) GetScheduledCancelAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ScheduledCancelAt
+	}
+	return nil
 }
 
 // A plan change, which replaces one subscription with a new one. It has no update time and no
@@ -2891,8 +3035,10 @@ type ChangePaymentInfo struct {
 	CashierAppearance *CashierAppearance `protobuf:"bytes,8,opt,name=cashier_appearance,json=cashierAppearance,proto3" json:"cashier_appearance,omitempty"`
 	// The id of the logo on the checkout page.
 	CashierLogoId *string `protobuf:"bytes,9,opt,name=cashier_logo_id,json=cashierLogoId,proto3,oneof" json:"cashier_logo_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The country of the pay method.
+	PayMethodCountry *string `protobuf:"bytes,10,opt,name=pay_method_country,json=payMethodCountry,proto3,oneof" json:"pay_method_country,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *ChangePaymentInfo) Reset() {
@@ -2984,6 +3130,13 @@ func (x *ChangePaymentInfo) GetCashierAppearance() *CashierAppearance {
 func (x *ChangePaymentInfo) GetCashierLogoId() string {
 	if x != nil && x.CashierLogoId != nil {
 		return *x.CashierLogoId
+	}
+	return ""
+}
+
+func (x *ChangePaymentInfo) GetPayMethodCountry() string {
+	if x != nil && x.PayMethodCountry != nil {
+		return *x.PayMethodCountry
 	}
 	return ""
 }
@@ -3399,6 +3552,70 @@ func (x *MerchantInfo) GetSubMerchantId() string {
 	return ""
 }
 
+// The details of a stablecoin payment made over the MPP protocol.
+type MppInfo struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whether the order was placed as an MPP request.
+	MppRequest *bool `protobuf:"varint,1,opt,name=mpp_request,json=mppRequest,proto3,oneof" json:"mpp_request,omitempty"`
+	// The credential with which the payer authorised the payment. Secret.
+	AuthorizationHeader *string `protobuf:"bytes,2,opt,name=authorization_header,json=authorizationHeader,proto3,oneof" json:"authorization_header,omitempty"`
+	// The receipt, in Base64url. Only with `PAY_SUCCESS`. Personal.
+	MppResponse   *string `protobuf:"bytes,3,opt,name=mpp_response,json=mppResponse,proto3,oneof" json:"mpp_response,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MppInfo) Reset() {
+	*x = MppInfo{}
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MppInfo) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MppInfo) ProtoMessage() {}
+
+func (x *MppInfo) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MppInfo.ProtoReflect.Descriptor instead.
+func (*MppInfo) Descriptor() ([]byte, []int) {
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *MppInfo) GetMppRequest() bool {
+	if x != nil && x.MppRequest != nil {
+		return *x.MppRequest
+	}
+	return false
+}
+
+func (x *MppInfo) GetAuthorizationHeader() string {
+	if x != nil && x.AuthorizationHeader != nil {
+		return *x.AuthorizationHeader
+	}
+	return ""
+}
+
+func (x *MppInfo) GetMppResponse() string {
+	if x != nil && x.MppResponse != nil {
+		return *x.MppResponse
+	}
+	return ""
+}
+
 // The step that a payer must take to complete a payment.
 type OrderAction struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3416,7 +3633,7 @@ type OrderAction struct {
 
 func (x *OrderAction) Reset() {
 	*x = OrderAction{}
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[17]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3428,7 +3645,7 @@ func (x *OrderAction) String() string {
 func (*OrderAction) ProtoMessage() {}
 
 func (x *OrderAction) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[17]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3441,7 +3658,7 @@ func (x *OrderAction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OrderAction.ProtoReflect.Descriptor instead.
 func (*OrderAction) Descriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{17}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *OrderAction) GetActionType() string {
@@ -3492,7 +3709,7 @@ type PayMethodProperties struct {
 
 func (x *PayMethodProperties) Reset() {
 	*x = PayMethodProperties{}
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[18]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3504,7 +3721,7 @@ func (x *PayMethodProperties) String() string {
 func (*PayMethodProperties) ProtoMessage() {}
 
 func (x *PayMethodProperties) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[18]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3517,7 +3734,7 @@ func (x *PayMethodProperties) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PayMethodProperties.ProtoReflect.Descriptor instead.
 func (*PayMethodProperties) Descriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{18}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *PayMethodProperties) GetCpf() string {
@@ -3594,7 +3811,7 @@ type PayMethodResponse struct {
 
 func (x *PayMethodResponse) Reset() {
 	*x = PayMethodResponse{}
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[19]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3606,7 +3823,7 @@ func (x *PayMethodResponse) String() string {
 func (*PayMethodResponse) ProtoMessage() {}
 
 func (x *PayMethodResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[19]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3619,7 +3836,7 @@ func (x *PayMethodResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PayMethodResponse.ProtoReflect.Descriptor instead.
 func (*PayMethodResponse) Descriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{19}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *PayMethodResponse) GetPayMethodRefId() string {
@@ -3757,7 +3974,7 @@ type PayeeInfo struct {
 
 func (x *PayeeInfo) Reset() {
 	*x = PayeeInfo{}
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[20]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3769,7 +3986,7 @@ func (x *PayeeInfo) String() string {
 func (*PayeeInfo) ProtoMessage() {}
 
 func (x *PayeeInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[20]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3782,7 +3999,7 @@ func (x *PayeeInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PayeeInfo.ProtoReflect.Descriptor instead.
 func (*PayeeInfo) Descriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{20}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *PayeeInfo) GetPayeeId() string {
@@ -3900,16 +4117,22 @@ type PaymentDetail struct {
 	OrderAmount *string `protobuf:"bytes,5,opt,name=order_amount,json=orderAmount,proto3,oneof" json:"order_amount,omitempty"`
 	// When the period's charge last changed.
 	OrderUpdatedAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=order_updated_at,json=orderUpdatedAt,proto3" json:"order_updated_at,omitempty"`
-	// The period's add-on orders, if any. Waffo has not published their shape, so they are carried as
-	// JSON text. Personal.
-	TopupDetails  *string `protobuf:"bytes,7,opt,name=topup_details,json=topupDetails,proto3,oneof" json:"topup_details,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Never set, since its type changed. Read `topup_details_v2`.
+	//
+	// Deprecated: Marked as deprecated in waffo/events/v1/payloads.proto.
+	TopupDetails *string `protobuf:"bytes,7,opt,name=topup_details,json=topupDetails,proto3,oneof" json:"topup_details,omitempty"`
+	// The period's add-on orders, such as for more seats.
+	TopupDetailsV2 []*TopupDetail `protobuf:"bytes,8,rep,name=topup_details_v2,json=topupDetailsV2,proto3" json:"topup_details_v2,omitempty"`
+	// The orders raised to pay this period after it failed. Waffo does not say whether the period's
+	// own `orderStatus` then moves.
+	RepaymentDetails []*RepaymentDetail `protobuf:"bytes,9,rep,name=repayment_details,json=repaymentDetails,proto3" json:"repayment_details,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *PaymentDetail) Reset() {
 	*x = PaymentDetail{}
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[21]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3921,7 +4144,7 @@ func (x *PaymentDetail) String() string {
 func (*PaymentDetail) ProtoMessage() {}
 
 func (x *PaymentDetail) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[21]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3934,7 +4157,7 @@ func (x *PaymentDetail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PaymentDetail.ProtoReflect.Descriptor instead.
 func (*PaymentDetail) Descriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{21}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *PaymentDetail) GetPeriod() int32 {
@@ -3979,11 +4202,26 @@ func (x *PaymentDetail) GetOrderUpdatedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+// Deprecated: Marked as deprecated in waffo/events/v1/payloads.proto.
 func (x *PaymentDetail) GetTopupDetails() string {
 	if x != nil && x.TopupDetails != nil {
 		return *x.TopupDetails
 	}
 	return ""
+}
+
+func (x *PaymentDetail) GetTopupDetailsV2() []*TopupDetail {
+	if x != nil {
+		return x.TopupDetailsV2
+	}
+	return nil
+}
+
+func (x *PaymentDetail) GetRepaymentDetails() []*RepaymentDetail {
+	if x != nil {
+		return x.RepaymentDetails
+	}
+	return nil
 }
 
 // How the order is paid.
@@ -4025,13 +4263,17 @@ type PaymentInfo struct {
 	// For a charge that the merchant started without the payer, whether it follows a schedule. For
 	// example: `scheduled`, `unscheduled`.
 	MerchantInitiatedMode *string `protobuf:"bytes,14,opt,name=merchant_initiated_mode,json=merchantInitiatedMode,proto3,oneof" json:"merchant_initiated_mode,omitempty"`
-	unknownFields         protoimpl.UnknownFields
-	sizeCache             protoimpl.SizeCache
+	// Going by its name, whether the pay method is kept for later charges.
+	SetupFutureUsage *bool `protobuf:"varint,15,opt,name=setup_future_usage,json=setupFutureUsage,proto3,oneof" json:"setup_future_usage,omitempty"`
+	// The id of the receipt's template.
+	ReceiptTemplateId *string `protobuf:"bytes,16,opt,name=receipt_template_id,json=receiptTemplateId,proto3,oneof" json:"receipt_template_id,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *PaymentInfo) Reset() {
 	*x = PaymentInfo{}
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[22]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4043,7 +4285,7 @@ func (x *PaymentInfo) String() string {
 func (*PaymentInfo) ProtoMessage() {}
 
 func (x *PaymentInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[22]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4056,7 +4298,7 @@ func (x *PaymentInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PaymentInfo.ProtoReflect.Descriptor instead.
 func (*PaymentInfo) Descriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{22}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *PaymentInfo) GetProductName() string {
@@ -4157,6 +4399,20 @@ func (x *PaymentInfo) GetMerchantInitiatedMode() string {
 	return ""
 }
 
+func (x *PaymentInfo) GetSetupFutureUsage() bool {
+	if x != nil && x.SetupFutureUsage != nil {
+		return *x.SetupFutureUsage
+	}
+	return false
+}
+
+func (x *PaymentInfo) GetReceiptTemplateId() string {
+	if x != nil && x.ReceiptTemplateId != nil {
+		return *x.ReceiptTemplateId
+	}
+	return ""
+}
+
 // How the money reaches the payee.
 type PayoutInfo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -4176,7 +4432,7 @@ type PayoutInfo struct {
 
 func (x *PayoutInfo) Reset() {
 	*x = PayoutInfo{}
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[23]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4188,7 +4444,7 @@ func (x *PayoutInfo) String() string {
 func (*PayoutInfo) ProtoMessage() {}
 
 func (x *PayoutInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[23]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4201,7 +4457,7 @@ func (x *PayoutInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PayoutInfo.ProtoReflect.Descriptor instead.
 func (*PayoutInfo) Descriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{23}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *PayoutInfo) GetProductName() string {
@@ -4275,7 +4531,7 @@ type ProductInfo struct {
 
 func (x *ProductInfo) Reset() {
 	*x = ProductInfo{}
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[24]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4287,7 +4543,7 @@ func (x *ProductInfo) String() string {
 func (*ProductInfo) ProtoMessage() {}
 
 func (x *ProductInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[24]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4300,7 +4556,7 @@ func (x *ProductInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProductInfo.ProtoReflect.Descriptor instead.
 func (*ProductInfo) Descriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{24}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ProductInfo) GetDescription() string {
@@ -4430,7 +4686,7 @@ type RefundUserInfo struct {
 
 func (x *RefundUserInfo) Reset() {
 	*x = RefundUserInfo{}
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[25]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4442,7 +4698,7 @@ func (x *RefundUserInfo) String() string {
 func (*RefundUserInfo) ProtoMessage() {}
 
 func (x *RefundUserInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[25]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4455,7 +4711,7 @@ func (x *RefundUserInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RefundUserInfo.ProtoReflect.Descriptor instead.
 func (*RefundUserInfo) Descriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{25}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *RefundUserInfo) GetUserType() string {
@@ -4549,6 +4805,88 @@ func (x *RefundUserInfo) GetUserBankInfo() *UserBankInfo {
 	return nil
 }
 
+// An order raised to pay a period that failed.
+type RepaymentDetail struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Waffo's id for the repayment's own order.
+	AcquiringOrderId *string `protobuf:"bytes,1,opt,name=acquiring_order_id,json=acquiringOrderId,proto3,oneof" json:"acquiring_order_id,omitempty"`
+	// The key of the request for the repayment.
+	RequestId *string `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3,oneof" json:"request_id,omitempty"`
+	// The state of the repayment.
+	OrderStatus *PeriodOrderStatus `protobuf:"varint,3,opt,name=order_status,json=orderStatus,proto3,enum=waffo.events.v1.PeriodOrderStatus,oneof" json:"order_status,omitempty"`
+	// The currency of `repaymentAmount`.
+	OrderCurrency *string `protobuf:"bytes,4,opt,name=order_currency,json=orderCurrency,proto3,oneof" json:"order_currency,omitempty"`
+	// The amount of the repayment, in `orderCurrency`. Decimal text.
+	RepaymentAmount *string `protobuf:"bytes,5,opt,name=repayment_amount,json=repaymentAmount,proto3,oneof" json:"repayment_amount,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *RepaymentDetail) Reset() {
+	*x = RepaymentDetail{}
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RepaymentDetail) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RepaymentDetail) ProtoMessage() {}
+
+func (x *RepaymentDetail) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RepaymentDetail.ProtoReflect.Descriptor instead.
+func (*RepaymentDetail) Descriptor() ([]byte, []int) {
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *RepaymentDetail) GetAcquiringOrderId() string {
+	if x != nil && x.AcquiringOrderId != nil {
+		return *x.AcquiringOrderId
+	}
+	return ""
+}
+
+func (x *RepaymentDetail) GetRequestId() string {
+	if x != nil && x.RequestId != nil {
+		return *x.RequestId
+	}
+	return ""
+}
+
+func (x *RepaymentDetail) GetOrderStatus() PeriodOrderStatus {
+	if x != nil && x.OrderStatus != nil {
+		return *x.OrderStatus
+	}
+	return PeriodOrderStatus_PERIOD_ORDER_STATUS_UNSPECIFIED
+}
+
+func (x *RepaymentDetail) GetOrderCurrency() string {
+	if x != nil && x.OrderCurrency != nil {
+		return *x.OrderCurrency
+	}
+	return ""
+}
+
+func (x *RepaymentDetail) GetRepaymentAmount() string {
+	if x != nil && x.RepaymentAmount != nil {
+		return *x.RepaymentAmount
+	}
+	return ""
+}
+
 // The price of one particular period of a plan.
 type ScheduledAmount struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -4562,7 +4900,7 @@ type ScheduledAmount struct {
 
 func (x *ScheduledAmount) Reset() {
 	*x = ScheduledAmount{}
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[26]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4574,7 +4912,7 @@ func (x *ScheduledAmount) String() string {
 func (*ScheduledAmount) ProtoMessage() {}
 
 func (x *ScheduledAmount) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[26]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4587,7 +4925,7 @@ func (x *ScheduledAmount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScheduledAmount.ProtoReflect.Descriptor instead.
 func (*ScheduledAmount) Descriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{26}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ScheduledAmount) GetPeriod() int32 {
@@ -4615,7 +4953,7 @@ type SubscriptionAction struct {
 
 func (x *SubscriptionAction) Reset() {
 	*x = SubscriptionAction{}
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[27]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4627,7 +4965,7 @@ func (x *SubscriptionAction) String() string {
 func (*SubscriptionAction) ProtoMessage() {}
 
 func (x *SubscriptionAction) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[27]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4640,7 +4978,7 @@ func (x *SubscriptionAction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscriptionAction.ProtoReflect.Descriptor instead.
 func (*SubscriptionAction) Descriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{27}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *SubscriptionAction) GetWebUrl() string {
@@ -4650,7 +4988,7 @@ func (x *SubscriptionAction) GetWebUrl() string {
 	return ""
 }
 
-// The subscription and period that a charge belongs to.
+// The subscription and period that an order belongs to.
 type SubscriptionInfo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Waffo's id for the subscription.
@@ -4660,14 +4998,17 @@ type SubscriptionInfo struct {
 	// The older name of `subscriptionRequest`. A body may carry both.
 	MerchantRequest *string `protobuf:"bytes,3,opt,name=merchant_request,json=merchantRequest,proto3,oneof" json:"merchant_request,omitempty"`
 	// The period charged, counted from 1.
-	Period        *int32 `protobuf:"varint,4,opt,name=period,proto3,oneof" json:"period,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Period *int32 `protobuf:"varint,4,opt,name=period,proto3,oneof" json:"period,omitempty"`
+	// What an order of a subscription is for. Not every one is a period's charge. Older bodies do not
+	// say.
+	SubscriptionEvent *SubscriptionEvent `protobuf:"varint,5,opt,name=subscription_event,json=subscriptionEvent,proto3,enum=waffo.events.v1.SubscriptionEvent,oneof" json:"subscription_event,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *SubscriptionInfo) Reset() {
 	*x = SubscriptionInfo{}
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[28]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4679,7 +5020,7 @@ func (x *SubscriptionInfo) String() string {
 func (*SubscriptionInfo) ProtoMessage() {}
 
 func (x *SubscriptionInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[28]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4692,7 +5033,7 @@ func (x *SubscriptionInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscriptionInfo.ProtoReflect.Descriptor instead.
 func (*SubscriptionInfo) Descriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{28}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SubscriptionInfo) GetSubscriptionId() string {
@@ -4723,6 +5064,13 @@ func (x *SubscriptionInfo) GetPeriod() int32 {
 	return 0
 }
 
+func (x *SubscriptionInfo) GetSubscriptionEvent() SubscriptionEvent {
+	if x != nil && x.SubscriptionEvent != nil {
+		return *x.SubscriptionEvent
+	}
+	return SubscriptionEvent_SUBSCRIPTION_EVENT_UNSPECIFIED
+}
+
 // How the subscription is paid.
 type SubscriptionPaymentInfo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -4748,13 +5096,15 @@ type SubscriptionPaymentInfo struct {
 	PayMethodPublicUid *string `protobuf:"bytes,8,opt,name=pay_method_public_uid,json=payMethodPublicUid,proto3,oneof" json:"pay_method_public_uid,omitempty"`
 	// The payer's access token in a mini program. Secret.
 	PayMethodUserAccessToken *string `protobuf:"bytes,9,opt,name=pay_method_user_access_token,json=payMethodUserAccessToken,proto3,oneof" json:"pay_method_user_access_token,omitempty"`
-	unknownFields            protoimpl.UnknownFields
-	sizeCache                protoimpl.SizeCache
+	// The country of the pay method.
+	PayMethodCountry *string `protobuf:"bytes,10,opt,name=pay_method_country,json=payMethodCountry,proto3,oneof" json:"pay_method_country,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *SubscriptionPaymentInfo) Reset() {
 	*x = SubscriptionPaymentInfo{}
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[29]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4766,7 +5116,7 @@ func (x *SubscriptionPaymentInfo) String() string {
 func (*SubscriptionPaymentInfo) ProtoMessage() {}
 
 func (x *SubscriptionPaymentInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[29]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4779,7 +5129,7 @@ func (x *SubscriptionPaymentInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscriptionPaymentInfo.ProtoReflect.Descriptor instead.
 func (*SubscriptionPaymentInfo) Descriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{29}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *SubscriptionPaymentInfo) GetProductName() string {
@@ -4845,6 +5195,13 @@ func (x *SubscriptionPaymentInfo) GetPayMethodUserAccessToken() string {
 	return ""
 }
 
+func (x *SubscriptionPaymentInfo) GetPayMethodCountry() string {
+	if x != nil && x.PayMethodCountry != nil {
+		return *x.PayMethodCountry
+	}
+	return ""
+}
+
 // The card behind the token.
 type TokenData struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -4870,7 +5227,7 @@ type TokenData struct {
 
 func (x *TokenData) Reset() {
 	*x = TokenData{}
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[30]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4882,7 +5239,7 @@ func (x *TokenData) String() string {
 func (*TokenData) ProtoMessage() {}
 
 func (x *TokenData) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[30]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4895,7 +5252,7 @@ func (x *TokenData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenData.ProtoReflect.Descriptor instead.
 func (*TokenData) Descriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{30}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *TokenData) GetMaskedCardInfo() string {
@@ -4954,6 +5311,88 @@ func (x *TokenData) GetCardIssueCountryCode() string {
 	return ""
 }
 
+// An add-on order within a period.
+type TopupDetail struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Waffo's id for the top-up's own order.
+	AcquiringOrderId *string `protobuf:"bytes,1,opt,name=acquiring_order_id,json=acquiringOrderId,proto3,oneof" json:"acquiring_order_id,omitempty"`
+	// The key of the request for the top-up.
+	TopupRequest *string `protobuf:"bytes,2,opt,name=topup_request,json=topupRequest,proto3,oneof" json:"topup_request,omitempty"`
+	// The state of the top-up.
+	OrderStatus *PeriodOrderStatus `protobuf:"varint,3,opt,name=order_status,json=orderStatus,proto3,enum=waffo.events.v1.PeriodOrderStatus,oneof" json:"order_status,omitempty"`
+	// The currency of `topupAmount`.
+	OrderCurrency *string `protobuf:"bytes,4,opt,name=order_currency,json=orderCurrency,proto3,oneof" json:"order_currency,omitempty"`
+	// The amount of the top-up, in `orderCurrency`. Decimal text.
+	TopupAmount   *string `protobuf:"bytes,5,opt,name=topup_amount,json=topupAmount,proto3,oneof" json:"topup_amount,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TopupDetail) Reset() {
+	*x = TopupDetail{}
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TopupDetail) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TopupDetail) ProtoMessage() {}
+
+func (x *TopupDetail) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TopupDetail.ProtoReflect.Descriptor instead.
+func (*TopupDetail) Descriptor() ([]byte, []int) {
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *TopupDetail) GetAcquiringOrderId() string {
+	if x != nil && x.AcquiringOrderId != nil {
+		return *x.AcquiringOrderId
+	}
+	return ""
+}
+
+func (x *TopupDetail) GetTopupRequest() string {
+	if x != nil && x.TopupRequest != nil {
+		return *x.TopupRequest
+	}
+	return ""
+}
+
+func (x *TopupDetail) GetOrderStatus() PeriodOrderStatus {
+	if x != nil && x.OrderStatus != nil {
+		return *x.OrderStatus
+	}
+	return PeriodOrderStatus_PERIOD_ORDER_STATUS_UNSPECIFIED
+}
+
+func (x *TopupDetail) GetOrderCurrency() string {
+	if x != nil && x.OrderCurrency != nil {
+		return *x.OrderCurrency
+	}
+	return ""
+}
+
+func (x *TopupDetail) GetTopupAmount() string {
+	if x != nil && x.TopupAmount != nil {
+		return *x.TopupAmount
+	}
+	return ""
+}
+
 // The bank account that the merchant named to receive the refund.
 type UserBankInfo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -4973,7 +5412,7 @@ type UserBankInfo struct {
 
 func (x *UserBankInfo) Reset() {
 	*x = UserBankInfo{}
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[31]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4985,7 +5424,7 @@ func (x *UserBankInfo) String() string {
 func (*UserBankInfo) ProtoMessage() {}
 
 func (x *UserBankInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[31]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4998,7 +5437,7 @@ func (x *UserBankInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UserBankInfo.ProtoReflect.Descriptor instead.
 func (*UserBankInfo) Descriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{31}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *UserBankInfo) GetBankAccountNo() string {
@@ -5068,7 +5507,7 @@ type UserInfo struct {
 
 func (x *UserInfo) Reset() {
 	*x = UserInfo{}
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[32]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5080,7 +5519,7 @@ func (x *UserInfo) String() string {
 func (*UserInfo) ProtoMessage() {}
 
 func (x *UserInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[32]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5093,7 +5532,7 @@ func (x *UserInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UserInfo.ProtoReflect.Descriptor instead.
 func (*UserInfo) Descriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{32}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *UserInfo) GetUserId() string {
@@ -5188,7 +5627,7 @@ type X402Info struct {
 
 func (x *X402Info) Reset() {
 	*x = X402Info{}
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[33]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5200,7 +5639,7 @@ func (x *X402Info) String() string {
 func (*X402Info) ProtoMessage() {}
 
 func (x *X402Info) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_events_v1_payloads_proto_msgTypes[33]
+	mi := &file_waffo_events_v1_payloads_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5213,7 +5652,7 @@ func (x *X402Info) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use X402Info.ProtoReflect.Descriptor instead.
 func (*X402Info) Descriptor() ([]byte, []int) {
-	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{33}
+	return file_waffo_events_v1_payloads_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *X402Info) GetX402Request() bool {
@@ -5291,7 +5730,7 @@ const file_waffo_events_v1_payloads_proto_rawDesc = "" +
 	"\f_reason_codeB\t\n" +
 	"\a_reasonB\x0e\n" +
 	"\f_descriptionB\x13\n" +
-	"\x11_merchant_user_id\"\xfb\r\n" +
+	"\x11_merchant_user_id\"\xb0\x0e\n" +
 	"\aPayment\x121\n" +
 	"\x12acquiring_order_id\x18\x01 \x01(\tH\x00R\x10acquiringOrderId\x88\x01\x01\x121\n" +
 	"\x12payment_request_id\x18\x02 \x01(\tH\x01R\x10paymentRequestId\x88\x01\x01\x12/\n" +
@@ -5322,7 +5761,8 @@ const file_waffo_events_v1_payloads_proto_rawDesc = "" +
 	"\x13cancel_redirect_url\x18\x19 \x01(\tH\n" +
 	"R\x11cancelRedirectUrl\x88\x01\x01\x12$\n" +
 	"\vextend_info\x18\x1a \x01(\tH\vR\n" +
-	"extendInfo\x88\x01\x01B\x15\n" +
+	"extendInfo\x88\x01\x01\x123\n" +
+	"\bmpp_info\x18\x1b \x01(\v2\x18.waffo.events.v1.MppInfoR\amppInfoB\x15\n" +
 	"\x13_acquiring_order_idB\x15\n" +
 	"\x13_payment_request_idB\x14\n" +
 	"\x12_merchant_order_idB\x0f\n" +
@@ -5397,7 +5837,7 @@ const file_waffo_events_v1_payloads_proto_rawDesc = "" +
 	"\b_countryB\x0e\n" +
 	"\f_descriptionB\r\n" +
 	"\v_notify_urlB\x0e\n" +
-	"\f_extend_info\"\xee\v\n" +
+	"\f_extend_info\"\xa4\f\n" +
 	"\x06Refund\x12>\n" +
 	"\x19acquiring_refund_order_id\x18\x01 \x01(\tH\x00R\x16acquiringRefundOrderId\x88\x01\x01\x12/\n" +
 	"\x11refund_request_id\x18\x02 \x01(\tH\x01R\x0frefundRequestId\x88\x01\x01\x12<\n" +
@@ -5421,7 +5861,9 @@ const file_waffo_events_v1_payloads_proto_rawDesc = "" +
 	"\x11refund_updated_at\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\x0frefundUpdatedAt\x12J\n" +
 	"\x13refund_completed_at\x18\x13 \x01(\v2\x1a.google.protobuf.TimestampR\x11refundCompletedAt\x12$\n" +
 	"\vextend_info\x18\x14 \x01(\tH\rR\n" +
-	"extendInfo\x88\x01\x01B\x1c\n" +
+	"extendInfo\x88\x01\x01\x12$\n" +
+	"\vmerchant_id\x18\x15 \x01(\tH\x0eR\n" +
+	"merchantId\x88\x01\x01B\x1c\n" +
 	"\x1a_acquiring_refund_order_idB\x14\n" +
 	"\x12_refund_request_idB\x1b\n" +
 	"\x19_merchant_refund_order_idB\x15\n" +
@@ -5435,7 +5877,8 @@ const file_waffo_events_v1_payloads_proto_rawDesc = "" +
 	"\x0e_refund_reasonB\x10\n" +
 	"\x0e_refund_sourceB\x13\n" +
 	"\x11_merchant_user_idB\x0e\n" +
-	"\f_extend_info\"\x9e\f\n" +
+	"\f_extend_infoB\x0e\n" +
+	"\f_merchant_id\"\xea\f\n" +
 	"\fSubscription\x12,\n" +
 	"\x0fsubscription_id\x18\x01 \x01(\tH\x00R\x0esubscriptionId\x88\x01\x01\x126\n" +
 	"\x14subscription_request\x18\x02 \x01(\tH\x01R\x13subscriptionRequest\x88\x01\x01\x12=\n" +
@@ -5463,7 +5906,8 @@ const file_waffo_events_v1_payloads_proto_rawDesc = "" +
 	"\x1bsubscription_management_url\x18\x15 \x01(\tH\tR\x19subscriptionManagementUrl\x88\x01\x01\x12$\n" +
 	"\vextend_info\x18\x16 \x01(\tH\n" +
 	"R\n" +
-	"extendInfo\x88\x01\x01B\x12\n" +
+	"extendInfo\x88\x01\x01\x12J\n" +
+	"\x13scheduled_cancel_at\x18\x17 \x01(\v2\x1a.google.protobuf.TimestampR\x11scheduledCancelAtB\x12\n" +
 	"\x10_subscription_idB\x17\n" +
 	"\x15_subscription_requestB\x1b\n" +
 	"\x19_merchant_subscription_idB\x1d\n" +
@@ -5585,7 +6029,7 @@ const file_waffo_events_v1_payloads_proto_rawDesc = "" +
 	"\tvariables\x18\x01 \x03(\v21.waffo.events.v1.CashierAppearance.VariablesEntryR\tvariables\x1a<\n" +
 	"\x0eVariablesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe8\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb2\x06\n" +
 	"\x11ChangePaymentInfo\x12&\n" +
 	"\fproduct_name\x18\x01 \x01(\tH\x00R\vproductName\x88\x01\x01\x12+\n" +
 	"\x0fpay_method_type\x18\x02 \x01(\tH\x01R\rpayMethodType\x88\x01\x01\x12+\n" +
@@ -5595,14 +6039,17 @@ const file_waffo_events_v1_payloads_proto_rawDesc = "" +
 	"\x1apay_method_user_account_no\x18\x06 \x01(\tH\x04R\x16payMethodUserAccountNo\x88\x01\x01\x12C\n" +
 	"\x1cpay_method_user_access_token\x18\a \x01(\tH\x05R\x18payMethodUserAccessToken\x88\x01\x01\x12Q\n" +
 	"\x12cashier_appearance\x18\b \x01(\v2\".waffo.events.v1.CashierAppearanceR\x11cashierAppearance\x12+\n" +
-	"\x0fcashier_logo_id\x18\t \x01(\tH\x06R\rcashierLogoId\x88\x01\x01B\x0f\n" +
+	"\x0fcashier_logo_id\x18\t \x01(\tH\x06R\rcashierLogoId\x88\x01\x01\x121\n" +
+	"\x12pay_method_country\x18\n" +
+	" \x01(\tH\aR\x10payMethodCountry\x88\x01\x01B\x0f\n" +
 	"\r_product_nameB\x12\n" +
 	"\x10_pay_method_typeB\x12\n" +
 	"\x10_pay_method_nameB\x1f\n" +
 	"\x1d_pay_method_user_account_typeB\x1d\n" +
 	"\x1b_pay_method_user_account_noB\x1f\n" +
 	"\x1d_pay_method_user_access_tokenB\x12\n" +
-	"\x10_cashier_logo_id\"\xb9\x05\n" +
+	"\x10_cashier_logo_idB\x15\n" +
+	"\x13_pay_method_country\"\xb9\x05\n" +
 	"\x11ChangeProductInfo\x12%\n" +
 	"\vdescription\x18\x01 \x01(\tH\x00R\vdescription\x88\x01\x01\x12$\n" +
 	"\vperiod_type\x18\x02 \x01(\tH\x01R\n" +
@@ -5663,7 +6110,15 @@ const file_waffo_events_v1_payloads_proto_rawDesc = "" +
 	"merchantId\x88\x01\x01\x12+\n" +
 	"\x0fsub_merchant_id\x18\x02 \x01(\tH\x01R\rsubMerchantId\x88\x01\x01B\x0e\n" +
 	"\f_merchant_idB\x12\n" +
-	"\x10_sub_merchant_id\"\xe4\x01\n" +
+	"\x10_sub_merchant_id\"\xc9\x01\n" +
+	"\aMppInfo\x12$\n" +
+	"\vmpp_request\x18\x01 \x01(\bH\x00R\n" +
+	"mppRequest\x88\x01\x01\x126\n" +
+	"\x14authorization_header\x18\x02 \x01(\tH\x01R\x13authorizationHeader\x88\x01\x01\x12&\n" +
+	"\fmpp_response\x18\x03 \x01(\tH\x02R\vmppResponse\x88\x01\x01B\x0e\n" +
+	"\f_mpp_requestB\x17\n" +
+	"\x15_authorization_headerB\x0f\n" +
+	"\r_mpp_response\"\xe4\x01\n" +
 	"\vOrderAction\x12$\n" +
 	"\vaction_type\x18\x01 \x01(\tH\x00R\n" +
 	"actionType\x88\x01\x01\x12\x1c\n" +
@@ -5757,21 +6212,23 @@ const file_waffo_events_v1_payloads_proto_rawDesc = "" +
 	"\x0e_payee_id_typeB\x12\n" +
 	"\x10_payee_id_numberB\x16\n" +
 	"\x14_payee_id_issue_dateB\x17\n" +
-	"\x15_payee_id_expiry_date\"\xd3\x03\n" +
+	"\x15_payee_id_expiry_date\"\xee\x04\n" +
 	"\rPaymentDetail\x12\x1b\n" +
 	"\x06period\x18\x01 \x01(\x05H\x00R\x06period\x88\x01\x01\x121\n" +
 	"\x12acquiring_order_id\x18\x02 \x01(\tH\x01R\x10acquiringOrderId\x88\x01\x01\x12E\n" +
 	"\forder_status\x18\x03 \x01(\x0e2\x1d.waffo.events.v1.PeriodStatusH\x02R\vorderStatus\x88\x01\x01\x12*\n" +
 	"\x0eorder_currency\x18\x04 \x01(\tH\x03R\rorderCurrency\x88\x01\x01\x12&\n" +
 	"\forder_amount\x18\x05 \x01(\tH\x04R\vorderAmount\x88\x01\x01\x12D\n" +
-	"\x10order_updated_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x0eorderUpdatedAt\x12(\n" +
-	"\rtopup_details\x18\a \x01(\tH\x05R\ftopupDetails\x88\x01\x01B\t\n" +
+	"\x10order_updated_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x0eorderUpdatedAt\x12,\n" +
+	"\rtopup_details\x18\a \x01(\tB\x02\x18\x01H\x05R\ftopupDetails\x88\x01\x01\x12F\n" +
+	"\x10topup_details_v2\x18\b \x03(\v2\x1c.waffo.events.v1.TopupDetailR\x0etopupDetailsV2\x12M\n" +
+	"\x11repayment_details\x18\t \x03(\v2 .waffo.events.v1.RepaymentDetailR\x10repaymentDetailsB\t\n" +
 	"\a_periodB\x15\n" +
 	"\x13_acquiring_order_idB\x0f\n" +
 	"\r_order_statusB\x11\n" +
 	"\x0f_order_currencyB\x0f\n" +
 	"\r_order_amountB\x10\n" +
-	"\x0e_topup_details\"\xc1\b\n" +
+	"\x0e_topup_details\"\xd8\t\n" +
 	"\vPaymentInfo\x12&\n" +
 	"\fproduct_name\x18\x01 \x01(\tH\x00R\vproductName\x88\x01\x01\x12+\n" +
 	"\x0fpay_method_type\x18\x02 \x01(\tH\x01R\rpayMethodType\x88\x01\x01\x12+\n" +
@@ -5789,7 +6246,9 @@ const file_waffo_events_v1_payloads_proto_rawDesc = "" +
 	"\x12cashier_appearance\x18\f \x01(\v2\".waffo.events.v1.CashierAppearanceR\x11cashierAppearance\x12&\n" +
 	"\fcapture_mode\x18\r \x01(\tH\tR\vcaptureMode\x88\x01\x01\x12;\n" +
 	"\x17merchant_initiated_mode\x18\x0e \x01(\tH\n" +
-	"R\x15merchantInitiatedMode\x88\x01\x01B\x0f\n" +
+	"R\x15merchantInitiatedMode\x88\x01\x01\x121\n" +
+	"\x12setup_future_usage\x18\x0f \x01(\bH\vR\x10setupFutureUsage\x88\x01\x01\x123\n" +
+	"\x13receipt_template_id\x18\x10 \x01(\tH\fR\x11receiptTemplateId\x88\x01\x01B\x0f\n" +
 	"\r_product_nameB\x12\n" +
 	"\x10_pay_method_typeB\x12\n" +
 	"\x10_pay_method_nameB\x15\n" +
@@ -5800,7 +6259,9 @@ const file_waffo_events_v1_payloads_proto_rawDesc = "" +
 	"\v_pay_optionB\x13\n" +
 	"\x11_cashier_languageB\x0f\n" +
 	"\r_capture_modeB\x1a\n" +
-	"\x18_merchant_initiated_mode\"\xf8\x03\n" +
+	"\x18_merchant_initiated_modeB\x15\n" +
+	"\x13_setup_future_usageB\x16\n" +
+	"\x14_receipt_template_id\"\xf8\x03\n" +
 	"\n" +
 	"PayoutInfo\x12&\n" +
 	"\fproduct_name\x18\x01 \x01(\tH\x00R\vproductName\x88\x01\x01\x121\n" +
@@ -5871,7 +6332,19 @@ const file_waffo_events_v1_payloads_proto_rawDesc = "" +
 	"\r_user_id_typeB\x11\n" +
 	"\x0f_user_id_numberB\x15\n" +
 	"\x13_user_id_issue_dateB\x16\n" +
-	"\x14_user_id_expiry_date\"a\n" +
+	"\x14_user_id_expiry_date\"\xef\x02\n" +
+	"\x0fRepaymentDetail\x121\n" +
+	"\x12acquiring_order_id\x18\x01 \x01(\tH\x00R\x10acquiringOrderId\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"request_id\x18\x02 \x01(\tH\x01R\trequestId\x88\x01\x01\x12J\n" +
+	"\forder_status\x18\x03 \x01(\x0e2\".waffo.events.v1.PeriodOrderStatusH\x02R\vorderStatus\x88\x01\x01\x12*\n" +
+	"\x0eorder_currency\x18\x04 \x01(\tH\x03R\rorderCurrency\x88\x01\x01\x12.\n" +
+	"\x10repayment_amount\x18\x05 \x01(\tH\x04R\x0frepaymentAmount\x88\x01\x01B\x15\n" +
+	"\x13_acquiring_order_idB\r\n" +
+	"\v_request_idB\x0f\n" +
+	"\r_order_statusB\x11\n" +
+	"\x0f_order_currencyB\x13\n" +
+	"\x11_repayment_amount\"a\n" +
 	"\x0fScheduledAmount\x12\x1b\n" +
 	"\x06period\x18\x01 \x01(\x05H\x00R\x06period\x88\x01\x01\x12\x1b\n" +
 	"\x06amount\x18\x02 \x01(\tH\x01R\x06amount\x88\x01\x01B\t\n" +
@@ -5880,16 +6353,18 @@ const file_waffo_events_v1_payloads_proto_rawDesc = "" +
 	"\x12SubscriptionAction\x12\x1c\n" +
 	"\aweb_url\x18\x01 \x01(\tH\x00R\x06webUrl\x88\x01\x01B\n" +
 	"\n" +
-	"\b_web_url\"\x92\x02\n" +
+	"\b_web_url\"\x81\x03\n" +
 	"\x10SubscriptionInfo\x12,\n" +
 	"\x0fsubscription_id\x18\x01 \x01(\tH\x00R\x0esubscriptionId\x88\x01\x01\x126\n" +
 	"\x14subscription_request\x18\x02 \x01(\tH\x01R\x13subscriptionRequest\x88\x01\x01\x12.\n" +
 	"\x10merchant_request\x18\x03 \x01(\tH\x02R\x0fmerchantRequest\x88\x01\x01\x12\x1b\n" +
-	"\x06period\x18\x04 \x01(\x05H\x03R\x06period\x88\x01\x01B\x12\n" +
+	"\x06period\x18\x04 \x01(\x05H\x03R\x06period\x88\x01\x01\x12V\n" +
+	"\x12subscription_event\x18\x05 \x01(\x0e2\".waffo.events.v1.SubscriptionEventH\x04R\x11subscriptionEvent\x88\x01\x01B\x12\n" +
 	"\x10_subscription_idB\x17\n" +
 	"\x15_subscription_requestB\x13\n" +
 	"\x11_merchant_requestB\t\n" +
-	"\a_period\"\x80\x06\n" +
+	"\a_periodB\x15\n" +
+	"\x13_subscription_event\"\xca\x06\n" +
 	"\x17SubscriptionPaymentInfo\x12&\n" +
 	"\fproduct_name\x18\x01 \x01(\tH\x00R\vproductName\x88\x01\x01\x12+\n" +
 	"\x0fpay_method_type\x18\x02 \x01(\tH\x01R\rpayMethodType\x88\x01\x01\x12+\n" +
@@ -5899,14 +6374,17 @@ const file_waffo_events_v1_payloads_proto_rawDesc = "" +
 	"\x1cpay_method_user_account_type\x18\x06 \x01(\tH\x03R\x18payMethodUserAccountType\x88\x01\x01\x12?\n" +
 	"\x1apay_method_user_account_no\x18\a \x01(\tH\x04R\x16payMethodUserAccountNo\x88\x01\x01\x126\n" +
 	"\x15pay_method_public_uid\x18\b \x01(\tH\x05R\x12payMethodPublicUid\x88\x01\x01\x12C\n" +
-	"\x1cpay_method_user_access_token\x18\t \x01(\tH\x06R\x18payMethodUserAccessToken\x88\x01\x01B\x0f\n" +
+	"\x1cpay_method_user_access_token\x18\t \x01(\tH\x06R\x18payMethodUserAccessToken\x88\x01\x01\x121\n" +
+	"\x12pay_method_country\x18\n" +
+	" \x01(\tH\aR\x10payMethodCountry\x88\x01\x01B\x0f\n" +
 	"\r_product_nameB\x12\n" +
 	"\x10_pay_method_typeB\x12\n" +
 	"\x10_pay_method_nameB\x1f\n" +
 	"\x1d_pay_method_user_account_typeB\x1d\n" +
 	"\x1b_pay_method_user_account_noB\x18\n" +
 	"\x16_pay_method_public_uidB\x1f\n" +
-	"\x1d_pay_method_user_access_token\"\xf8\x03\n" +
+	"\x1d_pay_method_user_access_tokenB\x15\n" +
+	"\x13_pay_method_country\"\xf8\x03\n" +
 	"\tTokenData\x12-\n" +
 	"\x10masked_card_info\x18\x01 \x01(\tH\x00R\x0emaskedCardInfo\x88\x01\x01\x12\x1e\n" +
 	"\bcard_bin\x18\x02 \x01(\tH\x01R\acardBin\x88\x01\x01\x12-\n" +
@@ -5926,7 +6404,18 @@ const file_waffo_events_v1_payloads_proto_rawDesc = "" +
 	"\n" +
 	"_card_typeB\x13\n" +
 	"\x11_card_issuer_nameB\x1a\n" +
-	"\x18_card_issue_country_code\"\x95\x02\n" +
+	"\x18_card_issue_country_code\"\xe8\x02\n" +
+	"\vTopupDetail\x121\n" +
+	"\x12acquiring_order_id\x18\x01 \x01(\tH\x00R\x10acquiringOrderId\x88\x01\x01\x12(\n" +
+	"\rtopup_request\x18\x02 \x01(\tH\x01R\ftopupRequest\x88\x01\x01\x12J\n" +
+	"\forder_status\x18\x03 \x01(\x0e2\".waffo.events.v1.PeriodOrderStatusH\x02R\vorderStatus\x88\x01\x01\x12*\n" +
+	"\x0eorder_currency\x18\x04 \x01(\tH\x03R\rorderCurrency\x88\x01\x01\x12&\n" +
+	"\ftopup_amount\x18\x05 \x01(\tH\x04R\vtopupAmount\x88\x01\x01B\x15\n" +
+	"\x13_acquiring_order_idB\x10\n" +
+	"\x0e_topup_requestB\x0f\n" +
+	"\r_order_statusB\x11\n" +
+	"\x0f_order_currencyB\x0f\n" +
+	"\r_topup_amount\"\x95\x02\n" +
 	"\fUserBankInfo\x12+\n" +
 	"\x0fbank_account_no\x18\x01 \x01(\tH\x00R\rbankAccountNo\x88\x01\x01\x12 \n" +
 	"\tbank_code\x18\x02 \x01(\tH\x01R\bbankCode\x88\x01\x01\x12 \n" +
@@ -6028,7 +6517,12 @@ const file_waffo_events_v1_payloads_proto_rawDesc = "" +
 	"\x1dPAYOUT_SUB_STATUS_UNSPECIFIED\x10\x00\x12\x1d\n" +
 	"\x19PAYOUT_SUB_STATUS_UNKNOWN\x10\x01\x12&\n" +
 	"\"PAYOUT_SUB_STATUS_PARTIAL_REVERSED\x10\x02\x12#\n" +
-	"\x1fPAYOUT_SUB_STATUS_FULL_REVERSED\x10\x03*\xd6\x01\n" +
+	"\x1fPAYOUT_SUB_STATUS_FULL_REVERSED\x10\x03*\xa3\x01\n" +
+	"\x11PeriodOrderStatus\x12#\n" +
+	"\x1fPERIOD_ORDER_STATUS_UNSPECIFIED\x10\x00\x12\x1f\n" +
+	"\x1bPERIOD_ORDER_STATUS_UNKNOWN\x10\x01\x12#\n" +
+	"\x1fPERIOD_ORDER_STATUS_ORDER_CLOSE\x10\x02\x12#\n" +
+	"\x1fPERIOD_ORDER_STATUS_PAY_SUCCESS\x10\x03*\xd6\x01\n" +
 	"\fPeriodStatus\x12\x1d\n" +
 	"\x19PERIOD_STATUS_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15PERIOD_STATUS_UNKNOWN\x10\x01\x12\x16\n" +
@@ -6056,7 +6550,12 @@ const file_waffo_events_v1_payloads_proto_rawDesc = "" +
 	"&SUBSCRIPTION_CHANGE_STATUS_IN_PROGRESS\x10\x02\x125\n" +
 	"1SUBSCRIPTION_CHANGE_STATUS_AUTHORIZATION_REQUIRED\x10\x03\x12%\n" +
 	"!SUBSCRIPTION_CHANGE_STATUS_CLOSED\x10\x04\x12&\n" +
-	"\"SUBSCRIPTION_CHANGE_STATUS_SUCCESS\x10\x05*\xba\x03\n" +
+	"\"SUBSCRIPTION_CHANGE_STATUS_SUCCESS\x10\x05*\xad\x01\n" +
+	"\x11SubscriptionEvent\x12\"\n" +
+	"\x1eSUBSCRIPTION_EVENT_UNSPECIFIED\x10\x00\x12\x1e\n" +
+	"\x1aSUBSCRIPTION_EVENT_UNKNOWN\x10\x01\x12$\n" +
+	" SUBSCRIPTION_EVENT_PERIOD_CHARGE\x10\x02\x12.\n" +
+	"*SUBSCRIPTION_EVENT_USER_ADD_PAYMENT_METHOD\x10\x03*\xba\x03\n" +
 	"\x12SubscriptionStatus\x12#\n" +
 	"\x1fSUBSCRIPTION_STATUS_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bSUBSCRIPTION_STATUS_UNKNOWN\x10\x01\x12#\n" +
@@ -6088,8 +6587,8 @@ func file_waffo_events_v1_payloads_proto_rawDescGZIP() []byte {
 	return file_waffo_events_v1_payloads_proto_rawDescData
 }
 
-var file_waffo_events_v1_payloads_proto_enumTypes = make([]protoimpl.EnumInfo, 13)
-var file_waffo_events_v1_payloads_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
+var file_waffo_events_v1_payloads_proto_enumTypes = make([]protoimpl.EnumInfo, 15)
+var file_waffo_events_v1_payloads_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_waffo_events_v1_payloads_proto_goTypes = []any{
 	(ChargebackLifeCycle)(0),        // 0: waffo.events.v1.ChargebackLifeCycle
 	(ChargebackPhase)(0),            // 1: waffo.events.v1.ChargebackPhase
@@ -6098,143 +6597,155 @@ var file_waffo_events_v1_payloads_proto_goTypes = []any{
 	(OrderStatus)(0),                // 4: waffo.events.v1.OrderStatus
 	(PayoutStatus)(0),               // 5: waffo.events.v1.PayoutStatus
 	(PayoutSubStatus)(0),            // 6: waffo.events.v1.PayoutSubStatus
-	(PeriodStatus)(0),               // 7: waffo.events.v1.PeriodStatus
-	(RefundSource)(0),               // 8: waffo.events.v1.RefundSource
-	(RefundStatus)(0),               // 9: waffo.events.v1.RefundStatus
-	(SubscriptionChangeStatus)(0),   // 10: waffo.events.v1.SubscriptionChangeStatus
-	(SubscriptionStatus)(0),         // 11: waffo.events.v1.SubscriptionStatus
-	(TokenStatus)(0),                // 12: waffo.events.v1.TokenStatus
-	(*Chargeback)(nil),              // 13: waffo.events.v1.Chargeback
-	(*Payment)(nil),                 // 14: waffo.events.v1.Payment
-	(*Payout)(nil),                  // 15: waffo.events.v1.Payout
-	(*Refund)(nil),                  // 16: waffo.events.v1.Refund
-	(*Subscription)(nil),            // 17: waffo.events.v1.Subscription
-	(*SubscriptionChange)(nil),      // 18: waffo.events.v1.SubscriptionChange
-	(*Tokenization)(nil),            // 19: waffo.events.v1.Tokenization
-	(*ActionData)(nil),              // 20: waffo.events.v1.ActionData
-	(*AddressInfo)(nil),             // 21: waffo.events.v1.AddressInfo
-	(*BillingAddress)(nil),          // 22: waffo.events.v1.BillingAddress
-	(*CashierAppearance)(nil),       // 23: waffo.events.v1.CashierAppearance
-	(*ChangePaymentInfo)(nil),       // 24: waffo.events.v1.ChangePaymentInfo
-	(*ChangeProductInfo)(nil),       // 25: waffo.events.v1.ChangeProductInfo
-	(*ChargebackMessage)(nil),       // 26: waffo.events.v1.ChargebackMessage
-	(*FailureReason)(nil),           // 27: waffo.events.v1.FailureReason
-	(*GoodsInfo)(nil),               // 28: waffo.events.v1.GoodsInfo
-	(*MerchantInfo)(nil),            // 29: waffo.events.v1.MerchantInfo
-	(*OrderAction)(nil),             // 30: waffo.events.v1.OrderAction
-	(*PayMethodProperties)(nil),     // 31: waffo.events.v1.PayMethodProperties
-	(*PayMethodResponse)(nil),       // 32: waffo.events.v1.PayMethodResponse
-	(*PayeeInfo)(nil),               // 33: waffo.events.v1.PayeeInfo
-	(*PaymentDetail)(nil),           // 34: waffo.events.v1.PaymentDetail
-	(*PaymentInfo)(nil),             // 35: waffo.events.v1.PaymentInfo
-	(*PayoutInfo)(nil),              // 36: waffo.events.v1.PayoutInfo
-	(*ProductInfo)(nil),             // 37: waffo.events.v1.ProductInfo
-	(*RefundUserInfo)(nil),          // 38: waffo.events.v1.RefundUserInfo
-	(*ScheduledAmount)(nil),         // 39: waffo.events.v1.ScheduledAmount
-	(*SubscriptionAction)(nil),      // 40: waffo.events.v1.SubscriptionAction
-	(*SubscriptionInfo)(nil),        // 41: waffo.events.v1.SubscriptionInfo
-	(*SubscriptionPaymentInfo)(nil), // 42: waffo.events.v1.SubscriptionPaymentInfo
-	(*TokenData)(nil),               // 43: waffo.events.v1.TokenData
-	(*UserBankInfo)(nil),            // 44: waffo.events.v1.UserBankInfo
-	(*UserInfo)(nil),                // 45: waffo.events.v1.UserInfo
-	(*X402Info)(nil),                // 46: waffo.events.v1.X402Info
-	nil,                             // 47: waffo.events.v1.Chargeback.EvidenceEntry
-	nil,                             // 48: waffo.events.v1.CashierAppearance.VariablesEntry
-	nil,                             // 49: waffo.events.v1.PayoutInfo.PayoutMethodPropertyEntry
-	(*timestamppb.Timestamp)(nil),   // 50: google.protobuf.Timestamp
+	(PeriodOrderStatus)(0),          // 7: waffo.events.v1.PeriodOrderStatus
+	(PeriodStatus)(0),               // 8: waffo.events.v1.PeriodStatus
+	(RefundSource)(0),               // 9: waffo.events.v1.RefundSource
+	(RefundStatus)(0),               // 10: waffo.events.v1.RefundStatus
+	(SubscriptionChangeStatus)(0),   // 11: waffo.events.v1.SubscriptionChangeStatus
+	(SubscriptionEvent)(0),          // 12: waffo.events.v1.SubscriptionEvent
+	(SubscriptionStatus)(0),         // 13: waffo.events.v1.SubscriptionStatus
+	(TokenStatus)(0),                // 14: waffo.events.v1.TokenStatus
+	(*Chargeback)(nil),              // 15: waffo.events.v1.Chargeback
+	(*Payment)(nil),                 // 16: waffo.events.v1.Payment
+	(*Payout)(nil),                  // 17: waffo.events.v1.Payout
+	(*Refund)(nil),                  // 18: waffo.events.v1.Refund
+	(*Subscription)(nil),            // 19: waffo.events.v1.Subscription
+	(*SubscriptionChange)(nil),      // 20: waffo.events.v1.SubscriptionChange
+	(*Tokenization)(nil),            // 21: waffo.events.v1.Tokenization
+	(*ActionData)(nil),              // 22: waffo.events.v1.ActionData
+	(*AddressInfo)(nil),             // 23: waffo.events.v1.AddressInfo
+	(*BillingAddress)(nil),          // 24: waffo.events.v1.BillingAddress
+	(*CashierAppearance)(nil),       // 25: waffo.events.v1.CashierAppearance
+	(*ChangePaymentInfo)(nil),       // 26: waffo.events.v1.ChangePaymentInfo
+	(*ChangeProductInfo)(nil),       // 27: waffo.events.v1.ChangeProductInfo
+	(*ChargebackMessage)(nil),       // 28: waffo.events.v1.ChargebackMessage
+	(*FailureReason)(nil),           // 29: waffo.events.v1.FailureReason
+	(*GoodsInfo)(nil),               // 30: waffo.events.v1.GoodsInfo
+	(*MerchantInfo)(nil),            // 31: waffo.events.v1.MerchantInfo
+	(*MppInfo)(nil),                 // 32: waffo.events.v1.MppInfo
+	(*OrderAction)(nil),             // 33: waffo.events.v1.OrderAction
+	(*PayMethodProperties)(nil),     // 34: waffo.events.v1.PayMethodProperties
+	(*PayMethodResponse)(nil),       // 35: waffo.events.v1.PayMethodResponse
+	(*PayeeInfo)(nil),               // 36: waffo.events.v1.PayeeInfo
+	(*PaymentDetail)(nil),           // 37: waffo.events.v1.PaymentDetail
+	(*PaymentInfo)(nil),             // 38: waffo.events.v1.PaymentInfo
+	(*PayoutInfo)(nil),              // 39: waffo.events.v1.PayoutInfo
+	(*ProductInfo)(nil),             // 40: waffo.events.v1.ProductInfo
+	(*RefundUserInfo)(nil),          // 41: waffo.events.v1.RefundUserInfo
+	(*RepaymentDetail)(nil),         // 42: waffo.events.v1.RepaymentDetail
+	(*ScheduledAmount)(nil),         // 43: waffo.events.v1.ScheduledAmount
+	(*SubscriptionAction)(nil),      // 44: waffo.events.v1.SubscriptionAction
+	(*SubscriptionInfo)(nil),        // 45: waffo.events.v1.SubscriptionInfo
+	(*SubscriptionPaymentInfo)(nil), // 46: waffo.events.v1.SubscriptionPaymentInfo
+	(*TokenData)(nil),               // 47: waffo.events.v1.TokenData
+	(*TopupDetail)(nil),             // 48: waffo.events.v1.TopupDetail
+	(*UserBankInfo)(nil),            // 49: waffo.events.v1.UserBankInfo
+	(*UserInfo)(nil),                // 50: waffo.events.v1.UserInfo
+	(*X402Info)(nil),                // 51: waffo.events.v1.X402Info
+	nil,                             // 52: waffo.events.v1.Chargeback.EvidenceEntry
+	nil,                             // 53: waffo.events.v1.CashierAppearance.VariablesEntry
+	nil,                             // 54: waffo.events.v1.PayoutInfo.PayoutMethodPropertyEntry
+	(*timestamppb.Timestamp)(nil),   // 55: google.protobuf.Timestamp
 }
 var file_waffo_events_v1_payloads_proto_depIdxs = []int32{
 	2,  // 0: waffo.events.v1.Chargeback.chargeback_status:type_name -> waffo.events.v1.ChargebackStatus
 	0,  // 1: waffo.events.v1.Chargeback.life_cycle:type_name -> waffo.events.v1.ChargebackLifeCycle
 	1,  // 2: waffo.events.v1.Chargeback.chargeback_phase:type_name -> waffo.events.v1.ChargebackPhase
-	50, // 3: waffo.events.v1.Chargeback.chargeback_date_time:type_name -> google.protobuf.Timestamp
-	50, // 4: waffo.events.v1.Chargeback.expiry_date_time:type_name -> google.protobuf.Timestamp
-	41, // 5: waffo.events.v1.Chargeback.subscription_info:type_name -> waffo.events.v1.SubscriptionInfo
-	26, // 6: waffo.events.v1.Chargeback.message:type_name -> waffo.events.v1.ChargebackMessage
-	47, // 7: waffo.events.v1.Chargeback.evidence:type_name -> waffo.events.v1.Chargeback.EvidenceEntry
+	55, // 3: waffo.events.v1.Chargeback.chargeback_date_time:type_name -> google.protobuf.Timestamp
+	55, // 4: waffo.events.v1.Chargeback.expiry_date_time:type_name -> google.protobuf.Timestamp
+	45, // 5: waffo.events.v1.Chargeback.subscription_info:type_name -> waffo.events.v1.SubscriptionInfo
+	28, // 6: waffo.events.v1.Chargeback.message:type_name -> waffo.events.v1.ChargebackMessage
+	52, // 7: waffo.events.v1.Chargeback.evidence:type_name -> waffo.events.v1.Chargeback.EvidenceEntry
 	4,  // 8: waffo.events.v1.Payment.order_status:type_name -> waffo.events.v1.OrderStatus
-	27, // 9: waffo.events.v1.Payment.order_failed_reason:type_name -> waffo.events.v1.FailureReason
-	30, // 10: waffo.events.v1.Payment.order_action:type_name -> waffo.events.v1.OrderAction
-	29, // 11: waffo.events.v1.Payment.merchant_info:type_name -> waffo.events.v1.MerchantInfo
-	45, // 12: waffo.events.v1.Payment.user_info:type_name -> waffo.events.v1.UserInfo
-	28, // 13: waffo.events.v1.Payment.goods_info:type_name -> waffo.events.v1.GoodsInfo
-	21, // 14: waffo.events.v1.Payment.address_info:type_name -> waffo.events.v1.AddressInfo
-	35, // 15: waffo.events.v1.Payment.payment_info:type_name -> waffo.events.v1.PaymentInfo
-	41, // 16: waffo.events.v1.Payment.subscription_info:type_name -> waffo.events.v1.SubscriptionInfo
-	46, // 17: waffo.events.v1.Payment.x402_info:type_name -> waffo.events.v1.X402Info
-	50, // 18: waffo.events.v1.Payment.order_requested_at:type_name -> google.protobuf.Timestamp
-	50, // 19: waffo.events.v1.Payment.order_expired_at:type_name -> google.protobuf.Timestamp
-	50, // 20: waffo.events.v1.Payment.order_updated_at:type_name -> google.protobuf.Timestamp
-	50, // 21: waffo.events.v1.Payment.order_completed_at:type_name -> google.protobuf.Timestamp
-	50, // 22: waffo.events.v1.Payment.refund_expiry_at:type_name -> google.protobuf.Timestamp
-	29, // 23: waffo.events.v1.Payout.merchant_info:type_name -> waffo.events.v1.MerchantInfo
-	5,  // 24: waffo.events.v1.Payout.status:type_name -> waffo.events.v1.PayoutStatus
-	6,  // 25: waffo.events.v1.Payout.sub_status:type_name -> waffo.events.v1.PayoutSubStatus
-	3,  // 26: waffo.events.v1.Payout.fee_status:type_name -> waffo.events.v1.FeeStatus
-	33, // 27: waffo.events.v1.Payout.payee_info:type_name -> waffo.events.v1.PayeeInfo
-	36, // 28: waffo.events.v1.Payout.payout_info:type_name -> waffo.events.v1.PayoutInfo
-	21, // 29: waffo.events.v1.Payout.address_info:type_name -> waffo.events.v1.AddressInfo
-	50, // 30: waffo.events.v1.Payout.payout_requested_at:type_name -> google.protobuf.Timestamp
-	50, // 31: waffo.events.v1.Payout.payout_arrival_time:type_name -> google.protobuf.Timestamp
-	50, // 32: waffo.events.v1.Payout.payout_updated_at:type_name -> google.protobuf.Timestamp
-	9,  // 33: waffo.events.v1.Refund.refund_status:type_name -> waffo.events.v1.RefundStatus
-	27, // 34: waffo.events.v1.Refund.refund_failed_reason:type_name -> waffo.events.v1.FailureReason
-	8,  // 35: waffo.events.v1.Refund.refund_source:type_name -> waffo.events.v1.RefundSource
-	38, // 36: waffo.events.v1.Refund.user_info:type_name -> waffo.events.v1.RefundUserInfo
-	41, // 37: waffo.events.v1.Refund.subscription_info:type_name -> waffo.events.v1.SubscriptionInfo
-	50, // 38: waffo.events.v1.Refund.refund_requested_at:type_name -> google.protobuf.Timestamp
-	50, // 39: waffo.events.v1.Refund.refund_updated_at:type_name -> google.protobuf.Timestamp
-	50, // 40: waffo.events.v1.Refund.refund_completed_at:type_name -> google.protobuf.Timestamp
-	11, // 41: waffo.events.v1.Subscription.subscription_status:type_name -> waffo.events.v1.SubscriptionStatus
-	27, // 42: waffo.events.v1.Subscription.failed_reason:type_name -> waffo.events.v1.FailureReason
-	40, // 43: waffo.events.v1.Subscription.subscription_action:type_name -> waffo.events.v1.SubscriptionAction
-	37, // 44: waffo.events.v1.Subscription.product_info:type_name -> waffo.events.v1.ProductInfo
-	42, // 45: waffo.events.v1.Subscription.payment_info:type_name -> waffo.events.v1.SubscriptionPaymentInfo
-	34, // 46: waffo.events.v1.Subscription.payment_details:type_name -> waffo.events.v1.PaymentDetail
-	29, // 47: waffo.events.v1.Subscription.merchant_info:type_name -> waffo.events.v1.MerchantInfo
-	45, // 48: waffo.events.v1.Subscription.user_info:type_name -> waffo.events.v1.UserInfo
-	28, // 49: waffo.events.v1.Subscription.goods_info:type_name -> waffo.events.v1.GoodsInfo
-	21, // 50: waffo.events.v1.Subscription.address_info:type_name -> waffo.events.v1.AddressInfo
-	50, // 51: waffo.events.v1.Subscription.requested_at:type_name -> google.protobuf.Timestamp
-	50, // 52: waffo.events.v1.Subscription.updated_at:type_name -> google.protobuf.Timestamp
-	10, // 53: waffo.events.v1.SubscriptionChange.subscription_change_status:type_name -> waffo.events.v1.SubscriptionChangeStatus
-	40, // 54: waffo.events.v1.SubscriptionChange.subscription_action:type_name -> waffo.events.v1.SubscriptionAction
-	25, // 55: waffo.events.v1.SubscriptionChange.product_info_list:type_name -> waffo.events.v1.ChangeProductInfo
-	24, // 56: waffo.events.v1.SubscriptionChange.payment_info:type_name -> waffo.events.v1.ChangePaymentInfo
-	29, // 57: waffo.events.v1.SubscriptionChange.merchant_info:type_name -> waffo.events.v1.MerchantInfo
-	45, // 58: waffo.events.v1.SubscriptionChange.user_info:type_name -> waffo.events.v1.UserInfo
-	28, // 59: waffo.events.v1.SubscriptionChange.goods_info:type_name -> waffo.events.v1.GoodsInfo
-	21, // 60: waffo.events.v1.SubscriptionChange.address_info:type_name -> waffo.events.v1.AddressInfo
-	50, // 61: waffo.events.v1.SubscriptionChange.requested_at:type_name -> google.protobuf.Timestamp
-	50, // 62: waffo.events.v1.SubscriptionChange.order_expired_at:type_name -> google.protobuf.Timestamp
-	12, // 63: waffo.events.v1.Tokenization.token_status:type_name -> waffo.events.v1.TokenStatus
-	43, // 64: waffo.events.v1.Tokenization.token_data:type_name -> waffo.events.v1.TokenData
-	22, // 65: waffo.events.v1.Tokenization.billing_address:type_name -> waffo.events.v1.BillingAddress
-	29, // 66: waffo.events.v1.Tokenization.merchant_info:type_name -> waffo.events.v1.MerchantInfo
-	48, // 67: waffo.events.v1.CashierAppearance.variables:type_name -> waffo.events.v1.CashierAppearance.VariablesEntry
-	31, // 68: waffo.events.v1.ChangePaymentInfo.pay_method_properties:type_name -> waffo.events.v1.PayMethodProperties
-	23, // 69: waffo.events.v1.ChangePaymentInfo.cashier_appearance:type_name -> waffo.events.v1.CashierAppearance
-	39, // 70: waffo.events.v1.ChangeProductInfo.scheduled_amounts:type_name -> waffo.events.v1.ScheduledAmount
-	20, // 71: waffo.events.v1.OrderAction.action_data:type_name -> waffo.events.v1.ActionData
-	7,  // 72: waffo.events.v1.PaymentDetail.order_status:type_name -> waffo.events.v1.PeriodStatus
-	50, // 73: waffo.events.v1.PaymentDetail.order_updated_at:type_name -> google.protobuf.Timestamp
-	31, // 74: waffo.events.v1.PaymentInfo.pay_method_properties:type_name -> waffo.events.v1.PayMethodProperties
-	32, // 75: waffo.events.v1.PaymentInfo.pay_method_response:type_name -> waffo.events.v1.PayMethodResponse
-	23, // 76: waffo.events.v1.PaymentInfo.cashier_appearance:type_name -> waffo.events.v1.CashierAppearance
-	49, // 77: waffo.events.v1.PayoutInfo.payout_method_property:type_name -> waffo.events.v1.PayoutInfo.PayoutMethodPropertyEntry
-	39, // 78: waffo.events.v1.ProductInfo.scheduled_amounts:type_name -> waffo.events.v1.ScheduledAmount
-	50, // 79: waffo.events.v1.ProductInfo.start_date_time:type_name -> google.protobuf.Timestamp
-	50, // 80: waffo.events.v1.ProductInfo.end_date_time:type_name -> google.protobuf.Timestamp
-	50, // 81: waffo.events.v1.ProductInfo.next_payment_date_time:type_name -> google.protobuf.Timestamp
-	44, // 82: waffo.events.v1.RefundUserInfo.user_bank_info:type_name -> waffo.events.v1.UserBankInfo
-	31, // 83: waffo.events.v1.SubscriptionPaymentInfo.pay_method_properties:type_name -> waffo.events.v1.PayMethodProperties
-	32, // 84: waffo.events.v1.SubscriptionPaymentInfo.pay_method_response:type_name -> waffo.events.v1.PayMethodResponse
-	50, // 85: waffo.events.v1.UserInfo.user_created_at:type_name -> google.protobuf.Timestamp
-	86, // [86:86] is the sub-list for method output_type
-	86, // [86:86] is the sub-list for method input_type
-	86, // [86:86] is the sub-list for extension type_name
-	86, // [86:86] is the sub-list for extension extendee
-	0,  // [0:86] is the sub-list for field type_name
+	29, // 9: waffo.events.v1.Payment.order_failed_reason:type_name -> waffo.events.v1.FailureReason
+	33, // 10: waffo.events.v1.Payment.order_action:type_name -> waffo.events.v1.OrderAction
+	31, // 11: waffo.events.v1.Payment.merchant_info:type_name -> waffo.events.v1.MerchantInfo
+	50, // 12: waffo.events.v1.Payment.user_info:type_name -> waffo.events.v1.UserInfo
+	30, // 13: waffo.events.v1.Payment.goods_info:type_name -> waffo.events.v1.GoodsInfo
+	23, // 14: waffo.events.v1.Payment.address_info:type_name -> waffo.events.v1.AddressInfo
+	38, // 15: waffo.events.v1.Payment.payment_info:type_name -> waffo.events.v1.PaymentInfo
+	45, // 16: waffo.events.v1.Payment.subscription_info:type_name -> waffo.events.v1.SubscriptionInfo
+	51, // 17: waffo.events.v1.Payment.x402_info:type_name -> waffo.events.v1.X402Info
+	55, // 18: waffo.events.v1.Payment.order_requested_at:type_name -> google.protobuf.Timestamp
+	55, // 19: waffo.events.v1.Payment.order_expired_at:type_name -> google.protobuf.Timestamp
+	55, // 20: waffo.events.v1.Payment.order_updated_at:type_name -> google.protobuf.Timestamp
+	55, // 21: waffo.events.v1.Payment.order_completed_at:type_name -> google.protobuf.Timestamp
+	55, // 22: waffo.events.v1.Payment.refund_expiry_at:type_name -> google.protobuf.Timestamp
+	32, // 23: waffo.events.v1.Payment.mpp_info:type_name -> waffo.events.v1.MppInfo
+	31, // 24: waffo.events.v1.Payout.merchant_info:type_name -> waffo.events.v1.MerchantInfo
+	5,  // 25: waffo.events.v1.Payout.status:type_name -> waffo.events.v1.PayoutStatus
+	6,  // 26: waffo.events.v1.Payout.sub_status:type_name -> waffo.events.v1.PayoutSubStatus
+	3,  // 27: waffo.events.v1.Payout.fee_status:type_name -> waffo.events.v1.FeeStatus
+	36, // 28: waffo.events.v1.Payout.payee_info:type_name -> waffo.events.v1.PayeeInfo
+	39, // 29: waffo.events.v1.Payout.payout_info:type_name -> waffo.events.v1.PayoutInfo
+	23, // 30: waffo.events.v1.Payout.address_info:type_name -> waffo.events.v1.AddressInfo
+	55, // 31: waffo.events.v1.Payout.payout_requested_at:type_name -> google.protobuf.Timestamp
+	55, // 32: waffo.events.v1.Payout.payout_arrival_time:type_name -> google.protobuf.Timestamp
+	55, // 33: waffo.events.v1.Payout.payout_updated_at:type_name -> google.protobuf.Timestamp
+	10, // 34: waffo.events.v1.Refund.refund_status:type_name -> waffo.events.v1.RefundStatus
+	29, // 35: waffo.events.v1.Refund.refund_failed_reason:type_name -> waffo.events.v1.FailureReason
+	9,  // 36: waffo.events.v1.Refund.refund_source:type_name -> waffo.events.v1.RefundSource
+	41, // 37: waffo.events.v1.Refund.user_info:type_name -> waffo.events.v1.RefundUserInfo
+	45, // 38: waffo.events.v1.Refund.subscription_info:type_name -> waffo.events.v1.SubscriptionInfo
+	55, // 39: waffo.events.v1.Refund.refund_requested_at:type_name -> google.protobuf.Timestamp
+	55, // 40: waffo.events.v1.Refund.refund_updated_at:type_name -> google.protobuf.Timestamp
+	55, // 41: waffo.events.v1.Refund.refund_completed_at:type_name -> google.protobuf.Timestamp
+	13, // 42: waffo.events.v1.Subscription.subscription_status:type_name -> waffo.events.v1.SubscriptionStatus
+	29, // 43: waffo.events.v1.Subscription.failed_reason:type_name -> waffo.events.v1.FailureReason
+	44, // 44: waffo.events.v1.Subscription.subscription_action:type_name -> waffo.events.v1.SubscriptionAction
+	40, // 45: waffo.events.v1.Subscription.product_info:type_name -> waffo.events.v1.ProductInfo
+	46, // 46: waffo.events.v1.Subscription.payment_info:type_name -> waffo.events.v1.SubscriptionPaymentInfo
+	37, // 47: waffo.events.v1.Subscription.payment_details:type_name -> waffo.events.v1.PaymentDetail
+	31, // 48: waffo.events.v1.Subscription.merchant_info:type_name -> waffo.events.v1.MerchantInfo
+	50, // 49: waffo.events.v1.Subscription.user_info:type_name -> waffo.events.v1.UserInfo
+	30, // 50: waffo.events.v1.Subscription.goods_info:type_name -> waffo.events.v1.GoodsInfo
+	23, // 51: waffo.events.v1.Subscription.address_info:type_name -> waffo.events.v1.AddressInfo
+	55, // 52: waffo.events.v1.Subscription.requested_at:type_name -> google.protobuf.Timestamp
+	55, // 53: waffo.events.v1.Subscription.updated_at:type_name -> google.protobuf.Timestamp
+	55, // 54: waffo.events.v1.Subscription.scheduled_cancel_at:type_name -> google.protobuf.Timestamp
+	11, // 55: waffo.events.v1.SubscriptionChange.subscription_change_status:type_name -> waffo.events.v1.SubscriptionChangeStatus
+	44, // 56: waffo.events.v1.SubscriptionChange.subscription_action:type_name -> waffo.events.v1.SubscriptionAction
+	27, // 57: waffo.events.v1.SubscriptionChange.product_info_list:type_name -> waffo.events.v1.ChangeProductInfo
+	26, // 58: waffo.events.v1.SubscriptionChange.payment_info:type_name -> waffo.events.v1.ChangePaymentInfo
+	31, // 59: waffo.events.v1.SubscriptionChange.merchant_info:type_name -> waffo.events.v1.MerchantInfo
+	50, // 60: waffo.events.v1.SubscriptionChange.user_info:type_name -> waffo.events.v1.UserInfo
+	30, // 61: waffo.events.v1.SubscriptionChange.goods_info:type_name -> waffo.events.v1.GoodsInfo
+	23, // 62: waffo.events.v1.SubscriptionChange.address_info:type_name -> waffo.events.v1.AddressInfo
+	55, // 63: waffo.events.v1.SubscriptionChange.requested_at:type_name -> google.protobuf.Timestamp
+	55, // 64: waffo.events.v1.SubscriptionChange.order_expired_at:type_name -> google.protobuf.Timestamp
+	14, // 65: waffo.events.v1.Tokenization.token_status:type_name -> waffo.events.v1.TokenStatus
+	47, // 66: waffo.events.v1.Tokenization.token_data:type_name -> waffo.events.v1.TokenData
+	24, // 67: waffo.events.v1.Tokenization.billing_address:type_name -> waffo.events.v1.BillingAddress
+	31, // 68: waffo.events.v1.Tokenization.merchant_info:type_name -> waffo.events.v1.MerchantInfo
+	53, // 69: waffo.events.v1.CashierAppearance.variables:type_name -> waffo.events.v1.CashierAppearance.VariablesEntry
+	34, // 70: waffo.events.v1.ChangePaymentInfo.pay_method_properties:type_name -> waffo.events.v1.PayMethodProperties
+	25, // 71: waffo.events.v1.ChangePaymentInfo.cashier_appearance:type_name -> waffo.events.v1.CashierAppearance
+	43, // 72: waffo.events.v1.ChangeProductInfo.scheduled_amounts:type_name -> waffo.events.v1.ScheduledAmount
+	22, // 73: waffo.events.v1.OrderAction.action_data:type_name -> waffo.events.v1.ActionData
+	8,  // 74: waffo.events.v1.PaymentDetail.order_status:type_name -> waffo.events.v1.PeriodStatus
+	55, // 75: waffo.events.v1.PaymentDetail.order_updated_at:type_name -> google.protobuf.Timestamp
+	48, // 76: waffo.events.v1.PaymentDetail.topup_details_v2:type_name -> waffo.events.v1.TopupDetail
+	42, // 77: waffo.events.v1.PaymentDetail.repayment_details:type_name -> waffo.events.v1.RepaymentDetail
+	34, // 78: waffo.events.v1.PaymentInfo.pay_method_properties:type_name -> waffo.events.v1.PayMethodProperties
+	35, // 79: waffo.events.v1.PaymentInfo.pay_method_response:type_name -> waffo.events.v1.PayMethodResponse
+	25, // 80: waffo.events.v1.PaymentInfo.cashier_appearance:type_name -> waffo.events.v1.CashierAppearance
+	54, // 81: waffo.events.v1.PayoutInfo.payout_method_property:type_name -> waffo.events.v1.PayoutInfo.PayoutMethodPropertyEntry
+	43, // 82: waffo.events.v1.ProductInfo.scheduled_amounts:type_name -> waffo.events.v1.ScheduledAmount
+	55, // 83: waffo.events.v1.ProductInfo.start_date_time:type_name -> google.protobuf.Timestamp
+	55, // 84: waffo.events.v1.ProductInfo.end_date_time:type_name -> google.protobuf.Timestamp
+	55, // 85: waffo.events.v1.ProductInfo.next_payment_date_time:type_name -> google.protobuf.Timestamp
+	49, // 86: waffo.events.v1.RefundUserInfo.user_bank_info:type_name -> waffo.events.v1.UserBankInfo
+	7,  // 87: waffo.events.v1.RepaymentDetail.order_status:type_name -> waffo.events.v1.PeriodOrderStatus
+	12, // 88: waffo.events.v1.SubscriptionInfo.subscription_event:type_name -> waffo.events.v1.SubscriptionEvent
+	34, // 89: waffo.events.v1.SubscriptionPaymentInfo.pay_method_properties:type_name -> waffo.events.v1.PayMethodProperties
+	35, // 90: waffo.events.v1.SubscriptionPaymentInfo.pay_method_response:type_name -> waffo.events.v1.PayMethodResponse
+	7,  // 91: waffo.events.v1.TopupDetail.order_status:type_name -> waffo.events.v1.PeriodOrderStatus
+	55, // 92: waffo.events.v1.UserInfo.user_created_at:type_name -> google.protobuf.Timestamp
+	93, // [93:93] is the sub-list for method output_type
+	93, // [93:93] is the sub-list for method input_type
+	93, // [93:93] is the sub-list for extension type_name
+	93, // [93:93] is the sub-list for extension extendee
+	0,  // [0:93] is the sub-list for field type_name
 }
 
 func init() { file_waffo_events_v1_payloads_proto_init() }
@@ -6275,13 +6786,16 @@ func file_waffo_events_v1_payloads_proto_init() {
 	file_waffo_events_v1_payloads_proto_msgTypes[31].OneofWrappers = []any{}
 	file_waffo_events_v1_payloads_proto_msgTypes[32].OneofWrappers = []any{}
 	file_waffo_events_v1_payloads_proto_msgTypes[33].OneofWrappers = []any{}
+	file_waffo_events_v1_payloads_proto_msgTypes[34].OneofWrappers = []any{}
+	file_waffo_events_v1_payloads_proto_msgTypes[35].OneofWrappers = []any{}
+	file_waffo_events_v1_payloads_proto_msgTypes[36].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_waffo_events_v1_payloads_proto_rawDesc), len(file_waffo_events_v1_payloads_proto_rawDesc)),
-			NumEnums:      13,
-			NumMessages:   37,
+			NumEnums:      15,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -20,6 +20,11 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
+if sys.version_info >= (3, 13):
+    from warnings import deprecated as _deprecated
+else:
+    from typing_extensions import deprecated as _deprecated
+
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class _ChargebackLifeCycle:
@@ -35,7 +40,7 @@ class _ChargebackLifeCycleEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_C
     CHARGEBACK_LIFE_CYCLE_FIRST_CYCLE: _ChargebackLifeCycle.ValueType  # 2
     """The first round."""
     CHARGEBACK_LIFE_CYCLE_SECOND_CYCLE: _ChargebackLifeCycle.ValueType  # 3
-    """The second round. `relevantChargebackId` names the first."""
+    """The second round. If it has an id of its own, `relevantChargebackId` names the first."""
 
 class ChargebackLifeCycle(_ChargebackLifeCycle, metaclass=_ChargebackLifeCycleEnumTypeWrapper):
     """The round of a dispute that a case belongs to."""
@@ -47,7 +52,7 @@ CHARGEBACK_LIFE_CYCLE_UNKNOWN: ChargebackLifeCycle.ValueType  # 1
 CHARGEBACK_LIFE_CYCLE_FIRST_CYCLE: ChargebackLifeCycle.ValueType  # 2
 """The first round."""
 CHARGEBACK_LIFE_CYCLE_SECOND_CYCLE: ChargebackLifeCycle.ValueType  # 3
-"""The second round. `relevantChargebackId` names the first."""
+"""The second round. If it has an id of its own, `relevantChargebackId` names the first."""
 Global___ChargebackLifeCycle: _TypeAlias = ChargebackLifeCycle  # noqa: Y015
 
 class _ChargebackPhase:
@@ -290,6 +295,36 @@ PAYOUT_SUB_STATUS_FULL_REVERSED: PayoutSubStatus.ValueType  # 3
 """All of the money came back."""
 Global___PayoutSubStatus: _TypeAlias = PayoutSubStatus  # noqa: Y015
 
+class _PeriodOrderStatus:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _PeriodOrderStatusEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_PeriodOrderStatus.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    PERIOD_ORDER_STATUS_UNSPECIFIED: _PeriodOrderStatus.ValueType  # 0
+    """Absent."""
+    PERIOD_ORDER_STATUS_UNKNOWN: _PeriodOrderStatus.ValueType  # 1
+    """A value that the schemas do not list. Its text is in the event's findings."""
+    PERIOD_ORDER_STATUS_ORDER_CLOSE: _PeriodOrderStatus.ValueType  # 2
+    """Not paid."""
+    PERIOD_ORDER_STATUS_PAY_SUCCESS: _PeriodOrderStatus.ValueType  # 3
+    """Paid. Outranks `ORDER_CLOSE`."""
+
+class PeriodOrderStatus(_PeriodOrderStatus, metaclass=_PeriodOrderStatusEnumTypeWrapper):
+    """The state of a top-up or a repayment. Waffo lists no values, so these are the two in which its
+    other orders end.
+    """
+
+PERIOD_ORDER_STATUS_UNSPECIFIED: PeriodOrderStatus.ValueType  # 0
+"""Absent."""
+PERIOD_ORDER_STATUS_UNKNOWN: PeriodOrderStatus.ValueType  # 1
+"""A value that the schemas do not list. Its text is in the event's findings."""
+PERIOD_ORDER_STATUS_ORDER_CLOSE: PeriodOrderStatus.ValueType  # 2
+"""Not paid."""
+PERIOD_ORDER_STATUS_PAY_SUCCESS: PeriodOrderStatus.ValueType  # 3
+"""Paid. Outranks `ORDER_CLOSE`."""
+Global___PeriodOrderStatus: _TypeAlias = PeriodOrderStatus  # noqa: Y015
+
 class _PeriodStatus:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -437,6 +472,36 @@ SUBSCRIPTION_CHANGE_STATUS_CLOSED: SubscriptionChangeStatus.ValueType  # 4
 SUBSCRIPTION_CHANGE_STATUS_SUCCESS: SubscriptionChangeStatus.ValueType  # 5
 """The new subscription has replaced the old one, which becomes `MERCHANT_CANCELLED`."""
 Global___SubscriptionChangeStatus: _TypeAlias = SubscriptionChangeStatus  # noqa: Y015
+
+class _SubscriptionEvent:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _SubscriptionEventEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_SubscriptionEvent.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SUBSCRIPTION_EVENT_UNSPECIFIED: _SubscriptionEvent.ValueType  # 0
+    """Absent."""
+    SUBSCRIPTION_EVENT_UNKNOWN: _SubscriptionEvent.ValueType  # 1
+    """A value that the schemas do not list. Its text is in the event's findings."""
+    SUBSCRIPTION_EVENT_PERIOD_CHARGE: _SubscriptionEvent.ValueType  # 2
+    """The charge for a period."""
+    SUBSCRIPTION_EVENT_USER_ADD_PAYMENT_METHOD: _SubscriptionEvent.ValueType  # 3
+    """The payer added a pay method. It is not a renewal."""
+
+class SubscriptionEvent(_SubscriptionEvent, metaclass=_SubscriptionEventEnumTypeWrapper):
+    """What an order of a subscription is for. Not every one is a period's charge. Older bodies do not
+    say.
+    """
+
+SUBSCRIPTION_EVENT_UNSPECIFIED: SubscriptionEvent.ValueType  # 0
+"""Absent."""
+SUBSCRIPTION_EVENT_UNKNOWN: SubscriptionEvent.ValueType  # 1
+"""A value that the schemas do not list. Its text is in the event's findings."""
+SUBSCRIPTION_EVENT_PERIOD_CHARGE: SubscriptionEvent.ValueType  # 2
+"""The charge for a period."""
+SUBSCRIPTION_EVENT_USER_ADD_PAYMENT_METHOD: SubscriptionEvent.ValueType  # 3
+"""The payer added a pay method. It is not a renewal."""
+Global___SubscriptionEvent: _TypeAlias = SubscriptionEvent  # noqa: Y015
 
 class _SubscriptionStatus:
     ValueType = _typing.NewType("ValueType", _builtins.int)
@@ -737,7 +802,7 @@ Global___Chargeback: _TypeAlias = Chargeback  # noqa: Y015
 
 @_typing.final
 class Payment(_message.Message):
-    """A one-time payment, or a charge for one period of a subscription."""
+    """A one-time payment, or an order of a subscription, such as the charge for one period."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -767,6 +832,7 @@ class Payment(_message.Message):
     REFUND_EXPIRY_AT_FIELD_NUMBER: _builtins.int
     CANCEL_REDIRECT_URL_FIELD_NUMBER: _builtins.int
     EXTEND_INFO_FIELD_NUMBER: _builtins.int
+    MPP_INFO_FIELD_NUMBER: _builtins.int
     acquiring_order_id: _builtins.str
     """Waffo's id for the payment."""
     payment_request_id: _builtins.str
@@ -827,7 +893,9 @@ class Payment(_message.Message):
 
     @_builtins.property
     def subscription_info(self) -> Global___SubscriptionInfo:
-        """The subscription and period charged. Only on subscription charges."""
+        """The subscription that the order belongs to, if any. Its `subscriptionEvent` says whether the
+        order is a period's charge.
+        """
 
     @_builtins.property
     def x402_info(self) -> Global___X402Info:
@@ -852,6 +920,10 @@ class Payment(_message.Message):
     @_builtins.property
     def refund_expiry_at(self) -> _timestamp_pb2.Timestamp:
         """The deadline for refunds. Absent or null when the order is unpaid or cannot be refunded."""
+
+    @_builtins.property
+    def mpp_info(self) -> Global___MppInfo:
+        """The details of a stablecoin payment made over the MPP protocol."""
 
     def __init__(
         self,
@@ -882,10 +954,11 @@ class Payment(_message.Message):
         refund_expiry_at: _timestamp_pb2.Timestamp | None = ...,
         cancel_redirect_url: _builtins.str | None = ...,
         extend_info: _builtins.str | None = ...,
+        mpp_info: Global___MppInfo | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_acquiring_order_id", b"_acquiring_order_id", "_cancel_redirect_url", b"_cancel_redirect_url", "_extend_info", b"_extend_info", "_final_deal_amount", b"_final_deal_amount", "_merchant_order_id", b"_merchant_order_id", "_order_amount", b"_order_amount", "_order_currency", b"_order_currency", "_order_description", b"_order_description", "_order_status", b"_order_status", "_original_amount", b"_original_amount", "_payment_request_id", b"_payment_request_id", "_user_currency", b"_user_currency", "acquiring_order_id", b"acquiring_order_id", "address_info", b"address_info", "cancel_redirect_url", b"cancel_redirect_url", "extend_info", b"extend_info", "final_deal_amount", b"final_deal_amount", "goods_info", b"goods_info", "merchant_info", b"merchant_info", "merchant_order_id", b"merchant_order_id", "order_action", b"order_action", "order_amount", b"order_amount", "order_completed_at", b"order_completed_at", "order_currency", b"order_currency", "order_description", b"order_description", "order_expired_at", b"order_expired_at", "order_failed_reason", b"order_failed_reason", "order_requested_at", b"order_requested_at", "order_status", b"order_status", "order_updated_at", b"order_updated_at", "original_amount", b"original_amount", "payment_info", b"payment_info", "payment_request_id", b"payment_request_id", "refund_expiry_at", b"refund_expiry_at", "subscription_info", b"subscription_info", "user_currency", b"user_currency", "user_info", b"user_info", "x402_info", b"x402_info"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_acquiring_order_id", b"_acquiring_order_id", "_cancel_redirect_url", b"_cancel_redirect_url", "_extend_info", b"_extend_info", "_final_deal_amount", b"_final_deal_amount", "_merchant_order_id", b"_merchant_order_id", "_order_amount", b"_order_amount", "_order_currency", b"_order_currency", "_order_description", b"_order_description", "_order_status", b"_order_status", "_original_amount", b"_original_amount", "_payment_request_id", b"_payment_request_id", "_user_currency", b"_user_currency", "acquiring_order_id", b"acquiring_order_id", "address_info", b"address_info", "cancel_redirect_url", b"cancel_redirect_url", "extend_info", b"extend_info", "final_deal_amount", b"final_deal_amount", "goods_info", b"goods_info", "merchant_info", b"merchant_info", "merchant_order_id", b"merchant_order_id", "mpp_info", b"mpp_info", "order_action", b"order_action", "order_amount", b"order_amount", "order_completed_at", b"order_completed_at", "order_currency", b"order_currency", "order_description", b"order_description", "order_expired_at", b"order_expired_at", "order_failed_reason", b"order_failed_reason", "order_requested_at", b"order_requested_at", "order_status", b"order_status", "order_updated_at", b"order_updated_at", "original_amount", b"original_amount", "payment_info", b"payment_info", "payment_request_id", b"payment_request_id", "refund_expiry_at", b"refund_expiry_at", "subscription_info", b"subscription_info", "user_currency", b"user_currency", "user_info", b"user_info", "x402_info", b"x402_info"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_acquiring_order_id", b"_acquiring_order_id", "_cancel_redirect_url", b"_cancel_redirect_url", "_extend_info", b"_extend_info", "_final_deal_amount", b"_final_deal_amount", "_merchant_order_id", b"_merchant_order_id", "_order_amount", b"_order_amount", "_order_currency", b"_order_currency", "_order_description", b"_order_description", "_order_status", b"_order_status", "_original_amount", b"_original_amount", "_payment_request_id", b"_payment_request_id", "_user_currency", b"_user_currency", "acquiring_order_id", b"acquiring_order_id", "address_info", b"address_info", "cancel_redirect_url", b"cancel_redirect_url", "extend_info", b"extend_info", "final_deal_amount", b"final_deal_amount", "goods_info", b"goods_info", "merchant_info", b"merchant_info", "merchant_order_id", b"merchant_order_id", "order_action", b"order_action", "order_amount", b"order_amount", "order_completed_at", b"order_completed_at", "order_currency", b"order_currency", "order_description", b"order_description", "order_expired_at", b"order_expired_at", "order_failed_reason", b"order_failed_reason", "order_requested_at", b"order_requested_at", "order_status", b"order_status", "order_updated_at", b"order_updated_at", "original_amount", b"original_amount", "payment_info", b"payment_info", "payment_request_id", b"payment_request_id", "refund_expiry_at", b"refund_expiry_at", "subscription_info", b"subscription_info", "user_currency", b"user_currency", "user_info", b"user_info", "x402_info", b"x402_info"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_acquiring_order_id", b"_acquiring_order_id", "_cancel_redirect_url", b"_cancel_redirect_url", "_extend_info", b"_extend_info", "_final_deal_amount", b"_final_deal_amount", "_merchant_order_id", b"_merchant_order_id", "_order_amount", b"_order_amount", "_order_currency", b"_order_currency", "_order_description", b"_order_description", "_order_status", b"_order_status", "_original_amount", b"_original_amount", "_payment_request_id", b"_payment_request_id", "_user_currency", b"_user_currency", "acquiring_order_id", b"acquiring_order_id", "address_info", b"address_info", "cancel_redirect_url", b"cancel_redirect_url", "extend_info", b"extend_info", "final_deal_amount", b"final_deal_amount", "goods_info", b"goods_info", "merchant_info", b"merchant_info", "merchant_order_id", b"merchant_order_id", "mpp_info", b"mpp_info", "order_action", b"order_action", "order_amount", b"order_amount", "order_completed_at", b"order_completed_at", "order_currency", b"order_currency", "order_description", b"order_description", "order_expired_at", b"order_expired_at", "order_failed_reason", b"order_failed_reason", "order_requested_at", b"order_requested_at", "order_status", b"order_status", "order_updated_at", b"order_updated_at", "original_amount", b"original_amount", "payment_info", b"payment_info", "payment_request_id", b"payment_request_id", "refund_expiry_at", b"refund_expiry_at", "subscription_info", b"subscription_info", "user_currency", b"user_currency", "user_info", b"user_info", "x402_info", b"x402_info"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__acquiring_order_id: _TypeAlias = _typing.Literal["acquiring_order_id"]  # noqa: Y015
     _WhichOneofArgType__acquiring_order_id: _TypeAlias = _typing.Literal["_acquiring_order_id", b"_acquiring_order_id"]  # noqa: Y015
@@ -1185,7 +1258,7 @@ Global___Payout: _TypeAlias = Payout  # noqa: Y015
 
 @_typing.final
 class Refund(_message.Message):
-    """A refund of all or part of a payment. It names neither the merchant nor the order's currency."""
+    """A refund of all or part of a payment. It does not name the order's currency."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1209,6 +1282,7 @@ class Refund(_message.Message):
     REFUND_UPDATED_AT_FIELD_NUMBER: _builtins.int
     REFUND_COMPLETED_AT_FIELD_NUMBER: _builtins.int
     EXTEND_INFO_FIELD_NUMBER: _builtins.int
+    MERCHANT_ID_FIELD_NUMBER: _builtins.int
     acquiring_refund_order_id: _builtins.str
     """Waffo's id for the refund."""
     refund_request_id: _builtins.str
@@ -1247,6 +1321,8 @@ class Refund(_message.Message):
     """The merchant's own data, echoed. Meant to be JSON, but carried as text and never parsed.
     Personal.
     """
+    merchant_id: _builtins.str
+    """Waffo's id for the merchant. A refund has no `merchantInfo`, and older bodies lack this too."""
     @_builtins.property
     def refund_failed_reason(self) -> Global___FailureReason:
         """Why the refund failed."""
@@ -1296,10 +1372,11 @@ class Refund(_message.Message):
         refund_updated_at: _timestamp_pb2.Timestamp | None = ...,
         refund_completed_at: _timestamp_pb2.Timestamp | None = ...,
         extend_info: _builtins.str | None = ...,
+        merchant_id: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_acquiring_order_id", b"_acquiring_order_id", "_acquiring_refund_order_id", b"_acquiring_refund_order_id", "_extend_info", b"_extend_info", "_final_deal_amount", b"_final_deal_amount", "_merchant_refund_order_id", b"_merchant_refund_order_id", "_merchant_user_id", b"_merchant_user_id", "_orig_payment_request_id", b"_orig_payment_request_id", "_refund_amount", b"_refund_amount", "_refund_reason", b"_refund_reason", "_refund_request_id", b"_refund_request_id", "_refund_source", b"_refund_source", "_refund_status", b"_refund_status", "_remaining_refund_amount", b"_remaining_refund_amount", "_user_currency", b"_user_currency", "acquiring_order_id", b"acquiring_order_id", "acquiring_refund_order_id", b"acquiring_refund_order_id", "extend_info", b"extend_info", "final_deal_amount", b"final_deal_amount", "merchant_refund_order_id", b"merchant_refund_order_id", "merchant_user_id", b"merchant_user_id", "orig_payment_request_id", b"orig_payment_request_id", "refund_amount", b"refund_amount", "refund_completed_at", b"refund_completed_at", "refund_failed_reason", b"refund_failed_reason", "refund_reason", b"refund_reason", "refund_request_id", b"refund_request_id", "refund_requested_at", b"refund_requested_at", "refund_source", b"refund_source", "refund_status", b"refund_status", "refund_updated_at", b"refund_updated_at", "remaining_refund_amount", b"remaining_refund_amount", "subscription_info", b"subscription_info", "user_currency", b"user_currency", "user_info", b"user_info"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_acquiring_order_id", b"_acquiring_order_id", "_acquiring_refund_order_id", b"_acquiring_refund_order_id", "_extend_info", b"_extend_info", "_final_deal_amount", b"_final_deal_amount", "_merchant_id", b"_merchant_id", "_merchant_refund_order_id", b"_merchant_refund_order_id", "_merchant_user_id", b"_merchant_user_id", "_orig_payment_request_id", b"_orig_payment_request_id", "_refund_amount", b"_refund_amount", "_refund_reason", b"_refund_reason", "_refund_request_id", b"_refund_request_id", "_refund_source", b"_refund_source", "_refund_status", b"_refund_status", "_remaining_refund_amount", b"_remaining_refund_amount", "_user_currency", b"_user_currency", "acquiring_order_id", b"acquiring_order_id", "acquiring_refund_order_id", b"acquiring_refund_order_id", "extend_info", b"extend_info", "final_deal_amount", b"final_deal_amount", "merchant_id", b"merchant_id", "merchant_refund_order_id", b"merchant_refund_order_id", "merchant_user_id", b"merchant_user_id", "orig_payment_request_id", b"orig_payment_request_id", "refund_amount", b"refund_amount", "refund_completed_at", b"refund_completed_at", "refund_failed_reason", b"refund_failed_reason", "refund_reason", b"refund_reason", "refund_request_id", b"refund_request_id", "refund_requested_at", b"refund_requested_at", "refund_source", b"refund_source", "refund_status", b"refund_status", "refund_updated_at", b"refund_updated_at", "remaining_refund_amount", b"remaining_refund_amount", "subscription_info", b"subscription_info", "user_currency", b"user_currency", "user_info", b"user_info"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_acquiring_order_id", b"_acquiring_order_id", "_acquiring_refund_order_id", b"_acquiring_refund_order_id", "_extend_info", b"_extend_info", "_final_deal_amount", b"_final_deal_amount", "_merchant_refund_order_id", b"_merchant_refund_order_id", "_merchant_user_id", b"_merchant_user_id", "_orig_payment_request_id", b"_orig_payment_request_id", "_refund_amount", b"_refund_amount", "_refund_reason", b"_refund_reason", "_refund_request_id", b"_refund_request_id", "_refund_source", b"_refund_source", "_refund_status", b"_refund_status", "_remaining_refund_amount", b"_remaining_refund_amount", "_user_currency", b"_user_currency", "acquiring_order_id", b"acquiring_order_id", "acquiring_refund_order_id", b"acquiring_refund_order_id", "extend_info", b"extend_info", "final_deal_amount", b"final_deal_amount", "merchant_refund_order_id", b"merchant_refund_order_id", "merchant_user_id", b"merchant_user_id", "orig_payment_request_id", b"orig_payment_request_id", "refund_amount", b"refund_amount", "refund_completed_at", b"refund_completed_at", "refund_failed_reason", b"refund_failed_reason", "refund_reason", b"refund_reason", "refund_request_id", b"refund_request_id", "refund_requested_at", b"refund_requested_at", "refund_source", b"refund_source", "refund_status", b"refund_status", "refund_updated_at", b"refund_updated_at", "remaining_refund_amount", b"remaining_refund_amount", "subscription_info", b"subscription_info", "user_currency", b"user_currency", "user_info", b"user_info"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_acquiring_order_id", b"_acquiring_order_id", "_acquiring_refund_order_id", b"_acquiring_refund_order_id", "_extend_info", b"_extend_info", "_final_deal_amount", b"_final_deal_amount", "_merchant_id", b"_merchant_id", "_merchant_refund_order_id", b"_merchant_refund_order_id", "_merchant_user_id", b"_merchant_user_id", "_orig_payment_request_id", b"_orig_payment_request_id", "_refund_amount", b"_refund_amount", "_refund_reason", b"_refund_reason", "_refund_request_id", b"_refund_request_id", "_refund_source", b"_refund_source", "_refund_status", b"_refund_status", "_remaining_refund_amount", b"_remaining_refund_amount", "_user_currency", b"_user_currency", "acquiring_order_id", b"acquiring_order_id", "acquiring_refund_order_id", b"acquiring_refund_order_id", "extend_info", b"extend_info", "final_deal_amount", b"final_deal_amount", "merchant_id", b"merchant_id", "merchant_refund_order_id", b"merchant_refund_order_id", "merchant_user_id", b"merchant_user_id", "orig_payment_request_id", b"orig_payment_request_id", "refund_amount", b"refund_amount", "refund_completed_at", b"refund_completed_at", "refund_failed_reason", b"refund_failed_reason", "refund_reason", b"refund_reason", "refund_request_id", b"refund_request_id", "refund_requested_at", b"refund_requested_at", "refund_source", b"refund_source", "refund_status", b"refund_status", "refund_updated_at", b"refund_updated_at", "remaining_refund_amount", b"remaining_refund_amount", "subscription_info", b"subscription_info", "user_currency", b"user_currency", "user_info", b"user_info"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__acquiring_order_id: _TypeAlias = _typing.Literal["acquiring_order_id"]  # noqa: Y015
     _WhichOneofArgType__acquiring_order_id: _TypeAlias = _typing.Literal["_acquiring_order_id", b"_acquiring_order_id"]  # noqa: Y015
@@ -1309,6 +1386,8 @@ class Refund(_message.Message):
     _WhichOneofArgType__extend_info: _TypeAlias = _typing.Literal["_extend_info", b"_extend_info"]  # noqa: Y015
     _WhichOneofReturnType__final_deal_amount: _TypeAlias = _typing.Literal["final_deal_amount"]  # noqa: Y015
     _WhichOneofArgType__final_deal_amount: _TypeAlias = _typing.Literal["_final_deal_amount", b"_final_deal_amount"]  # noqa: Y015
+    _WhichOneofReturnType__merchant_id: _TypeAlias = _typing.Literal["merchant_id"]  # noqa: Y015
+    _WhichOneofArgType__merchant_id: _TypeAlias = _typing.Literal["_merchant_id", b"_merchant_id"]  # noqa: Y015
     _WhichOneofReturnType__merchant_refund_order_id: _TypeAlias = _typing.Literal["merchant_refund_order_id"]  # noqa: Y015
     _WhichOneofArgType__merchant_refund_order_id: _TypeAlias = _typing.Literal["_merchant_refund_order_id", b"_merchant_refund_order_id"]  # noqa: Y015
     _WhichOneofReturnType__merchant_user_id: _TypeAlias = _typing.Literal["merchant_user_id"]  # noqa: Y015
@@ -1337,6 +1416,8 @@ class Refund(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__extend_info) -> _WhichOneofReturnType__extend_info | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__final_deal_amount) -> _WhichOneofReturnType__final_deal_amount | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__merchant_id) -> _WhichOneofReturnType__merchant_id | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__merchant_refund_order_id) -> _WhichOneofReturnType__merchant_refund_order_id | None: ...
     @_typing.overload
@@ -1388,6 +1469,7 @@ class Subscription(_message.Message):
     UPDATED_AT_FIELD_NUMBER: _builtins.int
     SUBSCRIPTION_MANAGEMENT_URL_FIELD_NUMBER: _builtins.int
     EXTEND_INFO_FIELD_NUMBER: _builtins.int
+    SCHEDULED_CANCEL_AT_FIELD_NUMBER: _builtins.int
     subscription_id: _builtins.str
     """Waffo's id for the subscription."""
     subscription_request: _builtins.str
@@ -1468,6 +1550,10 @@ class Subscription(_message.Message):
         `orderUpdatedAt`.
         """
 
+    @_builtins.property
+    def scheduled_cancel_at(self) -> _timestamp_pb2.Timestamp:
+        """When a scheduled cancellation takes effect. Absent unless one is scheduled."""
+
     def __init__(
         self,
         *,
@@ -1493,10 +1579,11 @@ class Subscription(_message.Message):
         updated_at: _timestamp_pb2.Timestamp | None = ...,
         subscription_management_url: _builtins.str | None = ...,
         extend_info: _builtins.str | None = ...,
+        scheduled_cancel_at: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_amount", b"_amount", "_cancel_reason", b"_cancel_reason", "_currency", b"_currency", "_extend_info", b"_extend_info", "_merchant_subscription_id", b"_merchant_subscription_id", "_pay_method_subscription_id", b"_pay_method_subscription_id", "_subscription_id", b"_subscription_id", "_subscription_management_url", b"_subscription_management_url", "_subscription_request", b"_subscription_request", "_subscription_status", b"_subscription_status", "_user_currency", b"_user_currency", "address_info", b"address_info", "amount", b"amount", "cancel_reason", b"cancel_reason", "currency", b"currency", "extend_info", b"extend_info", "failed_reason", b"failed_reason", "goods_info", b"goods_info", "merchant_info", b"merchant_info", "merchant_subscription_id", b"merchant_subscription_id", "pay_method_subscription_id", b"pay_method_subscription_id", "payment_info", b"payment_info", "product_info", b"product_info", "requested_at", b"requested_at", "subscription_action", b"subscription_action", "subscription_id", b"subscription_id", "subscription_management_url", b"subscription_management_url", "subscription_request", b"subscription_request", "subscription_status", b"subscription_status", "updated_at", b"updated_at", "user_currency", b"user_currency", "user_info", b"user_info"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_amount", b"_amount", "_cancel_reason", b"_cancel_reason", "_currency", b"_currency", "_extend_info", b"_extend_info", "_merchant_subscription_id", b"_merchant_subscription_id", "_pay_method_subscription_id", b"_pay_method_subscription_id", "_subscription_id", b"_subscription_id", "_subscription_management_url", b"_subscription_management_url", "_subscription_request", b"_subscription_request", "_subscription_status", b"_subscription_status", "_user_currency", b"_user_currency", "address_info", b"address_info", "amount", b"amount", "cancel_reason", b"cancel_reason", "currency", b"currency", "extend_info", b"extend_info", "failed_reason", b"failed_reason", "goods_info", b"goods_info", "merchant_info", b"merchant_info", "merchant_subscription_id", b"merchant_subscription_id", "pay_method_subscription_id", b"pay_method_subscription_id", "payment_info", b"payment_info", "product_info", b"product_info", "requested_at", b"requested_at", "scheduled_cancel_at", b"scheduled_cancel_at", "subscription_action", b"subscription_action", "subscription_id", b"subscription_id", "subscription_management_url", b"subscription_management_url", "subscription_request", b"subscription_request", "subscription_status", b"subscription_status", "updated_at", b"updated_at", "user_currency", b"user_currency", "user_info", b"user_info"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_amount", b"_amount", "_cancel_reason", b"_cancel_reason", "_currency", b"_currency", "_extend_info", b"_extend_info", "_merchant_subscription_id", b"_merchant_subscription_id", "_pay_method_subscription_id", b"_pay_method_subscription_id", "_subscription_id", b"_subscription_id", "_subscription_management_url", b"_subscription_management_url", "_subscription_request", b"_subscription_request", "_subscription_status", b"_subscription_status", "_user_currency", b"_user_currency", "address_info", b"address_info", "amount", b"amount", "cancel_reason", b"cancel_reason", "currency", b"currency", "extend_info", b"extend_info", "failed_reason", b"failed_reason", "goods_info", b"goods_info", "merchant_info", b"merchant_info", "merchant_subscription_id", b"merchant_subscription_id", "pay_method_subscription_id", b"pay_method_subscription_id", "payment_details", b"payment_details", "payment_info", b"payment_info", "product_info", b"product_info", "requested_at", b"requested_at", "subscription_action", b"subscription_action", "subscription_id", b"subscription_id", "subscription_management_url", b"subscription_management_url", "subscription_request", b"subscription_request", "subscription_status", b"subscription_status", "updated_at", b"updated_at", "user_currency", b"user_currency", "user_info", b"user_info"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_amount", b"_amount", "_cancel_reason", b"_cancel_reason", "_currency", b"_currency", "_extend_info", b"_extend_info", "_merchant_subscription_id", b"_merchant_subscription_id", "_pay_method_subscription_id", b"_pay_method_subscription_id", "_subscription_id", b"_subscription_id", "_subscription_management_url", b"_subscription_management_url", "_subscription_request", b"_subscription_request", "_subscription_status", b"_subscription_status", "_user_currency", b"_user_currency", "address_info", b"address_info", "amount", b"amount", "cancel_reason", b"cancel_reason", "currency", b"currency", "extend_info", b"extend_info", "failed_reason", b"failed_reason", "goods_info", b"goods_info", "merchant_info", b"merchant_info", "merchant_subscription_id", b"merchant_subscription_id", "pay_method_subscription_id", b"pay_method_subscription_id", "payment_details", b"payment_details", "payment_info", b"payment_info", "product_info", b"product_info", "requested_at", b"requested_at", "scheduled_cancel_at", b"scheduled_cancel_at", "subscription_action", b"subscription_action", "subscription_id", b"subscription_id", "subscription_management_url", b"subscription_management_url", "subscription_request", b"subscription_request", "subscription_status", b"subscription_status", "updated_at", b"updated_at", "user_currency", b"user_currency", "user_info", b"user_info"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__amount: _TypeAlias = _typing.Literal["amount"]  # noqa: Y015
     _WhichOneofArgType__amount: _TypeAlias = _typing.Literal["_amount", b"_amount"]  # noqa: Y015
@@ -2077,6 +2164,7 @@ class ChangePaymentInfo(_message.Message):
     PAY_METHOD_USER_ACCESS_TOKEN_FIELD_NUMBER: _builtins.int
     CASHIER_APPEARANCE_FIELD_NUMBER: _builtins.int
     CASHIER_LOGO_ID_FIELD_NUMBER: _builtins.int
+    PAY_METHOD_COUNTRY_FIELD_NUMBER: _builtins.int
     product_name: _builtins.str
     """The Waffo product in use. For example: `SUBSCRIPTION`, `MINI_PROGRAM_SUBSCRIPTION`."""
     pay_method_type: _builtins.str
@@ -2098,6 +2186,8 @@ class ChangePaymentInfo(_message.Message):
     """The payer's access token in a mini program. Secret."""
     cashier_logo_id: _builtins.str
     """The id of the logo on the checkout page."""
+    pay_method_country: _builtins.str
+    """The country of the pay method."""
     @_builtins.property
     def pay_method_properties(self) -> Global___PayMethodProperties:
         """What the merchant passed to the pay method."""
@@ -2118,13 +2208,16 @@ class ChangePaymentInfo(_message.Message):
         pay_method_user_access_token: _builtins.str | None = ...,
         cashier_appearance: Global___CashierAppearance | None = ...,
         cashier_logo_id: _builtins.str | None = ...,
+        pay_method_country: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cashier_logo_id", b"_cashier_logo_id", "_pay_method_name", b"_pay_method_name", "_pay_method_type", b"_pay_method_type", "_pay_method_user_access_token", b"_pay_method_user_access_token", "_pay_method_user_account_no", b"_pay_method_user_account_no", "_pay_method_user_account_type", b"_pay_method_user_account_type", "_product_name", b"_product_name", "cashier_appearance", b"cashier_appearance", "cashier_logo_id", b"cashier_logo_id", "pay_method_name", b"pay_method_name", "pay_method_properties", b"pay_method_properties", "pay_method_type", b"pay_method_type", "pay_method_user_access_token", b"pay_method_user_access_token", "pay_method_user_account_no", b"pay_method_user_account_no", "pay_method_user_account_type", b"pay_method_user_account_type", "product_name", b"product_name"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cashier_logo_id", b"_cashier_logo_id", "_pay_method_country", b"_pay_method_country", "_pay_method_name", b"_pay_method_name", "_pay_method_type", b"_pay_method_type", "_pay_method_user_access_token", b"_pay_method_user_access_token", "_pay_method_user_account_no", b"_pay_method_user_account_no", "_pay_method_user_account_type", b"_pay_method_user_account_type", "_product_name", b"_product_name", "cashier_appearance", b"cashier_appearance", "cashier_logo_id", b"cashier_logo_id", "pay_method_country", b"pay_method_country", "pay_method_name", b"pay_method_name", "pay_method_properties", b"pay_method_properties", "pay_method_type", b"pay_method_type", "pay_method_user_access_token", b"pay_method_user_access_token", "pay_method_user_account_no", b"pay_method_user_account_no", "pay_method_user_account_type", b"pay_method_user_account_type", "product_name", b"product_name"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cashier_logo_id", b"_cashier_logo_id", "_pay_method_name", b"_pay_method_name", "_pay_method_type", b"_pay_method_type", "_pay_method_user_access_token", b"_pay_method_user_access_token", "_pay_method_user_account_no", b"_pay_method_user_account_no", "_pay_method_user_account_type", b"_pay_method_user_account_type", "_product_name", b"_product_name", "cashier_appearance", b"cashier_appearance", "cashier_logo_id", b"cashier_logo_id", "pay_method_name", b"pay_method_name", "pay_method_properties", b"pay_method_properties", "pay_method_type", b"pay_method_type", "pay_method_user_access_token", b"pay_method_user_access_token", "pay_method_user_account_no", b"pay_method_user_account_no", "pay_method_user_account_type", b"pay_method_user_account_type", "product_name", b"product_name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cashier_logo_id", b"_cashier_logo_id", "_pay_method_country", b"_pay_method_country", "_pay_method_name", b"_pay_method_name", "_pay_method_type", b"_pay_method_type", "_pay_method_user_access_token", b"_pay_method_user_access_token", "_pay_method_user_account_no", b"_pay_method_user_account_no", "_pay_method_user_account_type", b"_pay_method_user_account_type", "_product_name", b"_product_name", "cashier_appearance", b"cashier_appearance", "cashier_logo_id", b"cashier_logo_id", "pay_method_country", b"pay_method_country", "pay_method_name", b"pay_method_name", "pay_method_properties", b"pay_method_properties", "pay_method_type", b"pay_method_type", "pay_method_user_access_token", b"pay_method_user_access_token", "pay_method_user_account_no", b"pay_method_user_account_no", "pay_method_user_account_type", b"pay_method_user_account_type", "product_name", b"product_name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cashier_logo_id: _TypeAlias = _typing.Literal["cashier_logo_id"]  # noqa: Y015
     _WhichOneofArgType__cashier_logo_id: _TypeAlias = _typing.Literal["_cashier_logo_id", b"_cashier_logo_id"]  # noqa: Y015
+    _WhichOneofReturnType__pay_method_country: _TypeAlias = _typing.Literal["pay_method_country"]  # noqa: Y015
+    _WhichOneofArgType__pay_method_country: _TypeAlias = _typing.Literal["_pay_method_country", b"_pay_method_country"]  # noqa: Y015
     _WhichOneofReturnType__pay_method_name: _TypeAlias = _typing.Literal["pay_method_name"]  # noqa: Y015
     _WhichOneofArgType__pay_method_name: _TypeAlias = _typing.Literal["_pay_method_name", b"_pay_method_name"]  # noqa: Y015
     _WhichOneofReturnType__pay_method_type: _TypeAlias = _typing.Literal["pay_method_type"]  # noqa: Y015
@@ -2139,6 +2232,8 @@ class ChangePaymentInfo(_message.Message):
     _WhichOneofArgType__product_name: _TypeAlias = _typing.Literal["_product_name", b"_product_name"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cashier_logo_id) -> _WhichOneofReturnType__cashier_logo_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__pay_method_country) -> _WhichOneofReturnType__pay_method_country | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__pay_method_name) -> _WhichOneofReturnType__pay_method_name | None: ...
     @_typing.overload
@@ -2438,6 +2533,47 @@ class MerchantInfo(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__sub_merchant_id) -> _WhichOneofReturnType__sub_merchant_id | None: ...
 
 Global___MerchantInfo: _TypeAlias = MerchantInfo  # noqa: Y015
+
+@_typing.final
+class MppInfo(_message.Message):
+    """The details of a stablecoin payment made over the MPP protocol."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MPP_REQUEST_FIELD_NUMBER: _builtins.int
+    AUTHORIZATION_HEADER_FIELD_NUMBER: _builtins.int
+    MPP_RESPONSE_FIELD_NUMBER: _builtins.int
+    mpp_request: _builtins.bool
+    """Whether the order was placed as an MPP request."""
+    authorization_header: _builtins.str
+    """The credential with which the payer authorised the payment. Secret."""
+    mpp_response: _builtins.str
+    """The receipt, in Base64url. Only with `PAY_SUCCESS`. Personal."""
+    def __init__(
+        self,
+        *,
+        mpp_request: _builtins.bool | None = ...,
+        authorization_header: _builtins.str | None = ...,
+        mpp_response: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_authorization_header", b"_authorization_header", "_mpp_request", b"_mpp_request", "_mpp_response", b"_mpp_response", "authorization_header", b"authorization_header", "mpp_request", b"mpp_request", "mpp_response", b"mpp_response"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_authorization_header", b"_authorization_header", "_mpp_request", b"_mpp_request", "_mpp_response", b"_mpp_response", "authorization_header", b"authorization_header", "mpp_request", b"mpp_request", "mpp_response", b"mpp_response"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__authorization_header: _TypeAlias = _typing.Literal["authorization_header"]  # noqa: Y015
+    _WhichOneofArgType__authorization_header: _TypeAlias = _typing.Literal["_authorization_header", b"_authorization_header"]  # noqa: Y015
+    _WhichOneofReturnType__mpp_request: _TypeAlias = _typing.Literal["mpp_request"]  # noqa: Y015
+    _WhichOneofArgType__mpp_request: _TypeAlias = _typing.Literal["_mpp_request", b"_mpp_request"]  # noqa: Y015
+    _WhichOneofReturnType__mpp_response: _TypeAlias = _typing.Literal["mpp_response"]  # noqa: Y015
+    _WhichOneofArgType__mpp_response: _TypeAlias = _typing.Literal["_mpp_response", b"_mpp_response"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__authorization_header) -> _WhichOneofReturnType__authorization_header | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mpp_request) -> _WhichOneofReturnType__mpp_request | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mpp_response) -> _WhichOneofReturnType__mpp_response | None: ...
+
+Global___MppInfo: _TypeAlias = MppInfo  # noqa: Y015
 
 @_typing.final
 class OrderAction(_message.Message):
@@ -2820,6 +2956,8 @@ class PaymentDetail(_message.Message):
     ORDER_AMOUNT_FIELD_NUMBER: _builtins.int
     ORDER_UPDATED_AT_FIELD_NUMBER: _builtins.int
     TOPUP_DETAILS_FIELD_NUMBER: _builtins.int
+    TOPUP_DETAILS_V2_FIELD_NUMBER: _builtins.int
+    REPAYMENT_DETAILS_FIELD_NUMBER: _builtins.int
     period: _builtins.int
     """The period, counted from 1."""
     acquiring_order_id: _builtins.str
@@ -2834,13 +2972,29 @@ class PaymentDetail(_message.Message):
     """The currency of `orderAmount`."""
     order_amount: _builtins.str
     """The charge for this period, in `orderCurrency`. Decimal text."""
-    topup_details: _builtins.str
-    """The period's add-on orders, if any. Waffo has not published their shape, so they are carried as
-    JSON text. Personal.
-    """
+    @_builtins.property
+    @_deprecated("""This field has been marked as deprecated using proto field options.""")
+    def topup_details(self) -> _builtins.str:
+        """Never set, since its type changed. Read `topup_details_v2`."""
+
+    @topup_details.setter
+    @_deprecated("""This field has been marked as deprecated using proto field options.""")
+    def topup_details(self, value: _builtins.str) -> None:
+        """Never set, since its type changed. Read `topup_details_v2`."""
+
     @_builtins.property
     def order_updated_at(self) -> _timestamp_pb2.Timestamp:
         """When the period's charge last changed."""
+
+    @_builtins.property
+    def topup_details_v2(self) -> _containers.RepeatedCompositeFieldContainer[Global___TopupDetail]:
+        """The period's add-on orders, such as for more seats."""
+
+    @_builtins.property
+    def repayment_details(self) -> _containers.RepeatedCompositeFieldContainer[Global___RepaymentDetail]:
+        """The orders raised to pay this period after it failed. Waffo does not say whether the period's
+        own `orderStatus` then moves.
+        """
 
     def __init__(
         self,
@@ -2852,10 +3006,12 @@ class PaymentDetail(_message.Message):
         order_amount: _builtins.str | None = ...,
         order_updated_at: _timestamp_pb2.Timestamp | None = ...,
         topup_details: _builtins.str | None = ...,
+        topup_details_v2: _abc.Iterable[Global___TopupDetail] | None = ...,
+        repayment_details: _abc.Iterable[Global___RepaymentDetail] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_acquiring_order_id", b"_acquiring_order_id", "_order_amount", b"_order_amount", "_order_currency", b"_order_currency", "_order_status", b"_order_status", "_period", b"_period", "_topup_details", b"_topup_details", "acquiring_order_id", b"acquiring_order_id", "order_amount", b"order_amount", "order_currency", b"order_currency", "order_status", b"order_status", "order_updated_at", b"order_updated_at", "period", b"period", "topup_details", b"topup_details"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_acquiring_order_id", b"_acquiring_order_id", "_order_amount", b"_order_amount", "_order_currency", b"_order_currency", "_order_status", b"_order_status", "_period", b"_period", "_topup_details", b"_topup_details", "acquiring_order_id", b"acquiring_order_id", "order_amount", b"order_amount", "order_currency", b"order_currency", "order_status", b"order_status", "order_updated_at", b"order_updated_at", "period", b"period", "topup_details", b"topup_details"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_acquiring_order_id", b"_acquiring_order_id", "_order_amount", b"_order_amount", "_order_currency", b"_order_currency", "_order_status", b"_order_status", "_period", b"_period", "_topup_details", b"_topup_details", "acquiring_order_id", b"acquiring_order_id", "order_amount", b"order_amount", "order_currency", b"order_currency", "order_status", b"order_status", "order_updated_at", b"order_updated_at", "period", b"period", "repayment_details", b"repayment_details", "topup_details", b"topup_details", "topup_details_v2", b"topup_details_v2"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__acquiring_order_id: _TypeAlias = _typing.Literal["acquiring_order_id"]  # noqa: Y015
     _WhichOneofArgType__acquiring_order_id: _TypeAlias = _typing.Literal["_acquiring_order_id", b"_acquiring_order_id"]  # noqa: Y015
@@ -2904,6 +3060,8 @@ class PaymentInfo(_message.Message):
     CASHIER_APPEARANCE_FIELD_NUMBER: _builtins.int
     CAPTURE_MODE_FIELD_NUMBER: _builtins.int
     MERCHANT_INITIATED_MODE_FIELD_NUMBER: _builtins.int
+    SETUP_FUTURE_USAGE_FIELD_NUMBER: _builtins.int
+    RECEIPT_TEMPLATE_ID_FIELD_NUMBER: _builtins.int
     product_name: _builtins.str
     """The Waffo product in use. This is what tells subscription charges from one-time payments. For
     example: `ONE_TIME_PAYMENT`, `DIRECT_PAYMENT`, `ONE_CLICK_PAYMENT`, `MINI_PROGRAM_PAYMENT`,
@@ -2940,6 +3098,10 @@ class PaymentInfo(_message.Message):
     """For a charge that the merchant started without the payer, whether it follows a schedule. For
     example: `scheduled`, `unscheduled`.
     """
+    setup_future_usage: _builtins.bool
+    """Going by its name, whether the pay method is kept for later charges."""
+    receipt_template_id: _builtins.str
+    """The id of the receipt's template."""
     @_builtins.property
     def pay_method_properties(self) -> Global___PayMethodProperties:
         """What the merchant passed to the pay method."""
@@ -2969,10 +3131,12 @@ class PaymentInfo(_message.Message):
         cashier_appearance: Global___CashierAppearance | None = ...,
         capture_mode: _builtins.str | None = ...,
         merchant_initiated_mode: _builtins.str | None = ...,
+        setup_future_usage: _builtins.bool | None = ...,
+        receipt_template_id: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_capture_mode", b"_capture_mode", "_cashier_language", b"_cashier_language", "_merchant_initiated_mode", b"_merchant_initiated_mode", "_pay_method_country", b"_pay_method_country", "_pay_method_name", b"_pay_method_name", "_pay_method_type", b"_pay_method_type", "_pay_method_user_account_no", b"_pay_method_user_account_no", "_pay_method_user_account_type", b"_pay_method_user_account_type", "_pay_option", b"_pay_option", "_product_name", b"_product_name", "_user_payment_access_token", b"_user_payment_access_token", "capture_mode", b"capture_mode", "cashier_appearance", b"cashier_appearance", "cashier_language", b"cashier_language", "merchant_initiated_mode", b"merchant_initiated_mode", "pay_method_country", b"pay_method_country", "pay_method_name", b"pay_method_name", "pay_method_properties", b"pay_method_properties", "pay_method_response", b"pay_method_response", "pay_method_type", b"pay_method_type", "pay_method_user_account_no", b"pay_method_user_account_no", "pay_method_user_account_type", b"pay_method_user_account_type", "pay_option", b"pay_option", "product_name", b"product_name", "user_payment_access_token", b"user_payment_access_token"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_capture_mode", b"_capture_mode", "_cashier_language", b"_cashier_language", "_merchant_initiated_mode", b"_merchant_initiated_mode", "_pay_method_country", b"_pay_method_country", "_pay_method_name", b"_pay_method_name", "_pay_method_type", b"_pay_method_type", "_pay_method_user_account_no", b"_pay_method_user_account_no", "_pay_method_user_account_type", b"_pay_method_user_account_type", "_pay_option", b"_pay_option", "_product_name", b"_product_name", "_receipt_template_id", b"_receipt_template_id", "_setup_future_usage", b"_setup_future_usage", "_user_payment_access_token", b"_user_payment_access_token", "capture_mode", b"capture_mode", "cashier_appearance", b"cashier_appearance", "cashier_language", b"cashier_language", "merchant_initiated_mode", b"merchant_initiated_mode", "pay_method_country", b"pay_method_country", "pay_method_name", b"pay_method_name", "pay_method_properties", b"pay_method_properties", "pay_method_response", b"pay_method_response", "pay_method_type", b"pay_method_type", "pay_method_user_account_no", b"pay_method_user_account_no", "pay_method_user_account_type", b"pay_method_user_account_type", "pay_option", b"pay_option", "product_name", b"product_name", "receipt_template_id", b"receipt_template_id", "setup_future_usage", b"setup_future_usage", "user_payment_access_token", b"user_payment_access_token"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_capture_mode", b"_capture_mode", "_cashier_language", b"_cashier_language", "_merchant_initiated_mode", b"_merchant_initiated_mode", "_pay_method_country", b"_pay_method_country", "_pay_method_name", b"_pay_method_name", "_pay_method_type", b"_pay_method_type", "_pay_method_user_account_no", b"_pay_method_user_account_no", "_pay_method_user_account_type", b"_pay_method_user_account_type", "_pay_option", b"_pay_option", "_product_name", b"_product_name", "_user_payment_access_token", b"_user_payment_access_token", "capture_mode", b"capture_mode", "cashier_appearance", b"cashier_appearance", "cashier_language", b"cashier_language", "merchant_initiated_mode", b"merchant_initiated_mode", "pay_method_country", b"pay_method_country", "pay_method_name", b"pay_method_name", "pay_method_properties", b"pay_method_properties", "pay_method_response", b"pay_method_response", "pay_method_type", b"pay_method_type", "pay_method_user_account_no", b"pay_method_user_account_no", "pay_method_user_account_type", b"pay_method_user_account_type", "pay_option", b"pay_option", "product_name", b"product_name", "user_payment_access_token", b"user_payment_access_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_capture_mode", b"_capture_mode", "_cashier_language", b"_cashier_language", "_merchant_initiated_mode", b"_merchant_initiated_mode", "_pay_method_country", b"_pay_method_country", "_pay_method_name", b"_pay_method_name", "_pay_method_type", b"_pay_method_type", "_pay_method_user_account_no", b"_pay_method_user_account_no", "_pay_method_user_account_type", b"_pay_method_user_account_type", "_pay_option", b"_pay_option", "_product_name", b"_product_name", "_receipt_template_id", b"_receipt_template_id", "_setup_future_usage", b"_setup_future_usage", "_user_payment_access_token", b"_user_payment_access_token", "capture_mode", b"capture_mode", "cashier_appearance", b"cashier_appearance", "cashier_language", b"cashier_language", "merchant_initiated_mode", b"merchant_initiated_mode", "pay_method_country", b"pay_method_country", "pay_method_name", b"pay_method_name", "pay_method_properties", b"pay_method_properties", "pay_method_response", b"pay_method_response", "pay_method_type", b"pay_method_type", "pay_method_user_account_no", b"pay_method_user_account_no", "pay_method_user_account_type", b"pay_method_user_account_type", "pay_option", b"pay_option", "product_name", b"product_name", "receipt_template_id", b"receipt_template_id", "setup_future_usage", b"setup_future_usage", "user_payment_access_token", b"user_payment_access_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__capture_mode: _TypeAlias = _typing.Literal["capture_mode"]  # noqa: Y015
     _WhichOneofArgType__capture_mode: _TypeAlias = _typing.Literal["_capture_mode", b"_capture_mode"]  # noqa: Y015
@@ -2994,6 +3158,10 @@ class PaymentInfo(_message.Message):
     _WhichOneofArgType__pay_option: _TypeAlias = _typing.Literal["_pay_option", b"_pay_option"]  # noqa: Y015
     _WhichOneofReturnType__product_name: _TypeAlias = _typing.Literal["product_name"]  # noqa: Y015
     _WhichOneofArgType__product_name: _TypeAlias = _typing.Literal["_product_name", b"_product_name"]  # noqa: Y015
+    _WhichOneofReturnType__receipt_template_id: _TypeAlias = _typing.Literal["receipt_template_id"]  # noqa: Y015
+    _WhichOneofArgType__receipt_template_id: _TypeAlias = _typing.Literal["_receipt_template_id", b"_receipt_template_id"]  # noqa: Y015
+    _WhichOneofReturnType__setup_future_usage: _TypeAlias = _typing.Literal["setup_future_usage"]  # noqa: Y015
+    _WhichOneofArgType__setup_future_usage: _TypeAlias = _typing.Literal["_setup_future_usage", b"_setup_future_usage"]  # noqa: Y015
     _WhichOneofReturnType__user_payment_access_token: _TypeAlias = _typing.Literal["user_payment_access_token"]  # noqa: Y015
     _WhichOneofArgType__user_payment_access_token: _TypeAlias = _typing.Literal["_user_payment_access_token", b"_user_payment_access_token"]  # noqa: Y015
     @_typing.overload
@@ -3016,6 +3184,10 @@ class PaymentInfo(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__pay_option) -> _WhichOneofReturnType__pay_option | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__product_name) -> _WhichOneofReturnType__product_name | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__receipt_template_id) -> _WhichOneofReturnType__receipt_template_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__setup_future_usage) -> _WhichOneofReturnType__setup_future_usage | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__user_payment_access_token) -> _WhichOneofReturnType__user_payment_access_token | None: ...
 
@@ -3333,6 +3505,63 @@ class RefundUserInfo(_message.Message):
 Global___RefundUserInfo: _TypeAlias = RefundUserInfo  # noqa: Y015
 
 @_typing.final
+class RepaymentDetail(_message.Message):
+    """An order raised to pay a period that failed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACQUIRING_ORDER_ID_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    ORDER_STATUS_FIELD_NUMBER: _builtins.int
+    ORDER_CURRENCY_FIELD_NUMBER: _builtins.int
+    REPAYMENT_AMOUNT_FIELD_NUMBER: _builtins.int
+    acquiring_order_id: _builtins.str
+    """Waffo's id for the repayment's own order."""
+    request_id: _builtins.str
+    """The key of the request for the repayment."""
+    order_status: Global___PeriodOrderStatus.ValueType
+    """The state of the repayment."""
+    order_currency: _builtins.str
+    """The currency of `repaymentAmount`."""
+    repayment_amount: _builtins.str
+    """The amount of the repayment, in `orderCurrency`. Decimal text."""
+    def __init__(
+        self,
+        *,
+        acquiring_order_id: _builtins.str | None = ...,
+        request_id: _builtins.str | None = ...,
+        order_status: Global___PeriodOrderStatus.ValueType | None = ...,
+        order_currency: _builtins.str | None = ...,
+        repayment_amount: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_acquiring_order_id", b"_acquiring_order_id", "_order_currency", b"_order_currency", "_order_status", b"_order_status", "_repayment_amount", b"_repayment_amount", "_request_id", b"_request_id", "acquiring_order_id", b"acquiring_order_id", "order_currency", b"order_currency", "order_status", b"order_status", "repayment_amount", b"repayment_amount", "request_id", b"request_id"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_acquiring_order_id", b"_acquiring_order_id", "_order_currency", b"_order_currency", "_order_status", b"_order_status", "_repayment_amount", b"_repayment_amount", "_request_id", b"_request_id", "acquiring_order_id", b"acquiring_order_id", "order_currency", b"order_currency", "order_status", b"order_status", "repayment_amount", b"repayment_amount", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__acquiring_order_id: _TypeAlias = _typing.Literal["acquiring_order_id"]  # noqa: Y015
+    _WhichOneofArgType__acquiring_order_id: _TypeAlias = _typing.Literal["_acquiring_order_id", b"_acquiring_order_id"]  # noqa: Y015
+    _WhichOneofReturnType__order_currency: _TypeAlias = _typing.Literal["order_currency"]  # noqa: Y015
+    _WhichOneofArgType__order_currency: _TypeAlias = _typing.Literal["_order_currency", b"_order_currency"]  # noqa: Y015
+    _WhichOneofReturnType__order_status: _TypeAlias = _typing.Literal["order_status"]  # noqa: Y015
+    _WhichOneofArgType__order_status: _TypeAlias = _typing.Literal["_order_status", b"_order_status"]  # noqa: Y015
+    _WhichOneofReturnType__repayment_amount: _TypeAlias = _typing.Literal["repayment_amount"]  # noqa: Y015
+    _WhichOneofArgType__repayment_amount: _TypeAlias = _typing.Literal["_repayment_amount", b"_repayment_amount"]  # noqa: Y015
+    _WhichOneofReturnType__request_id: _TypeAlias = _typing.Literal["request_id"]  # noqa: Y015
+    _WhichOneofArgType__request_id: _TypeAlias = _typing.Literal["_request_id", b"_request_id"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__acquiring_order_id) -> _WhichOneofReturnType__acquiring_order_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__order_currency) -> _WhichOneofReturnType__order_currency | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__order_status) -> _WhichOneofReturnType__order_status | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__repayment_amount) -> _WhichOneofReturnType__repayment_amount | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__request_id) -> _WhichOneofReturnType__request_id | None: ...
+
+Global___RepaymentDetail: _TypeAlias = RepaymentDetail  # noqa: Y015
+
+@_typing.final
 class ScheduledAmount(_message.Message):
     """The price of one particular period of a plan."""
 
@@ -3391,7 +3620,7 @@ Global___SubscriptionAction: _TypeAlias = SubscriptionAction  # noqa: Y015
 
 @_typing.final
 class SubscriptionInfo(_message.Message):
-    """The subscription and period that a charge belongs to."""
+    """The subscription and period that an order belongs to."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -3399,6 +3628,7 @@ class SubscriptionInfo(_message.Message):
     SUBSCRIPTION_REQUEST_FIELD_NUMBER: _builtins.int
     MERCHANT_REQUEST_FIELD_NUMBER: _builtins.int
     PERIOD_FIELD_NUMBER: _builtins.int
+    SUBSCRIPTION_EVENT_FIELD_NUMBER: _builtins.int
     subscription_id: _builtins.str
     """Waffo's id for the subscription."""
     subscription_request: _builtins.str
@@ -3407,6 +3637,10 @@ class SubscriptionInfo(_message.Message):
     """The older name of `subscriptionRequest`. A body may carry both."""
     period: _builtins.int
     """The period charged, counted from 1."""
+    subscription_event: Global___SubscriptionEvent.ValueType
+    """What an order of a subscription is for. Not every one is a period's charge. Older bodies do not
+    say.
+    """
     def __init__(
         self,
         *,
@@ -3414,15 +3648,18 @@ class SubscriptionInfo(_message.Message):
         subscription_request: _builtins.str | None = ...,
         merchant_request: _builtins.str | None = ...,
         period: _builtins.int | None = ...,
+        subscription_event: Global___SubscriptionEvent.ValueType | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_merchant_request", b"_merchant_request", "_period", b"_period", "_subscription_id", b"_subscription_id", "_subscription_request", b"_subscription_request", "merchant_request", b"merchant_request", "period", b"period", "subscription_id", b"subscription_id", "subscription_request", b"subscription_request"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_merchant_request", b"_merchant_request", "_period", b"_period", "_subscription_event", b"_subscription_event", "_subscription_id", b"_subscription_id", "_subscription_request", b"_subscription_request", "merchant_request", b"merchant_request", "period", b"period", "subscription_event", b"subscription_event", "subscription_id", b"subscription_id", "subscription_request", b"subscription_request"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_merchant_request", b"_merchant_request", "_period", b"_period", "_subscription_id", b"_subscription_id", "_subscription_request", b"_subscription_request", "merchant_request", b"merchant_request", "period", b"period", "subscription_id", b"subscription_id", "subscription_request", b"subscription_request"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_merchant_request", b"_merchant_request", "_period", b"_period", "_subscription_event", b"_subscription_event", "_subscription_id", b"_subscription_id", "_subscription_request", b"_subscription_request", "merchant_request", b"merchant_request", "period", b"period", "subscription_event", b"subscription_event", "subscription_id", b"subscription_id", "subscription_request", b"subscription_request"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__merchant_request: _TypeAlias = _typing.Literal["merchant_request"]  # noqa: Y015
     _WhichOneofArgType__merchant_request: _TypeAlias = _typing.Literal["_merchant_request", b"_merchant_request"]  # noqa: Y015
     _WhichOneofReturnType__period: _TypeAlias = _typing.Literal["period"]  # noqa: Y015
     _WhichOneofArgType__period: _TypeAlias = _typing.Literal["_period", b"_period"]  # noqa: Y015
+    _WhichOneofReturnType__subscription_event: _TypeAlias = _typing.Literal["subscription_event"]  # noqa: Y015
+    _WhichOneofArgType__subscription_event: _TypeAlias = _typing.Literal["_subscription_event", b"_subscription_event"]  # noqa: Y015
     _WhichOneofReturnType__subscription_id: _TypeAlias = _typing.Literal["subscription_id"]  # noqa: Y015
     _WhichOneofArgType__subscription_id: _TypeAlias = _typing.Literal["_subscription_id", b"_subscription_id"]  # noqa: Y015
     _WhichOneofReturnType__subscription_request: _TypeAlias = _typing.Literal["subscription_request"]  # noqa: Y015
@@ -3431,6 +3668,8 @@ class SubscriptionInfo(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__merchant_request) -> _WhichOneofReturnType__merchant_request | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__period) -> _WhichOneofReturnType__period | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__subscription_event) -> _WhichOneofReturnType__subscription_event | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__subscription_id) -> _WhichOneofReturnType__subscription_id | None: ...
     @_typing.overload
@@ -3453,6 +3692,7 @@ class SubscriptionPaymentInfo(_message.Message):
     PAY_METHOD_USER_ACCOUNT_NO_FIELD_NUMBER: _builtins.int
     PAY_METHOD_PUBLIC_UID_FIELD_NUMBER: _builtins.int
     PAY_METHOD_USER_ACCESS_TOKEN_FIELD_NUMBER: _builtins.int
+    PAY_METHOD_COUNTRY_FIELD_NUMBER: _builtins.int
     product_name: _builtins.str
     """The Waffo product in use. For example: `SUBSCRIPTION`, `MINI_PROGRAM_SUBSCRIPTION`."""
     pay_method_type: _builtins.str
@@ -3474,6 +3714,8 @@ class SubscriptionPaymentInfo(_message.Message):
     """The pay method's id for the payer. Personal."""
     pay_method_user_access_token: _builtins.str
     """The payer's access token in a mini program. Secret."""
+    pay_method_country: _builtins.str
+    """The country of the pay method."""
     @_builtins.property
     def pay_method_properties(self) -> Global___PayMethodProperties:
         """What the merchant passed to the pay method."""
@@ -3494,11 +3736,14 @@ class SubscriptionPaymentInfo(_message.Message):
         pay_method_user_account_no: _builtins.str | None = ...,
         pay_method_public_uid: _builtins.str | None = ...,
         pay_method_user_access_token: _builtins.str | None = ...,
+        pay_method_country: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_pay_method_name", b"_pay_method_name", "_pay_method_public_uid", b"_pay_method_public_uid", "_pay_method_type", b"_pay_method_type", "_pay_method_user_access_token", b"_pay_method_user_access_token", "_pay_method_user_account_no", b"_pay_method_user_account_no", "_pay_method_user_account_type", b"_pay_method_user_account_type", "_product_name", b"_product_name", "pay_method_name", b"pay_method_name", "pay_method_properties", b"pay_method_properties", "pay_method_public_uid", b"pay_method_public_uid", "pay_method_response", b"pay_method_response", "pay_method_type", b"pay_method_type", "pay_method_user_access_token", b"pay_method_user_access_token", "pay_method_user_account_no", b"pay_method_user_account_no", "pay_method_user_account_type", b"pay_method_user_account_type", "product_name", b"product_name"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_pay_method_country", b"_pay_method_country", "_pay_method_name", b"_pay_method_name", "_pay_method_public_uid", b"_pay_method_public_uid", "_pay_method_type", b"_pay_method_type", "_pay_method_user_access_token", b"_pay_method_user_access_token", "_pay_method_user_account_no", b"_pay_method_user_account_no", "_pay_method_user_account_type", b"_pay_method_user_account_type", "_product_name", b"_product_name", "pay_method_country", b"pay_method_country", "pay_method_name", b"pay_method_name", "pay_method_properties", b"pay_method_properties", "pay_method_public_uid", b"pay_method_public_uid", "pay_method_response", b"pay_method_response", "pay_method_type", b"pay_method_type", "pay_method_user_access_token", b"pay_method_user_access_token", "pay_method_user_account_no", b"pay_method_user_account_no", "pay_method_user_account_type", b"pay_method_user_account_type", "product_name", b"product_name"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_pay_method_name", b"_pay_method_name", "_pay_method_public_uid", b"_pay_method_public_uid", "_pay_method_type", b"_pay_method_type", "_pay_method_user_access_token", b"_pay_method_user_access_token", "_pay_method_user_account_no", b"_pay_method_user_account_no", "_pay_method_user_account_type", b"_pay_method_user_account_type", "_product_name", b"_product_name", "pay_method_name", b"pay_method_name", "pay_method_properties", b"pay_method_properties", "pay_method_public_uid", b"pay_method_public_uid", "pay_method_response", b"pay_method_response", "pay_method_type", b"pay_method_type", "pay_method_user_access_token", b"pay_method_user_access_token", "pay_method_user_account_no", b"pay_method_user_account_no", "pay_method_user_account_type", b"pay_method_user_account_type", "product_name", b"product_name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_pay_method_country", b"_pay_method_country", "_pay_method_name", b"_pay_method_name", "_pay_method_public_uid", b"_pay_method_public_uid", "_pay_method_type", b"_pay_method_type", "_pay_method_user_access_token", b"_pay_method_user_access_token", "_pay_method_user_account_no", b"_pay_method_user_account_no", "_pay_method_user_account_type", b"_pay_method_user_account_type", "_product_name", b"_product_name", "pay_method_country", b"pay_method_country", "pay_method_name", b"pay_method_name", "pay_method_properties", b"pay_method_properties", "pay_method_public_uid", b"pay_method_public_uid", "pay_method_response", b"pay_method_response", "pay_method_type", b"pay_method_type", "pay_method_user_access_token", b"pay_method_user_access_token", "pay_method_user_account_no", b"pay_method_user_account_no", "pay_method_user_account_type", b"pay_method_user_account_type", "product_name", b"product_name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__pay_method_country: _TypeAlias = _typing.Literal["pay_method_country"]  # noqa: Y015
+    _WhichOneofArgType__pay_method_country: _TypeAlias = _typing.Literal["_pay_method_country", b"_pay_method_country"]  # noqa: Y015
     _WhichOneofReturnType__pay_method_name: _TypeAlias = _typing.Literal["pay_method_name"]  # noqa: Y015
     _WhichOneofArgType__pay_method_name: _TypeAlias = _typing.Literal["_pay_method_name", b"_pay_method_name"]  # noqa: Y015
     _WhichOneofReturnType__pay_method_public_uid: _TypeAlias = _typing.Literal["pay_method_public_uid"]  # noqa: Y015
@@ -3513,6 +3758,8 @@ class SubscriptionPaymentInfo(_message.Message):
     _WhichOneofArgType__pay_method_user_account_type: _TypeAlias = _typing.Literal["_pay_method_user_account_type", b"_pay_method_user_account_type"]  # noqa: Y015
     _WhichOneofReturnType__product_name: _TypeAlias = _typing.Literal["product_name"]  # noqa: Y015
     _WhichOneofArgType__product_name: _TypeAlias = _typing.Literal["_product_name", b"_product_name"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__pay_method_country) -> _WhichOneofReturnType__pay_method_country | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__pay_method_name) -> _WhichOneofReturnType__pay_method_name | None: ...
     @_typing.overload
@@ -3610,6 +3857,63 @@ class TokenData(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__masked_card_info) -> _WhichOneofReturnType__masked_card_info | None: ...
 
 Global___TokenData: _TypeAlias = TokenData  # noqa: Y015
+
+@_typing.final
+class TopupDetail(_message.Message):
+    """An add-on order within a period."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACQUIRING_ORDER_ID_FIELD_NUMBER: _builtins.int
+    TOPUP_REQUEST_FIELD_NUMBER: _builtins.int
+    ORDER_STATUS_FIELD_NUMBER: _builtins.int
+    ORDER_CURRENCY_FIELD_NUMBER: _builtins.int
+    TOPUP_AMOUNT_FIELD_NUMBER: _builtins.int
+    acquiring_order_id: _builtins.str
+    """Waffo's id for the top-up's own order."""
+    topup_request: _builtins.str
+    """The key of the request for the top-up."""
+    order_status: Global___PeriodOrderStatus.ValueType
+    """The state of the top-up."""
+    order_currency: _builtins.str
+    """The currency of `topupAmount`."""
+    topup_amount: _builtins.str
+    """The amount of the top-up, in `orderCurrency`. Decimal text."""
+    def __init__(
+        self,
+        *,
+        acquiring_order_id: _builtins.str | None = ...,
+        topup_request: _builtins.str | None = ...,
+        order_status: Global___PeriodOrderStatus.ValueType | None = ...,
+        order_currency: _builtins.str | None = ...,
+        topup_amount: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_acquiring_order_id", b"_acquiring_order_id", "_order_currency", b"_order_currency", "_order_status", b"_order_status", "_topup_amount", b"_topup_amount", "_topup_request", b"_topup_request", "acquiring_order_id", b"acquiring_order_id", "order_currency", b"order_currency", "order_status", b"order_status", "topup_amount", b"topup_amount", "topup_request", b"topup_request"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_acquiring_order_id", b"_acquiring_order_id", "_order_currency", b"_order_currency", "_order_status", b"_order_status", "_topup_amount", b"_topup_amount", "_topup_request", b"_topup_request", "acquiring_order_id", b"acquiring_order_id", "order_currency", b"order_currency", "order_status", b"order_status", "topup_amount", b"topup_amount", "topup_request", b"topup_request"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__acquiring_order_id: _TypeAlias = _typing.Literal["acquiring_order_id"]  # noqa: Y015
+    _WhichOneofArgType__acquiring_order_id: _TypeAlias = _typing.Literal["_acquiring_order_id", b"_acquiring_order_id"]  # noqa: Y015
+    _WhichOneofReturnType__order_currency: _TypeAlias = _typing.Literal["order_currency"]  # noqa: Y015
+    _WhichOneofArgType__order_currency: _TypeAlias = _typing.Literal["_order_currency", b"_order_currency"]  # noqa: Y015
+    _WhichOneofReturnType__order_status: _TypeAlias = _typing.Literal["order_status"]  # noqa: Y015
+    _WhichOneofArgType__order_status: _TypeAlias = _typing.Literal["_order_status", b"_order_status"]  # noqa: Y015
+    _WhichOneofReturnType__topup_amount: _TypeAlias = _typing.Literal["topup_amount"]  # noqa: Y015
+    _WhichOneofArgType__topup_amount: _TypeAlias = _typing.Literal["_topup_amount", b"_topup_amount"]  # noqa: Y015
+    _WhichOneofReturnType__topup_request: _TypeAlias = _typing.Literal["topup_request"]  # noqa: Y015
+    _WhichOneofArgType__topup_request: _TypeAlias = _typing.Literal["_topup_request", b"_topup_request"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__acquiring_order_id) -> _WhichOneofReturnType__acquiring_order_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__order_currency) -> _WhichOneofReturnType__order_currency | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__order_status) -> _WhichOneofReturnType__order_status | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__topup_amount) -> _WhichOneofReturnType__topup_amount | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__topup_request) -> _WhichOneofReturnType__topup_request | None: ...
+
+Global___TopupDetail: _TypeAlias = TopupDetail  # noqa: Y015
 
 @_typing.final
 class UserBankInfo(_message.Message):
