@@ -9,6 +9,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
+use super::HEARTBEAT;
 use super::deadlines::{Deadlines, MemberClock};
 use super::shared_commits::SharedCommits;
 use crate::clock::Micros;
@@ -21,6 +22,9 @@ use crate::store::{Error, Store};
 const POLL: Duration = Duration::from_millis(100);
 /// At shutdown, how long members get to settle what they hold.
 const SETTLING_TIME: Duration = Duration::from_secs(2);
+/// A client hangs up on a bridge that is silent for three heartbeats. After a standstill of two, whoever
+/// leaves within one more may have left for that reason.
+const STANDSTILL: Duration = HEARTBEAT.saturating_mul(2);
 pub(super) const INBOX: usize = 1024;
 
 pub enum ToGroup {
@@ -93,7 +97,7 @@ impl GroupTask {
     pub async fn run(mut self, mut mail: mpsc::Receiver<ToGroup>, shutdown: CancellationToken) {
         let mut growth = self.store.growth();
         let (mut messages, mut has_more, mut has_room) = (Vec::new(), false, true);
-        let mut give_up_at = None;
+        let (mut give_up_at, mut last_round, mut excused_until) = (None, Instant::now(), Instant::now());
         loop {
             let more_now = std::future::ready(());
             let is_idle = tokio::select! {
@@ -103,9 +107,12 @@ impl GroupTask {
                 _ = growth.changed(), if has_room => false,
                 () = sleep(POLL) => !shutdown.is_cancelled(),
             };
+            if std::mem::replace(&mut last_round, Instant::now()).elapsed() > STANDSTILL {
+                excused_until = last_round + HEARTBEAT;
+            }
             // Behind a full inbox there may be answers that came in time.
             let heard_everybody = messages.len() < INBOX;
-            messages.drain(..).for_each(|message| self.take(message));
+            messages.drain(..).for_each(|message| self.take(message, last_round < excused_until));
             if heard_everybody {
                 self.report_missed_deadlines();
             }
@@ -142,7 +149,7 @@ impl GroupTask {
         }
     }
 
-    fn take(&mut self, message: ToGroup) {
+    fn take(&mut self, message: ToGroup, excuses_departures: bool) {
         match message {
             ToGroup::Join(connected) => _ = self.members.insert(connected.member.id, connected),
             ToGroup::Reports(reports) => {
@@ -163,7 +170,8 @@ impl GroupTask {
             }
             ToGroup::Leave(departure) => {
                 if let Some(connected) = self.members.remove(&departure.member) {
-                    self.pending.departures.push(departure);
+                    let blameless = departure.blameless || excuses_departures;
+                    self.pending.departures.push(Departure { blameless, ..departure });
                     self.leaving.push(connected);
                 }
             }

@@ -54,6 +54,26 @@ async fn fifty_groups_on_a_slow_disk_fail_nothing_and_lose_no_member() {
 }
 
 #[tokio::test]
+#[ignore = "takes half a minute"]
+async fn a_member_that_gives_up_on_a_frozen_bridge_is_not_lost() {
+    let bridge = bridge_with([paid("A1")]).await;
+    bridge.create_group("shop", &[], HOUR).await;
+    for _ in 0..2 {
+        let mut member = bridge.join(joining("shop")).await;
+        member.next().await;
+        member.leave().await;
+    }
+    // A third loss would use up its one attempt.
+    let mut member = bridge.join(joining("shop")).await;
+    member.next().await;
+    bridge.process.freeze();
+    drop(member);
+    tokio::time::sleep(Duration::from_secs(31)).await;
+    bridge.process.signal(Signal::CONT);
+    assert_eq!(attempts(&bridge.join(joining("shop")).await.batch().await), [("A1", 1, false)]);
+}
+
+#[tokio::test]
 async fn an_ack_that_waits_in_the_socket_of_a_frozen_bridge_is_in_time() {
     let deadline = Duration::from_secs(2);
     let bridge = bridge_with([paid("A1")]).await;
