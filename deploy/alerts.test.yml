@@ -101,6 +101,16 @@ tests:
         exp_samples: [{ labels: '{account="new"}', value: 1 }]
       - { expr: 'ALERTS{alertname="WaffoBridgeNoEventYet"}', eval_time: 80m, exp_samples: [] }
 
+  - name: a conflict is raised for a day, or until it is settled, and an old one hides no new one
+    interval: 5m
+    input_series:
+      - { series: 'waffo_bridge_conflicts{account="live",kind="payment"}', values: 1+0x359 2+0x11 1+0x12 }
+    promql_expr_test:
+      - { expr: 'count(ALERTS{alertname="WaffoBridgeConflict"})', eval_time: 23h, exp_samples: [{ labels: "{}", value: 1 }] }
+      - { expr: 'count(ALERTS{alertname="WaffoBridgeConflict"})', eval_time: 25h, exp_samples: [] }
+      - { expr: 'count(ALERTS{alertname="WaffoBridgeConflict"})', eval_time: 30h30m, exp_samples: [{ labels: "{}", value: 1 }] }
+      - { expr: 'count(ALERTS{alertname="WaffoBridgeConflict"})', eval_time: 31h30m, exp_samples: [] }
+
   - name: drift ends a day after it was last seen, and comes back with the next
     interval: 5m
     input_series:

@@ -98,6 +98,18 @@ groups:
         annotations:
           summary: "Group {{ $labels.group }} has given up on events, and only a resend delivers them."
 
+      # For a day after each rise, so that one which Waffo's answer does not settle hides no later one.
+      - alert: WaffoBridgeConflict
+        expr: >
+          max by (account, kind) (waffo_bridge_conflicts) > 0
+          unless (
+            max by (account, kind) (waffo_bridge_conflicts) <= min by (account, kind) (min_over_time(waffo_bridge_conflicts[1d]))
+            and max by (account, kind) (last_over_time(waffo_bridge_conflicts[1h] offset 1d))
+          )
+        labels: { severity: ticket }
+        annotations:
+          summary: "A {{ $labels.kind }} of {{ $labels.account }} has events that contradict each other; run `waffo-bridge reconcile`."
+
       # Only while the count rises: no schema edit clears a body that was simply malformed.
       - alert: WaffoBridgeDrift
         expr: >

@@ -6,6 +6,13 @@ CREATE TABLE clock_falls (seq INTEGER PRIMARY KEY) STRICT;
 -- Event.version. Events stored in format 1 have no row.
 CREATE TABLE versions (seq INTEGER PRIMARY KEY, version TEXT NOT NULL) STRICT;
 
+-- The entities whose latest event has `conflict` set. In format 1 that flag, 4, was never cleared.
+CREATE TABLE conflicts (entity INTEGER PRIMARY KEY, account TEXT NOT NULL, kind TEXT NOT NULL) STRICT;
+INSERT INTO conflicts (entity, account, kind) SELECT DISTINCT entity, account, kind FROM events WHERE flags & 4 <> 0;
+
+-- Waffo's name for each event of a known kind. Derived from the log, like lookups.
+CREATE TABLE event_types (seq INTEGER PRIMARY KEY, event_type TEXT NOT NULL) STRICT;
+
 -- Each build's schemas, in the order in which the store first met them.
 CREATE TABLE schema_sets (
     id INTEGER PRIMARY KEY,

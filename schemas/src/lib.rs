@@ -26,6 +26,7 @@
 //! The [`types`] and [`KINDS`] are generated at build time from the JSON Schemas beside this crate.
 
 mod canonical;
+mod compare;
 mod decode;
 mod document;
 mod encode;
@@ -43,6 +44,7 @@ pub mod shape;
 mod validate;
 
 pub use canonical::{canonical, identify};
+pub use compare::says_more;
 pub use decode::{Decoded, decode, decode_for, inspect};
 pub use encode::encode;
 pub use erase::erase;

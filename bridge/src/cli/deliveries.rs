@@ -52,6 +52,9 @@ pub struct Selection {
     /// Only this kind (repeatable)
     #[arg(long = "kind", value_name = "KIND", value_delimiter = ',')]
     kinds: Vec<String>,
+    /// Only this event type, as Waffo names it (repeatable)
+    #[arg(long = "event-type", value_name = "NAME", value_delimiter = ',')]
+    event_types: Vec<String>,
     /// Only this payment, refund, subscription or dispute, by Waffo's id
     #[arg(long, value_name = "ID")]
     order_id: Option<String>,
@@ -64,6 +67,7 @@ impl From<Selection> for DeliveryFilter {
         Self {
             group: selection.group.unwrap_or_default(),
             kinds: selection.kinds,
+            event_types: selection.event_types,
             order_id: selection.order_id.unwrap_or_default(),
             created: selection.span.range(),
             ..Self::default()

@@ -14,7 +14,7 @@ use crate::wording::deliveries;
 #[derive(clap::Args)]
 pub struct Resend {
     /// Deliveries, by the ids that `deliveries` shows
-    #[arg(required_unless_present = "failed", conflicts_with_all = ["failed", "group", "kinds", "order_id", "since", "until"])]
+    #[arg(required_unless_present = "failed", conflicts_with_all = ["failed", "group", "kinds", "event_types", "order_id", "since", "until"])]
     ids: Vec<String>,
     /// Every failed delivery that the filters match
     #[arg(long)]

@@ -20,6 +20,7 @@ use crate::{clock, wording};
 pub struct Filters {
     group: String,
     kind: String,
+    event_type: String,
     status: String,
     order: String,
     since: String,
@@ -29,10 +30,11 @@ pub struct Filters {
 }
 
 impl Filters {
-    pub fn fields(&self) -> [(&str, &str); 7] {
+    pub fn fields(&self) -> [(&str, &str); 8] {
         [
             ("group", &self.group),
             ("kind", &self.kind),
+            ("event_type", &self.event_type),
             ("status", &self.status),
             ("order", &self.order),
             ("since", &self.since),
@@ -50,6 +52,7 @@ impl Filters {
         Ok(DeliveryFilter {
             group: self.group.clone(),
             kinds: Vec::from_iter((!self.kind.is_empty()).then(|| self.kind.clone())),
+            event_types: Vec::from_iter((!self.event_type.is_empty()).then(|| self.event_type.clone())),
             status: status.into(),
             order_id: self.order.clone(),
             created: Some(TimeRange {
@@ -100,6 +103,7 @@ pub async fn page(visitor: Visitor, Query(filters): Query<Filters>) -> Page {
         form.filters {
             label { "Group" input name="group" value=(filters.group) size="10"; }
             (widgets::select("Kind", "kind", &filters.kind, grpc::kinds()))
+            (widgets::select("Event type", "event_type", &filters.event_type, grpc::event_types()))
             (widgets::select("Status", "status", &filters.status, ["SUCCESS", "FAILED", "PENDING"]))
             label { "Waffo's order id" input name="order" value=(filters.order) size="18"; }
             label { "From, UTC" input type="datetime-local" name="since" value=(filters.since); }

@@ -7,7 +7,7 @@ use waffo_schemas::{Clearance, Decoded};
 
 use crate::clock;
 use crate::rules::identity;
-use crate::rules::lifecycle::{self, Annotations, Entity};
+use crate::rules::lifecycle::{self, Annotations, Entity, Statement};
 use crate::store::StoredEvent;
 
 /// What a reader is shown of each event.
@@ -59,7 +59,8 @@ pub fn unstored(account: &str, body: &[u8]) -> Event {
     let decoded = waffo_schemas::decode(body);
     let (_, id) = identity::read(account, body);
     let entity_key = identity::entity_key(account, &decoded.facts, id);
-    let counted = Entity::new(account, &entity_key, &decoded.facts, None).count(id, &decoded.facts, None, 0);
+    let statement = Statement { id, facts: &decoded.facts, is_answer: false, received_at: 0 };
+    let counted = Entity::new(account, &entity_key, &decoded.facts, None).count(statement, None);
     let lifecycle = Annotations { version: String::new(), ..counted };
     let kind = decoded.facts.kind_name().to_owned();
     Event { id: id.to_string(), account: account.to_owned(), kind, entity_key, ..typed(decoded, lifecycle) }

@@ -14,6 +14,15 @@ pub fn kinds() -> impl Iterator<Item = &'static str> {
     waffo_schemas::KINDS.iter().map(|kind| kind.name).chain([waffo_schemas::UNKNOWN_KIND])
 }
 
+/// Every name of Waffo's that a filter can give.
+pub fn event_types() -> impl Iterator<Item = &'static str> {
+    waffo_schemas::KINDS.iter().flat_map(|kind| kind.event_types).copied()
+}
+
+pub(super) fn listed_event_types(names: Vec<String>) -> Result<BTreeSet<String>, Status> {
+    among("event type", names, event_types().map(str::to_owned).collect(), &BTreeSet::new())
+}
+
 impl Call {
     /// The filter of a search, in which naming no account or kind means all that the token allows.
     pub(super) fn search_filter(&self, accounts: Vec<String>, kinds: Vec<String>) -> Result<Filter, Status> {

@@ -21,7 +21,7 @@ use waffo_proto::serving::event_service_server::EventServiceServer;
 
 pub use self::access::Call;
 pub use self::admin::MOST_RESENT;
-pub use self::filters::kinds;
+pub use self::filters::{event_types, kinds};
 pub use self::paging::LARGEST_PAGE;
 use crate::accounts::Accounts;
 use crate::delivery::dispatcher::Dispatcher;

@@ -49,6 +49,12 @@ pub fn registry(
         (vec![("account", account.clone()), ("kind", kind.clone())], time / SECOND)
     });
     family("last_event_timestamp_seconds", "When the last event was received", latest.collect());
+    // A later sample replaces an earlier one, so that what has no conflict shows as 0.
+    let none = statistics.latest.iter().map(|(account, kind, _)| (account, kind, 0));
+    let conflicts = none
+        .chain(statistics.conflicts.iter().map(|(account, kind, count)| (account, kind, *count)))
+        .map(|(account, kind, count)| (vec![("account", account.clone()), ("kind", kind.clone())], count));
+    family("conflicts", "Entities whose events contradict each other", conflicts.collect());
     let findings = statistics
         .findings
         .iter()

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use waffo_schemas::Clearance;
 
-/// No scope implies another.
+/// No scope implies another, except that `admin` may reconcile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Scope {
     /// Events, timelines, groups and the delivery log, without personal or secret values
@@ -17,13 +17,22 @@ pub enum Scope {
     Secrets,
     /// Resending deliveries
     Resend,
+    /// Listing what is in doubt, and handing in Waffo's answers
+    Reconcile,
     /// Groups, tokens, refusals, inquiries, erasure and the audit log
     Admin,
 }
 
 impl Scope {
-    pub const ALL: [Self; 6] =
-        [Self::Read, Self::Consume, Self::Personal, Self::Secrets, Self::Resend, Self::Admin];
+    pub const ALL: [Self; 7] = [
+        Self::Read,
+        Self::Consume,
+        Self::Personal,
+        Self::Secrets,
+        Self::Resend,
+        Self::Reconcile,
+        Self::Admin,
+    ];
 
     /// A stored format.
     pub fn name(self) -> &'static str {
@@ -33,6 +42,7 @@ impl Scope {
             Self::Personal => "personal",
             Self::Secrets => "secrets",
             Self::Resend => "resend",
+            Self::Reconcile => "reconcile",
             Self::Admin => "admin",
         }
     }
@@ -58,7 +68,11 @@ impl Grant {
     }
 
     pub fn has(&self, scope: Scope) -> bool {
-        self.scopes.contains(&scope)
+        self.scopes.contains(&scope) || (scope == Scope::Reconcile && self.has(Scope::Admin))
+    }
+
+    pub fn covers_kind(&self, kind: &str) -> bool {
+        self.kinds.is_empty() || self.kinds.contains(kind)
     }
 
     pub fn clearance(&self) -> Clearance {

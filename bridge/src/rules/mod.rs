@@ -7,4 +7,3 @@ pub mod identity;
 pub mod inquiry;
 pub mod lifecycle;
 pub mod names;
-pub mod version;

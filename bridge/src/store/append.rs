@@ -11,20 +11,20 @@ use super::error::Result;
 use super::event::{self, StoredEvent};
 use super::log_id::LogId;
 use super::sql::{Sql, params};
-use super::times;
+use super::{conflicts, times};
 use crate::accounts::{Signed, Verified};
 use crate::clock::Micros;
 use crate::random;
 use crate::rules::identity::{self, Digest};
-use crate::rules::lifecycle::Entity;
+use crate::rules::lifecycle::{Entity, Statement};
 
 /// Receipts kept for one event. A signed body can be replayed for ever, and must not fill the disk.
 const MOST_RECEIPTS: usize = 100;
 
 /// A body on its way into the log, with its digests worked out before it reaches the one writer.
 pub struct Arrival {
-    signed: Signed,
-    origin: Origin,
+    pub(super) signed: Signed,
+    pub(super) origin: Origin,
     pub(super) entity_key: String,
     parent_key: Option<String>,
 }
@@ -34,8 +34,11 @@ pub(super) enum Origin {
     Webhook,
     /// From the refusal log. If the log has it, Waffo's retry got in first, so it is not news.
     Readmission,
-    /// Waffo's answer to an inquiry. It is an event only if it moves something.
-    Inquiry,
+    /// Waffo's answer to an inquiry. It is an event only if the entity learns something from it.
+    Inquiry {
+        /// The revision at which it was found to say more than the entity's current event.
+        says_more_at: Option<u32>,
+    },
     /// The log has it as `unknown`, and the schemas now know its kind.
     Promotion,
 }
@@ -44,7 +47,7 @@ pub(super) enum Origin {
 pub struct Admission {
     pub id: Digest,
     pub seq: i64,
-    /// False for a repeat, and for an answer that moves nothing.
+    /// False for a repeat, and for an answer that adds nothing.
     pub is_new: bool,
 }
 
@@ -57,10 +60,6 @@ impl From<Verified> for Arrival {
 impl Arrival {
     pub fn readmitted(verified: Verified) -> Self {
         Self::new(verified.into_parts(), Origin::Readmission)
-    }
-
-    pub fn answer(verified: Verified) -> Self {
-        Self::new(verified.into_parts(), Origin::Inquiry)
     }
 
     pub(super) fn new(signed: Signed, origin: Origin) -> Self {
@@ -88,6 +87,8 @@ struct Batch<'a> {
     /// The latest event of each entity and content.
     seen: HashMap<(&'a str, Digest), Admission>,
     events: Vec<StoredEvent>,
+    /// The indexes of the events that began or ended a conflict.
+    conflict_changes: Vec<usize>,
     repeats: Vec<i64>,
 }
 
@@ -129,6 +130,7 @@ impl<'a> Batch<'a> {
             changed: BTreeSet::new(),
             seen,
             events: Vec::new(),
+            conflict_changes: Vec::new(),
             repeats: Vec::new(),
         })
     }
@@ -137,10 +139,11 @@ impl<'a> Batch<'a> {
         let Arrival { signed: Signed { account, facts, body, signature, content }, entity_key, .. } = arrival;
         let parent = arrival.parent_key.as_deref().and_then(|key| self.entities.get(key));
         let parent = parent.map(|parent| parent.state.clone());
-        let by_inquiry = arrival.origin == Origin::Inquiry;
-        if by_inquiry {
-            let held = self.entities.get(entity_key.as_str()).map(|entity| entity.state.clone());
-            if facts.entity_id.is_none() || !held.unwrap_or_default().is_moved_by(facts) {
+        let by_inquiry = matches!(arrival.origin, Origin::Inquiry { .. });
+        if let Origin::Inquiry { says_more_at } = arrival.origin {
+            let held =
+                self.entities.get(entity_key.as_str()).map(|entity| entity.state.clone()).unwrap_or_default();
+            if !held.learns_from(facts, says_more_at == Some(held.revision)) {
                 return Admission { id: *content, seq: self.last.seq, is_new: false };
             }
         }
@@ -153,7 +156,7 @@ impl<'a> Batch<'a> {
 
         let earlier = self.seen.get(&(entity_key.as_str(), *content)).copied();
         let id = match (arrival.origin, earlier) {
-            (Origin::Inquiry, _) => identity::answer(*content, entity.state.revision),
+            (Origin::Inquiry { .. }, _) => identity::answer(*content, entity.state.revision),
             (Origin::Webhook | Origin::Readmission, None) => *content,
             (Origin::Webhook, Some(earlier)) => match entity.state.recurrence(facts, *content, earlier.id) {
                 Some(id) => id,
@@ -166,7 +169,12 @@ impl<'a> Batch<'a> {
             (Origin::Promotion | Origin::Readmission, Some(earlier)) => return earlier,
         };
 
-        let mut lifecycle = entity.state.count(id, facts, parent.as_ref(), self.now);
+        let was_in_conflict = facts.kind.is_some_and(|kind| entity.state.is_in_conflict(kind));
+        let statement = Statement { id, facts, is_answer: by_inquiry, received_at: self.now };
+        let mut lifecycle = entity.state.count(statement, parent.as_ref());
+        if lifecycle.conflict != was_in_conflict {
+            self.conflict_changes.push(self.events.len());
+        }
         lifecycle.maybe_repeat = earlier.is_some() && !by_inquiry;
         self.changed.insert(entity_key);
         self.last.seq = seq;
@@ -206,6 +214,7 @@ impl<'a> Batch<'a> {
             "INSERT INTO versions (seq, version) VALUES ROWS",
             self.events.iter().map(|event| params![event.cursor.seq, &event.lifecycle.version]),
         )?;
+        self.conflict_changes.iter().try_for_each(|index| conflicts::record(sql, &self.events[*index]))?;
         entities::save(sql, self.changed.iter().filter_map(|key| self.entities.get(key)))?;
         sql.execute_each(
             "INSERT INTO repeats SELECT $1, $2 WHERE (SELECT COUNT(*) FROM repeats WHERE seq = $1) < $3",

@@ -7,8 +7,7 @@ use super::error::Result;
 use super::sql::{Params, Row, params};
 use crate::clock::Micros;
 use crate::rules::identity::Digest;
-use crate::rules::lifecycle::Annotations;
-use crate::rules::version;
+use crate::rules::lifecycle::{Annotations, version};
 
 #[derive(Clone, Debug)]
 pub struct StoredEvent {

@@ -15,7 +15,7 @@ use super::error::Result;
 use super::log::{self, EVENTS_PER_THREAD, Filter};
 use super::lookups::{self, Lookup};
 use super::settings::Setting;
-use super::sql::Sql;
+use super::sql::{Sql, params};
 use super::{Store, StoredEvent, schema_sets};
 
 /// Bounds the memory of one batch, and how long it keeps the writer from intake.
@@ -32,6 +32,7 @@ struct Batch {
     after: i64,
     through: Cursor,
     lookups: BTreeSet<Lookup>,
+    event_types: Vec<(i64, &'static str)>,
     drift: Tally,
 }
 
@@ -64,12 +65,14 @@ impl Store {
     }
 }
 
-/// An event's look-ups, and the findings that count as drift.
-fn inspect(event: &StoredEvent) -> (Vec<Lookup>, Vec<Finding>) {
+/// An event's look-ups, its name if the schemas list it, and the findings that count as drift.
+fn inspect(event: &StoredEvent) -> (Vec<Lookup>, Option<&'static str>, Vec<Finding>) {
     let (facts, findings) = waffo_schemas::inspect(&event.body);
     // An `unknown` event that was appended again is counted there. An erased one lacks fields by our doing.
     let counts = facts.kind_name() == event.kind && !event.erased;
-    (lookups::derive(event, &facts).collect(), if counts { findings } else { Vec::new() })
+    let name =
+        facts.kind.and_then(|kind| kind.event_types.iter().copied().find(|name| *name == facts.event_type));
+    (lookups::derive(event, &facts).collect(), name, if counts { findings } else { Vec::new() })
 }
 
 impl Batch {
@@ -82,6 +85,7 @@ impl Batch {
             after,
             through: Cursor::at(sql, after)?,
             lookups: BTreeSet::new(),
+            event_types: Vec::new(),
             drift: Tally::start(sql)?,
         };
         for _ in 0..16 {
@@ -89,8 +93,9 @@ impl Batch {
             batch.through = page.through;
             let inspected: Vec<_> =
                 page.events.par_iter().with_min_len(EVENTS_PER_THREAD).map(inspect).collect();
-            for (event, (lookups, findings)) in page.events.iter().zip(inspected) {
+            for (event, (lookups, name, findings)) in page.events.iter().zip(inspected) {
                 batch.lookups.extend(lookups);
+                batch.event_types.extend(name.map(|name| (event.cursor.seq, name)));
                 batch.drift.count(event, &findings);
             }
             if page.reached_head || batch.lookups.len() >= LOOKUPS_PER_BATCH {
@@ -107,6 +112,10 @@ impl Batch {
         }
         self.through.check(sql)?;
         lookups::record(sql, self.after, self.through.seq, &self.lookups)?;
+        sql.execute_in_bulk(
+            "INSERT INTO event_types (seq, event_type) VALUES ROWS ON CONFLICT DO NOTHING",
+            self.event_types.iter().map(|(seq, name)| params![*seq, *name]),
+        )?;
         self.drift.record(sql)?;
         if Setting::IndexedWith.get(sql)? != schema_sets::fingerprint() {
             // In a rolling upgrade, this has the next replica that starts rebuild it all.

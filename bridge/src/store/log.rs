@@ -112,6 +112,14 @@ pub fn load_page(sql: &mut Sql, seqs: &[i64]) -> Result<Vec<StoredEvent>> {
     rows.into_iter().map(|row| StoredEvent::from_row(log, row)).collect()
 }
 
+/// The event that set an entity's state.
+pub(super) fn current_event(sql: &mut Sql, entity: i64) -> Result<Option<StoredEvent>> {
+    let history: Vec<(i64, bool)> =
+        sql.all("SELECT seq, flags & $2 FROM events WHERE entity = $1", params![entity, event::STALE])?;
+    let seq = history.into_iter().filter(|(_, stale)| !stale).map(|(seq, _)| seq).max();
+    Ok(load_page(sql, seq.as_slice())?.pop())
+}
+
 /// The next page of events that were stored with no kind. Empty at the end.
 pub(super) fn unknown_after(sql: &mut Sql, after: i64) -> Result<Vec<StoredEvent>> {
     let seqs = sql.all(

@@ -3,9 +3,11 @@
 //! [`Store`] owns the connections. The logic lives in the modules beside it, as functions of a
 //! [`Sql`] connection that callers hand to [`Store::read`] or [`Store::write`].
 
+mod answers;
 mod append;
 pub mod audit;
 pub mod backup;
+mod conflicts;
 pub mod cursor;
 mod database;
 pub mod drift;

@@ -8,8 +8,8 @@ use waffo_schemas::{Facts, IdType, Kind};
 use super::entities::{self, StoredEntity};
 use super::error::Result;
 use super::sql::{Sql, params};
-use super::{StoredEvent, event, log, times};
-use crate::clock::{self, DAY, Micros};
+use super::{StoredEvent, log, times};
+use crate::clock::{DAY, Micros};
 use crate::rules::identity;
 use crate::rules::inquiry::{INQUIRIES, Inquiry};
 use crate::rules::lifecycle::Entity;
@@ -36,14 +36,6 @@ pub struct Question {
     pub known: BTreeMap<String, String>,
 }
 
-/// An entity's events that say most about it.
-struct Witnesses {
-    /// The one that set its state.
-    current: StoredEvent,
-    /// Whatever the order of arrival, the longest body lists the most periods.
-    longest: i64,
-}
-
 impl Survey {
     /// Examines the next entities after the key `after`, and returns the last key if more may follow.
     pub fn page(&self, sql: &mut Sql, after: &str) -> Result<(Vec<Question>, Option<String>)> {
@@ -65,14 +57,18 @@ impl Survey {
         let mut questions = about_absent(sql, named.into_iter().collect(), "named by another event")?;
 
         let has_periods = !kind.period_statuses.is_empty();
-        if !(state.is_open(kind) || has_status(state, &inquiry.reversible) || has_periods) {
+        if !(state.is_open(kind)
+            || state.is_in_conflict(kind)
+            || has_status(state, &inquiry.reversible)
+            || has_periods)
+        {
             return Ok(questions);
         }
-        let Some(Witnesses { current, longest }) = witnesses(sql, entity)? else { return Ok(questions) };
+        let Some(current) = log::current_event(sql, entity.first_seq)? else { return Ok(questions) };
         let facts = waffo_schemas::facts(&current.body);
         if has_periods {
             let mut orders = self.orders_named(kind, &facts);
-            if longest != current.cursor.seq {
+            if let Some(longest) = longest_event(sql, entity)?.filter(|seq| *seq != current.cursor.seq) {
                 for event in log::load_page(sql, &[longest])? {
                     orders.extend(self.orders_named(kind, &waffo_schemas::facts(&event.body)));
                 }
@@ -101,13 +97,20 @@ impl Survey {
             serde_json::from_str(&encoding_rs::UTF_8.decode(&current.body).0).unwrap_or_default();
         let text = |pointer: &str| body.pointer(pointer).and_then(Value::as_str);
         let is_past = |time: Micros| time <= self.now - self.patience;
-        let next_due = inquiry.next_due.as_deref().and_then(text).and_then(clock::parse_rfc3339);
+        let next_due = inquiry
+            .next_due
+            .as_deref()
+            .and_then(text)
+            .and_then(waffo_schemas::parse_time)
+            .map(|time| time.timestamp_micros());
         let (open, steady) = (state.is_open(kind), has_status(state, &inquiry.steady));
         let reversible = has_status(state, &inquiry.reversible);
         let is_misdated = current.received_at > self.now + times::JITTER;
         let reasons = [
+            (state.is_in_conflict(kind), "in conflict"),
             (reversible && current.received_at > self.now - REVERSIBLE_FOR, "may have been reversed"),
             (open && steady && next_due.is_some_and(is_past), "renewal overdue"),
+            (open && steady && state.has_unpaid_period(), "may have been repaid"),
             (open && (self.all_open || (kind.recurring && !steady)), "still open"),
             (open && !steady && (is_past(current.received_at) || is_misdated), "open too long"),
         ];
@@ -125,15 +128,11 @@ fn has_status(state: &Entity, among: &[String]) -> bool {
     state.status().is_some_and(|status| among.iter().any(|listed| listed == status))
 }
 
-fn witnesses(sql: &mut Sql, entity: &StoredEntity) -> Result<Option<Witnesses>> {
-    let history: Vec<(i64, i64, bool)> = sql.all(
-        "SELECT seq, size, flags & $2 FROM events WHERE entity = $1",
-        params![entity.first_seq, event::STALE],
-    )?;
-    let current = history.iter().filter(|(_, _, stale)| !stale).map(|(seq, ..)| *seq).max();
-    let longest = history.iter().map(|(seq, size, _)| (*size, *seq)).max();
-    let current = log::load_page(sql, current.as_slice())?.pop();
-    Ok(current.zip(longest).map(|(current, (_, longest))| Witnesses { current, longest }))
+/// Whatever the order of arrival, the longest body lists the most periods.
+fn longest_event(sql: &mut Sql, entity: &StoredEntity) -> Result<Option<i64>> {
+    let sizes: Vec<(i64, i64)> =
+        sql.all("SELECT size, seq FROM events WHERE entity = $1", params![entity.first_seq])?;
+    Ok(sizes.into_iter().max().map(|(_, seq)| seq))
 }
 
 /// A question about each of `keys` that the log lacks.

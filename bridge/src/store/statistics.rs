@@ -5,7 +5,7 @@ use super::error::Result;
 use super::groups::{Group, Standing};
 use super::log::{self, Filter};
 use super::sql::{Sql, params};
-use super::times;
+use super::{conflicts, times};
 use crate::clock::Micros;
 
 pub struct Statistics {
@@ -17,6 +17,8 @@ pub struct Statistics {
     pub latest: Vec<(String, String, Micros)>,
     /// Kind, finding, and how often it was found.
     pub findings: Vec<(String, String, i64)>,
+    /// Account, kind, and how many of those entities are in conflict.
+    pub conflicts: Vec<(String, String, i64)>,
     pub groups: Vec<(Group, Standing)>,
 }
 
@@ -40,6 +42,7 @@ pub fn gather(sql: &mut Sql, now: Micros) -> Result<Statistics> {
         bytes: sql.size()?,
         accounts,
         latest,
+        conflicts: conflicts::count(sql)?,
         findings: sql.all(
             "SELECT kind, finding, CAST(SUM(events) AS BIGINT) FROM drift GROUP BY kind, finding",
             vec![],

@@ -25,10 +25,12 @@ CREATE TABLE IF NOT EXISTS tasks (key TEXT PRIMARY KEY, version TEXT, status TEX
 CREATE TABLE IF NOT EXISTS disputes (
     key TEXT PRIMARY KEY, version TEXT, lost TEXT, currency TEXT, fee TEXT, fee_currency TEXT
 );
+CREATE TABLE IF NOT EXISTS conflicts (key TEXT PRIMARY KEY, is_open INTEGER, noted_at INTEGER);
 """
 
 OPEN, UNPAID, PAID = range(3)
 PERIOD_TIERS = {payloads.PERIOD_STATUS_ORDER_CLOSE: UNPAID, payloads.PERIOD_STATUS_PAY_SUCCESS: PAID}
+ORDER_PAID = payloads.PERIOD_ORDER_STATUS_PAY_SUCCESS
 
 WAITING = {"UNDER_REVIEW", "ESCALATE_TO_2ND_CYCLE"}
 KEPT = {"CASE_WON", "CANCELED", "SETTLED"}
@@ -48,6 +50,7 @@ def handle(delivery: Delivery) -> None:
                 return
         db.execute("REPLACE INTO handled VALUES (?, ?, ?)", [event.id, event.cursor, HANDLER_VERSION])
         RECIPES[event.kind](db, event)
+        note_conflict(db, event)
 
 
 def save(db: sqlite3.Connection, table: str, event: Event, *values: object) -> None:
@@ -70,6 +73,8 @@ def on_subscription(db: sqlite3.Connection, event: Event) -> None:
     save(db, "subscriptions", event, event.current_status)
     for period in event.changed_periods:
         key, tier = f"{event.entity_key}/{period.period}", PERIOD_TIERS.get(period.order_status, OPEN)
+        if any(repayment.order_status == ORDER_PAID for repayment in period.repayment_details):
+            tier = PAID
         held = db.execute("SELECT tier FROM periods WHERE key = ?", [key]).fetchone()
         if held is None or tier >= held[0]:
             db.execute("REPLACE INTO periods VALUES (?, ?, ?)", [key, tier, period.acquiring_order_id])
@@ -86,15 +91,23 @@ def on_payout(db: sqlite3.Connection, event: Event) -> None:
 
 def on_chargeback(db: sqlite3.Connection, event: Event) -> None:
     case, status = event.chargeback, event.current_status
-    held = db.execute("SELECT status FROM tasks WHERE key = ?", [event.entity_key]).fetchone()
-    was_closed = held is not None and held[0] in KEPT | LOST
-    if event.stale or (event.maybe_repeat and (status in WAITING or was_closed)):
+    if event.stale or (event.maybe_repeat and status in WAITING):
         return
     due = case.expiry_date_time.ToJsonString() if case.HasField("expiry_date_time") else None
     save(db, "tasks", event, status, status not in WAITING | KEPT | LOST, due)
     if status in KEPT | LOST:
         lost = case.amount if status in LOST else "0"
         save(db, "disputes", event, lost, case.currency, case.fee_amount, case.fee_currency)
+
+
+def note_conflict(db: sqlite3.Connection, event: Event) -> None:
+    """Goes by the time of receipt, since a conflict can begin or end with no change of state."""
+    row = [event.entity_key, event.conflict, event.receive_time.ToMicroseconds()]
+    db.execute(
+        """INSERT INTO conflicts VALUES (?1, ?2, ?3)
+           ON CONFLICT (key) DO UPDATE SET is_open = ?2, noted_at = ?3 WHERE noted_at <= ?3""",
+        row,
+    )
 
 
 RECIPES = {

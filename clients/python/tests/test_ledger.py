@@ -81,6 +81,29 @@ def test_a_repeat_opens_a_task_but_never_closes_one(shop):
         assert rows("SELECT is_open FROM tasks") == [(is_open,)]
 
 
+def test_a_repaid_period_is_chased_no_longer(play):
+    _, started, _, failed = story("failed-renewal")
+    first, second = failed["result"]["paymentDetails"]
+    repayments = [{"acquiringOrderId": "A9", "orderStatus": "PAY_SUCCESS"}]
+    repaid = changed(failed, paymentDetails=[first, {**second, "repaymentDetails": repayments}])
+    play(started, failed, repaid)
+    assert rows("SELECT tier FROM periods ORDER BY key") == [(PAID,), (PAID,)]
+
+
+def test_a_case_that_was_won_opens_a_task_in_its_second_round(play):
+    won = changed(story("chargeback-reopens")[-1], lifeCycle="FIRST_CYCLE")
+    again = changed(won, lifeCycle="SECOND_CYCLE", chargebackStatus="SECOND_CYCLE_RESPONSE_REQUIRED")
+    play(won, changed(again, expiryDateTime="2026-06-01T08:00:00.000+0800"))
+    assert rows("SELECT is_open, due FROM tasks") == [(1, "2026-06-01T00:00:00Z")]
+    assert rows("SELECT is_open FROM conflicts") == [(0,)]
+
+
+def test_a_status_that_follows_an_outcome_is_listed_for_a_person(play):
+    _, paid = story("wallet-payment")
+    play(paid, changed(paid, orderStatus="PAY_REVERSED", orderUpdatedAt="2027-01-01T00:00:00.000Z"))
+    assert rows("SELECT is_open FROM conflicts") == [(1,)]
+
+
 def test_the_manual_quotes_the_example():
     quoted = re.findall(r"```python\n(.*?)```", (ROOT / "docs/consumers.md").read_text(), re.DOTALL)
     assert quoted

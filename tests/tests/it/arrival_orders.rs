@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use waffo_bridge::rules::identity;
-use waffo_bridge::rules::lifecycle::{Annotations, Entity};
+use waffo_bridge::rules::lifecycle::{Annotations, Entity, Statement};
 use waffo_tests::Body;
 
 use crate::fixtures::{at, chargeback, notification, payment, refund, subscription};
@@ -22,7 +22,9 @@ fn every_order(history: &[Body]) -> Vec<(Vec<usize>, Vec<Annotations>)> {
     let (facts, ids): (Vec<_>, Vec<_>) = bodies.iter().map(|body| identity::read("test", body)).unzip();
     let count = |order: Vec<usize>| {
         let mut entity = Entity::new("test", "key", &facts[order[0]], None);
-        let events = order.iter().map(|&n| entity.count(ids[n], &facts[n], None, 0)).collect();
+        let statement =
+            |n: usize| Statement { id: ids[n], facts: &facts[n], is_answer: false, received_at: 0 };
+        let events = order.iter().map(|&n| entity.count(statement(n), None)).collect();
         (order, events)
     };
     permutations(bodies.len()).into_iter().map(count).collect()
@@ -68,7 +70,12 @@ fn a_payment() {
     let then = |rest: &[Body]| [&open[..], rest].concat();
     assert_always_ends(&open, "CAPTURE_IN_PROGRESS", false);
     assert_always_ends(&then(&[state("PAY_IN_PROGRESS", 3)]), "PAY_IN_PROGRESS", false);
-    assert_always_ends(&then(&[state("ORDER_CLOSE", 1)]), "ORDER_CLOSE", false);
+    assert_always_ends(&then(&[state("ORDER_CLOSE", 2)]), "ORDER_CLOSE", false);
+    assert_always_ends(&then(&[state("ORDER_CLOSE", 1)]), "ORDER_CLOSE", true);
+    assert_always_ends(&[state("PAY_SUCCESS", 2), state("PAY_REVERSED", 4)], "PAY_SUCCESS", true);
+    assert_always_ends(&[state("PAY_SUCCESS", 2), state("ON_HOLD", 1)], "PAY_SUCCESS", false);
+    let rebuilt_later = [state("PAY_SUCCESS", 2), state("PAY_IN_PROGRESS", 4), state("PAY_SUCCESS", 6)];
+    assert_always_ends(&rebuilt_later, "PAY_SUCCESS", true);
     assert_always_ends(&then(&[state("PAY_SUCCESS", 2), state("ORDER_CLOSE", 9)]), "PAY_SUCCESS", true);
 }
 
@@ -106,7 +113,8 @@ fn a_subscription() {
         state("ACTIVE", 30),
     ];
     assert_always_ends(&active, "ACTIVE", false);
-    assert_always_ends(&[&active[..], &[state("USER_CANCELLED", 20)]].concat(), "USER_CANCELLED", false);
+    assert_always_ends(&[&active[..], &[state("USER_CANCELLED", 30)]].concat(), "USER_CANCELLED", false);
+    assert_always_ends(&[&active[..], &[state("USER_CANCELLED", 20)]].concat(), "USER_CANCELLED", true);
 }
 
 #[test]
@@ -139,9 +147,49 @@ fn a_payout() {
 #[test]
 fn a_chargeback_that_is_decided() {
     let state = |status| chargeback("C1", "A1", status);
-    let history = ["ACTION_REQUIRED", "UNDER_REVIEW", "ESCALATE_TO_2ND_CYCLE", "CASE_WON"];
+    let history = ["ACTION_REQUIRED", "UNDER_REVIEW", "EVIDENCE_REQUIRED", "CASE_WON"];
     assert_always_ends(&history.map(state), "CASE_WON", false);
     assert_always_ends(&["UNDER_REVIEW", "CASE_WON", "CASE_LOST"].map(state), "CASE_LOST", true);
+}
+
+#[test]
+fn a_chargeback_with_two_rounds() {
+    const RESPOND: &str = "SECOND_CYCLE_RESPONSE_REQUIRED";
+    let of_no_round = |status| chargeback("C1", "A1", status);
+    let first = |status| of_no_round(status).set("/result/lifeCycle", "FIRST_CYCLE");
+    let second = |status| of_no_round(status).set("/result/lifeCycle", "SECOND_CYCLE");
+    let won = [first("ACTION_REQUIRED"), of_no_round("UNDER_REVIEW"), first("CASE_WON")];
+    let then = |rest: &[Body]| [&won[..], rest].concat();
+    assert_always_ends(&then(&[second(RESPOND)]), RESPOND, false);
+    assert_always_ends(&then(&[of_no_round(RESPOND)]), RESPOND, false);
+    assert_always_ends(&then(&[second("ACTION_REQUIRED")]), "ACTION_REQUIRED", false);
+    assert_always_ends(&then(&[second(RESPOND), second("CASE_LOST")]), "CASE_LOST", false);
+    assert_always_ends(&then(&[first("CASE_LOST"), second("CASE_WON")]), "CASE_WON", true);
+    assert_always_ends(&[second(RESPOND), of_no_round("CASE_LOST")], RESPOND, true);
+    assert_always_ends(&[second(RESPOND), of_no_round("CASE_LOST"), second("CASE_WON")], "CASE_WON", false);
+}
+
+/// Where there is no update time, two open statuses of one round go by arrival, so a history has one for each.
+#[test]
+fn random_histories_end_the_same_in_every_order() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..150 {
+        let mut dated = || {
+            let statuses =
+                ["PAY_IN_PROGRESS", "AUTHORIZATION_REQUIRED", "ON_HOLD", "ORDER_CLOSE", "PAY_SUCCESS"];
+            payment("A1", random.choice(statuses).unwrap(), random.u32(..4))
+        };
+        let dated = [(); 4].map(|()| dated());
+        let mut case = || {
+            let status = random.choice(["ACTION_REQUIRED", "CASE_WON", "CASE_LOST"]).unwrap();
+            let round = random.choice(["", "FIRST_CYCLE", "SECOND_CYCLE"]).unwrap();
+            chargeback("C1", "A1", status).set("/result/lifeCycle", round)
+        };
+        for history in [dated, [(); 4].map(|()| case())] {
+            let end = every_order(&history).remove(0).1.pop().unwrap();
+            assert_always_ends(&history, &end.current_status, end.conflict);
+        }
+    }
 }
 
 #[test]

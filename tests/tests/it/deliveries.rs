@@ -142,3 +142,29 @@ async fn the_failures_of_a_time_range_are_resent_fifty_to_a_request() {
         assert_eq!(resend(&bridge, malformed).await.unwrap_err().code(), Code::InvalidArgument);
     }
 }
+
+#[tokio::test]
+async fn the_event_type_tells_apart_what_shares_a_kind() {
+    const PERIOD: &str = "SUBSCRIPTION_PERIOD_CHANGED_NOTIFICATION";
+    let renewed = subscription("S2", "ACTIVE", 0).set("/eventType", PERIOD);
+    let bridge = bridge_with([subscription("S1", "ACTIVE", 0), renewed, paid("A1")]).await;
+    bridge.create_group("shop", &[], HOUR).await;
+    let mut member = bridge.join(waffo_tests::joining("shop")).await;
+    member.take(3).await.iter().for_each(|delivery| member.nack(delivery, "down"));
+    member.leave().await;
+    for (names, expected) in [
+        (&[PERIOD][..], &["S2"][..]),
+        (&["SUBSCRIPTION_STATUS_NOTIFICATION", "PAYMENT_NOTIFICATION"], &["A1", "S1"]),
+    ] {
+        let event_types = names.iter().map(ToString::to_string).collect();
+        let rows = bridge.deliveries(DeliveryFilter { event_types, ..Default::default() }, 1).await;
+        assert_eq!(Vec::from_iter(rows.iter().map(|row| &row.order_id)), expected);
+    }
+    let resend =
+        waffo_tests::run(&mut bridge.cli(&["resend", "--failed", "--yes", "--event-type", PERIOD])).await;
+    assert_eq!(resend.success(), "Resent 1 delivery.");
+    let misspelt = waffo_tests::run(&mut bridge.cli(&["deliveries", "--event-type", "PAYMENT"])).await;
+    misspelt.assert_error(&["no event type", "PAYMENT_NOTIFICATION"]);
+    let page = bridge.get(bridge.admin_addr, &format!("/deliveries?event_type={PERIOD}")).await.body;
+    assert!(page.contains("shop:2") && !page.contains("shop:1"), "{page}");
+}

@@ -102,6 +102,60 @@ async fn a_chargeback_status_can_recur_until_the_case_is_final() {
 }
 
 #[tokio::test]
+async fn a_second_round_reopens_a_case_and_the_first_rounds_repeats_are_dropped() {
+    let case = |round, status| chargeback("C1", "A1", status).set("/result/lifeCycle", round);
+    let first = ["ACTION_REQUIRED", "CASE_WON"].map(|status| case("FIRST_CYCLE", status));
+    let [respond, lost] =
+        ["SECOND_CYCLE_RESPONSE_REQUIRED", "CASE_LOST"].map(|status| case("SECOND_CYCLE", status));
+    let events = events_of([&first[..], &[respond], &first, &[lost]].concat()).await;
+    assert_eq!(
+        summaries(&events),
+        [
+            "1 ACTION_REQUIRED changed",
+            "2 CASE_WON changed",
+            "3 SECOND_CYCLE_RESPONSE_REQUIRED changed",
+            "4 CASE_LOST changed"
+        ]
+    );
+    assert!(events.is_sorted_by(|a, b| a.version < b.version));
+}
+
+#[tokio::test]
+async fn an_unknown_status_is_a_conflict_only_once_an_undated_entity_is_closed() {
+    let events =
+        events_of(["IN_MEDIATION", "CASE_WON", "REOPENED"].map(|status| chargeback("C1", "A1", status)))
+            .await;
+    assert_eq!(
+        summaries(&events),
+        ["1 IN_MEDIATION changed", "2 CASE_WON changed", "3 CASE_WON stale conflict"]
+    );
+}
+
+#[tokio::test]
+async fn each_new_or_moved_top_up_or_repayment_announces_its_period_once() {
+    let with = |own: &str, repayment: Option<&str>, top_up: Option<&str>| {
+        let orders = |id, status: Option<&str>| {
+            Vec::from_iter(status.map(|status| json!({"acquiringOrderId": id, "orderStatus": status})))
+        };
+        let period = json!({"period": "2", "orderStatus": own,
+            "repaymentDetails": orders("A23", repayment), "topupDetails": orders("A24", top_up)});
+        subscription("S1", "ACTIVE", 0).set("/result/paymentDetails", json!([period]))
+    };
+    let (closed, pending, paid) = ("ORDER_CLOSE", Some("PAY_IN_PROGRESS"), Some("PAY_SUCCESS"));
+    let events = events_of([
+        with(closed, None, None),
+        with(closed, pending, None),
+        with(closed, paid, None),
+        with(closed, paid, paid),
+        // Late, and then a period that catches up with its repayment.
+        with(closed, pending, pending),
+        with("PAY_SUCCESS", paid, paid),
+    ])
+    .await;
+    assert_eq!(announced(&events), [vec![2], vec![2], vec![2], vec![2], vec![], vec![]]);
+}
+
+#[tokio::test]
 async fn a_reversal_is_the_status_of_a_payout_and_no_conflict() {
     let events = events_of(["payout-reversed", "payout"].map(Body::example)).await;
     assert_eq!(summaries(&events), ["1 FULL_REVERSED changed", "2 FULL_REVERSED stale"]);

@@ -24,6 +24,7 @@ mod groups;
 mod grpc_services;
 mod hints;
 mod independent_software;
+mod inquiry_answers;
 mod keys;
 mod lifecycle;
 mod lost_store;

@@ -6,7 +6,7 @@ use waffo_proto::bridge::v1::*;
 use crate::clock::to_timestamp;
 use crate::delivery::present::{self, View};
 use crate::grpc::status::{invalid, not_found};
-use crate::grpc::{Call, paging, requests};
+use crate::grpc::{Call, filters, paging, requests};
 use crate::rules::attempts::{Failure, Outcome, State};
 use crate::rules::batch;
 use crate::rules::identity;
@@ -61,7 +61,12 @@ pub async fn query(call: &Call, filter: DeliveryFilter) -> Result<Query, Status>
             return Err(Error::NoSuchGroup(name.chars().take(64).collect()).into());
         }
     }
+    let event_types = filters::listed_event_types(filter.event_types)?;
+    if !event_types.is_empty() {
+        call.store.catch_up().await?;
+    }
     Ok(Query {
+        event_types,
         groups,
         kinds: call.search_filter(Vec::new(), filter.kinds)?.kinds,
         selection,

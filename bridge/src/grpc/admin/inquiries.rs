@@ -11,8 +11,8 @@ use crate::clock::HOUR;
 use crate::grpc::status::{internal, invalid, status};
 use crate::grpc::{Call, requests};
 use crate::rules::inquiry::{Answer, INQUIRIES};
+use crate::store::Sql;
 use crate::store::overdue::Survey;
-use crate::store::{Arrival, Sql};
 
 pub async fn list_questions(
     call: &Call,
@@ -25,7 +25,8 @@ pub async fn list_questions(
         Survey { account: name, now: sql.now(), patience, all_open }.page(sql, &request.page_token)
     };
     let (questions, last) = call.store.read(survey).await?;
-    let questions = questions.into_iter().map(|question| Question {
+    let allowed = questions.into_iter().filter(|question| call.grant.covers_kind(question.kind));
+    let questions = allowed.map(|question| Question {
         kind: question.kind.to_owned(),
         id: question.id,
         reason: question.reason.to_owned(),
@@ -43,6 +44,7 @@ pub async fn admit_answer(call: &Call, request: AdmitAnswerRequest) -> Result<Ad
     let account = account(call, &request.account)?;
     let inquiry =
         INQUIRIES.get(request.kind.as_str()).ok_or_else(|| invalid("Waffo has no inquiry for that kind"))?;
+    call.search_filter(Vec::new(), vec![request.kind.clone()])?;
     let verify = move || {
         account.verify_answer(&request.body, &request.signature, |text| {
             let answer = Answer::parse(text).filter(|answer| answer.code() == Answer::SUCCESS);
@@ -59,14 +61,14 @@ pub async fn admit_answer(call: &Call, request: AdmitAnswerRequest) -> Result<Ad
     })?;
 
     let entities = verified.len() as u32;
-    let admissions =
-        try_join_all(verified.into_iter().map(|entity| call.store.append(Arrival::answer(entity)))).await?;
+    let admissions = try_join_all(verified.into_iter().map(|entity| call.store.admit_answer(entity))).await?;
     let event_ids =
         admissions.iter().filter(|admission| admission.is_new).map(|admission| admission.id.to_string());
     Ok(AdmitAnswerResponse { event_ids: event_ids.collect(), entities })
 }
 
 fn account(call: &Call, name: &str) -> Result<Arc<Account>, Status> {
+    call.outside_groups()?;
     let named = call.consumer_filter(Vec::from_iter(requests::text(name)), Vec::new())?.accounts;
     named
         .first()

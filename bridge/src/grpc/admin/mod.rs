@@ -52,8 +52,8 @@ calls! {
     Admin refusals::readmit(ReadmitRequest) -> ReadmitResponse;
     Admin erase::erase(EraseRequest) -> EraseResponse;
 
-    Admin inquiries::list_questions(ListQuestionsRequest) -> ListQuestionsResponse;
-    Admin inquiries::admit_answer(AdmitAnswerRequest) -> AdmitAnswerResponse;
+    Reconcile inquiries::list_questions(ListQuestionsRequest) -> ListQuestionsResponse;
+    Reconcile inquiries::admit_answer(AdmitAnswerRequest) -> AdmitAnswerResponse;
 
     Admin tokens::create_token(CreateTokenRequest) -> CreateTokenResponse;
     Admin tokens::list_tokens(ListTokensRequest) -> ListTokensResponse;

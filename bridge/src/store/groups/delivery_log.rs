@@ -5,6 +5,8 @@ use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
+use waffo_schemas::Kind;
+
 use super::Group;
 use super::queue::{self, COLUMNS, Queued};
 use crate::clock::Micros;
@@ -64,6 +66,8 @@ pub struct Query {
     pub groups: Vec<Group>,
     /// Empty allows all.
     pub kinds: BTreeSet<String>,
+    /// Empty allows all. Any other needs [`Store::catch_up`](crate::store::Store::catch_up) first.
+    pub event_types: BTreeSet<String>,
     pub selection: Selection,
     pub order_id: Option<String>,
     pub created: Range<Micros>,
@@ -135,7 +139,12 @@ impl Query {
     /// So a page costs the same however rare its rows are.
     fn branches(&self, sql: &mut Sql) -> Result<Vec<(i64, Conditions<'_>)>> {
         let seqs = times::seqs_received(sql, &self.created)?;
-        let kinds = Filter { kinds: self.kinds.clone(), ..Filter::default() }.with_kinds_named(sql)?.kinds;
+        let mut kinds =
+            Filter { kinds: self.kinds.clone(), ..Filter::default() }.with_kinds_named(sql)?.kinds;
+        if !self.event_types.is_empty() {
+            let named = Vec::from_iter(self.event_types.iter().filter_map(|name| Kind::of_event_type(name)));
+            kinds.retain(|kind| named.iter().any(|named| named.name == kind));
+        }
         let mut branches = Vec::new();
         for group in &self.groups {
             let mut conditions = Conditions::default();
@@ -143,6 +152,10 @@ impl Query {
             if self.selection == Selection::Resendable {
                 conditions.require("(state = 3 OR (state IN (1, 2) AND due_at <> 0))");
             }
+            conditions.any_of(
+                "(SELECT event_type FROM event_types WHERE event_types.seq = deliveries.seq)",
+                &self.event_types,
+            );
             if let Some(order_id) = &self.order_id {
                 conditions.among("seq", events_of_order(sql, &group.filter, order_id)?);
             }

@@ -109,8 +109,8 @@ async fn an_answer_that_moves_nothing_is_no_event_and_an_unknown_id_is_no_error(
     let scene = Scene::start().await;
     scene.bridge.waffo().deliver(paid("A1")).await;
     scene.bridge.waffo().deliver(paid("A2")).await;
-    scene.waffo.hold(&Body::payment("A1"));
-    scene.waffo.hold(&payment("A2", "PAY_IN_PROGRESS", 1));
+    scene.waffo.hold(&paid("A1"));
+    scene.waffo.hold(&payment("A2", "PAY_IN_PROGRESS", 0));
     scene.write("ids", "A1\nA2\nA3");
     let report = scene.reconcile("--ids ids").await.success();
     assert_says(&report, "payment A3: Waffo does not know it");

@@ -12,6 +12,7 @@ fn scope_needed(rpc: &str) -> &'static str {
         "Subscribe" | "GetTimeline" | "ListEvents" | "GetEvent" | "ListDrift" | "ListGroups"
         | "ListDeliveries" | "GetDelivery" | "GetTraffic" => "read",
         "Consume" => "read,consume",
+        "ListQuestions" | "AdmitAnswer" => "reconcile",
         "Resend" => "resend",
         _ => "admin",
     }
@@ -37,12 +38,13 @@ async fn every_rpc_takes_a_valid_token_with_its_scopes() {
             assert_eq!(stranger.open(rpc, []).await.unwrap_err().code(), Code::Unauthenticated, "{rpc}");
         }
     }
-    for scopes in ["read", "consume", "read,consume", "personal", "secrets", "resend", "admin"] {
+    for scopes in ["read", "consume", "read,consume", "personal", "secrets", "resend", "reconcile", "admin"] {
         let scopes = Vec::from_iter(scopes.split(','));
         let caller = owner.grant(json!({ "name": scopes.join("-"), "scopes": scopes })).await;
         for rpc in rpcs.iter().map(|rpc| rpc.name()) {
             let allowed = [Code::Ok, Code::InvalidArgument, Code::NotFound, Code::FailedPrecondition];
-            let expected = if scope_needed(rpc).split(',').all(|scope| scopes.contains(&scope)) {
+            let holds = |scope| scopes.contains(&scope) || (scope == "reconcile" && scopes == ["admin"]);
+            let expected = if scope_needed(rpc).split(',').all(holds) {
                 &allowed[..]
             } else {
                 &[Code::PermissionDenied]

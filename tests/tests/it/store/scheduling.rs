@@ -117,6 +117,7 @@ async fn upkeep_clears_the_deliveries_and_nack_reasons_of_a_deleted_group() {
         let query = Query {
             groups: vec![group.clone()],
             kinds: Default::default(),
+            event_types: Default::default(),
             selection: Selection::All,
             order_id: None,
             created: i64::MIN..i64::MAX,
