@@ -1605,8 +1605,10 @@ type DeliveryFilter struct {
 	Created *TimeRange `protobuf:"bytes,5,opt,name=created,proto3" json:"created,omitempty"`
 	// Also list deliveries whose first attempt has not finished.
 	IncludePending bool `protobuf:"varint,6,opt,name=include_pending,json=includePending,proto3" json:"include_pending,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Any of these, by Waffo's names, as in `Event.event_type`. Each must be one that the schemas list.
+	EventTypes    []string `protobuf:"bytes,7,rep,name=event_types,json=eventTypes,proto3" json:"event_types,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DeliveryFilter) Reset() {
@@ -1679,6 +1681,13 @@ func (x *DeliveryFilter) GetIncludePending() bool {
 		return x.IncludePending
 	}
 	return false
+}
+
+func (x *DeliveryFilter) GetEventTypes() []string {
+	if x != nil {
+		return x.EventTypes
+	}
+	return nil
 }
 
 // Asks for the delivery log.
@@ -2665,7 +2674,7 @@ type Token struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Up to 64 letters, digits, dots, hyphens and underscores. Unique among tokens not revoked.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Of "read", "consume", "personal", "secrets", "resend" and "admin". None implies another.
+	// Of "read", "consume", "personal", "secrets", "resend", "reconcile" and "admin".
 	Scopes []string `protobuf:"bytes,2,rep,name=scopes,proto3" json:"scopes,omitempty"`
 	// If any, only these accounts. An admin token has no limits.
 	Accounts []string `protobuf:"bytes,3,rep,name=accounts,proto3" json:"accounts,omitempty"`
@@ -3831,14 +3840,16 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"\x0fnext_retry_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\rnextRetryTime\x12%\n" +
 	"\x0efailure_reason\x18\x0e \x01(\tR\rfailureReason\x12%\n" +
 	"\x0eresend_refusal\x18\x0f \x01(\tR\rresendRefusal\x12\x1a\n" +
-	"\bredacted\x18\x10 \x01(\bR\bredacted\"\xef\x01\n" +
+	"\bredacted\x18\x10 \x01(\bR\bredacted\"\x90\x02\n" +
 	"\x0eDeliveryFilter\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x14\n" +
 	"\x05kinds\x18\x02 \x03(\tR\x05kinds\x127\n" +
 	"\x06status\x18\x03 \x01(\x0e2\x1f.waffo.bridge.v1.DeliveryStatusR\x06status\x12\x19\n" +
 	"\border_id\x18\x04 \x01(\tR\aorderId\x124\n" +
 	"\acreated\x18\x05 \x01(\v2\x1a.waffo.bridge.v1.TimeRangeR\acreated\x12'\n" +
-	"\x0finclude_pending\x18\x06 \x01(\bR\x0eincludePending\"\x8c\x01\n" +
+	"\x0finclude_pending\x18\x06 \x01(\bR\x0eincludePending\x12\x1f\n" +
+	"\vevent_types\x18\a \x03(\tR\n" +
+	"eventTypes\"\x8c\x01\n" +
 	"\x15ListDeliveriesRequest\x127\n" +
 	"\x06filter\x18\x01 \x01(\v2\x1f.waffo.bridge.v1.DeliveryFilterR\x06filter\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\rR\bpageSize\x12\x1d\n" +

@@ -53,7 +53,7 @@ const (
 // means all that the token allows.
 //
 // Looking at events, drift, groups and deliveries takes the scope `read`, and `Resend` takes `resend`.
-// Every other call takes `admin`.
+// `ListQuestions` and `AdmitAnswer` take `reconcile` or `admin`. Every other call takes `admin`.
 type AdminServiceClient interface {
 	// Lists events, newest first.
 	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error)
@@ -87,8 +87,9 @@ type AdminServiceClient interface {
 	Erase(ctx context.Context, in *EraseRequest, opts ...grpc.CallOption) (*EraseResponse, error)
 	// Lists the entities about which Waffo may know more than the log does. A page may be empty.
 	ListQuestions(ctx context.Context, in *ListQuestionsRequest, opts ...grpc.CallOption) (*ListQuestionsResponse, error)
-	// Verifies Waffo's answer to an inquiry. Each entity in it that moves a status or a period becomes an
-	// event. FAILED_PRECONDITION if the signature fails or the answer is another merchant's.
+	// Verifies Waffo's answer to an inquiry. Each entity in it becomes an event if it moves a status or a
+	// period, begins or settles a conflict, or says more than the log and is not older.
+	// FAILED_PRECONDITION if the signature fails or the answer is another merchant's.
 	AdmitAnswer(ctx context.Context, in *AdmitAnswerRequest, opts ...grpc.CallOption) (*AdmitAnswerResponse, error)
 	// Makes a token. From the first one on, every call needs a token.
 	CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error)
@@ -329,7 +330,7 @@ func (c *adminServiceClient) ListAudit(ctx context.Context, in *ListAuditRequest
 // means all that the token allows.
 //
 // Looking at events, drift, groups and deliveries takes the scope `read`, and `Resend` takes `resend`.
-// Every other call takes `admin`.
+// `ListQuestions` and `AdmitAnswer` take `reconcile` or `admin`. Every other call takes `admin`.
 type AdminServiceServer interface {
 	// Lists events, newest first.
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
@@ -363,8 +364,9 @@ type AdminServiceServer interface {
 	Erase(context.Context, *EraseRequest) (*EraseResponse, error)
 	// Lists the entities about which Waffo may know more than the log does. A page may be empty.
 	ListQuestions(context.Context, *ListQuestionsRequest) (*ListQuestionsResponse, error)
-	// Verifies Waffo's answer to an inquiry. Each entity in it that moves a status or a period becomes an
-	// event. FAILED_PRECONDITION if the signature fails or the answer is another merchant's.
+	// Verifies Waffo's answer to an inquiry. Each entity in it becomes an event if it moves a status or a
+	// period, begins or settles a conflict, or says more than the log and is not older.
+	// FAILED_PRECONDITION if the signature fails or the answer is another merchant's.
 	AdmitAnswer(context.Context, *AdmitAnswerRequest) (*AdmitAnswerResponse, error)
 	// Makes a token. From the first one on, every call needs a token.
 	CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error)

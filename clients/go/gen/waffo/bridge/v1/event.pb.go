@@ -207,13 +207,16 @@ type Event struct {
 	StatusChanged bool `protobuf:"varint,13,opt,name=status_changed,json=statusChanged,proto3" json:"status_changed,omitempty"`
 	// A later state was already in the log.
 	Stale bool `protobuf:"varint,14,opt,name=stale,proto3" json:"stale,omitempty"`
-	// The entity has had two different statuses above open, other than a payout's success and its
-	// reversals. A person should look.
+	// The entity's events contradict each other, so `current_status` may be wrong: it has had two outcomes
+	// in one round, or an open or unknown status after an outcome, or an outcome that may be of the round
+	// that is open. It stays set until Waffo's answer to an inquiry confirms the status.
 	Conflict bool `protobuf:"varint,15,opt,name=conflict,proto3" json:"conflict,omitempty"`
 	// These bytes were seen before, but the entity's status can recur, so they may be news. They may also
 	// be a late retry: never clear a deadline on such an event.
 	MaybeRepeat bool `protobuf:"varint,16,opt,name=maybe_repeat,json=maybeRepeat,proto3" json:"maybe_repeat,omitempty"`
-	// The subscription's numbered periods that are new or moved up a tier. Each change is announced once.
+	// The subscription's numbered periods that are new or moved up, or that have a top-up or repayment that
+	// is. Each change is announced once, so a paid period can be announced again. A period is paid if it, or
+	// a repayment of it, is PAY_SUCCESS.
 	ChangedPeriods []*v1.PaymentDetail `protobuf:"bytes,17,rep,name=changed_periods,json=changedPeriods,proto3" json:"changed_periods,omitempty"`
 	// On a refund, the currency of its amount, if the payment was in the log first.
 	OrderCurrency *string `protobuf:"bytes,18,opt,name=order_currency,json=orderCurrency,proto3,oneof" json:"order_currency,omitempty"`

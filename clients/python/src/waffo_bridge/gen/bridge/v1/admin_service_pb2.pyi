@@ -842,6 +842,7 @@ class DeliveryFilter(_message.Message):
     ORDER_ID_FIELD_NUMBER: _builtins.int
     CREATED_FIELD_NUMBER: _builtins.int
     INCLUDE_PENDING_FIELD_NUMBER: _builtins.int
+    EVENT_TYPES_FIELD_NUMBER: _builtins.int
     group: _builtins.str
     """A group's name. Empty means all."""
     status: Global___DeliveryStatus.ValueType
@@ -858,6 +859,10 @@ class DeliveryFilter(_message.Message):
     def created(self) -> Global___TimeRange:
         """On `DeliveryRecord.create_time`."""
 
+    @_builtins.property
+    def event_types(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Any of these, by Waffo's names, as in `Event.event_type`. Each must be one that the schemas list."""
+
     def __init__(
         self,
         *,
@@ -867,10 +872,11 @@ class DeliveryFilter(_message.Message):
         order_id: _builtins.str = ...,
         created: Global___TimeRange | None = ...,
         include_pending: _builtins.bool = ...,
+        event_types: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["created", b"created"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["created", b"created", "group", b"group", "include_pending", b"include_pending", "kinds", b"kinds", "order_id", b"order_id", "status", b"status"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["created", b"created", "event_types", b"event_types", "group", b"group", "include_pending", b"include_pending", "kinds", b"kinds", "order_id", b"order_id", "status", b"status"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1374,7 +1380,7 @@ class Token(_message.Message):
     """Up to 64 letters, digits, dots, hyphens and underscores. Unique among tokens not revoked."""
     @_builtins.property
     def scopes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Of "read", "consume", "personal", "secrets", "resend" and "admin". None implies another."""
+        """Of "read", "consume", "personal", "secrets", "resend", "reconcile" and "admin"."""
 
     @_builtins.property
     def accounts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:

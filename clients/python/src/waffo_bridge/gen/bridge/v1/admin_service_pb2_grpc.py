@@ -33,7 +33,7 @@ class AdminServiceStub(object):
     means all that the token allows.
 
     Looking at events, drift, groups and deliveries takes the scope `read`, and `Resend` takes `resend`.
-    Every other call takes `admin`.
+    `ListQuestions` and `AdmitAnswer` take `reconcile` or `admin`. Every other call takes `admin`.
     """
 
     def __init__(self, channel):
@@ -157,7 +157,7 @@ class AdminServiceServicer(object):
     means all that the token allows.
 
     Looking at events, drift, groups and deliveries takes the scope `read`, and `Resend` takes `resend`.
-    Every other call takes `admin`.
+    `ListQuestions` and `AdmitAnswer` take `reconcile` or `admin`. Every other call takes `admin`.
     """
 
     def ListEvents(self, request, context):
@@ -273,8 +273,9 @@ class AdminServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def AdmitAnswer(self, request, context):
-        """Verifies Waffo's answer to an inquiry. Each entity in it that moves a status or a period becomes an
-        event. FAILED_PRECONDITION if the signature fails or the answer is another merchant's.
+        """Verifies Waffo's answer to an inquiry. Each entity in it becomes an event if it moves a status or a
+        period, begins or settles a conflict, or says more than the log and is not older.
+        FAILED_PRECONDITION if the signature fails or the answer is another merchant's.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -432,7 +433,7 @@ class AdminService(object):
     means all that the token allows.
 
     Looking at events, drift, groups and deliveries takes the scope `read`, and `Resend` takes `resend`.
-    Every other call takes `admin`.
+    `ListQuestions` and `AdmitAnswer` take `reconcile` or `admin`. Every other call takes `admin`.
     """
 
     @staticmethod

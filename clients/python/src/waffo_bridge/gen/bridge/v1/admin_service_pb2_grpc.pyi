@@ -34,7 +34,7 @@ class AdminServiceStub:
     means all that the token allows.
 
     Looking at events, drift, groups and deliveries takes the scope `read`, and `Resend` takes `resend`.
-    Every other call takes `admin`.
+    `ListQuestions` and `AdmitAnswer` take `reconcile` or `admin`. Every other call takes `admin`.
     """
 
     @_typing.overload
@@ -74,8 +74,9 @@ class AdminServiceStub:
     ListQuestions: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.ListQuestionsRequest, _admin_service_pb2.ListQuestionsResponse]
     """Lists the entities about which Waffo may know more than the log does. A page may be empty."""
     AdmitAnswer: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.AdmitAnswerRequest, _admin_service_pb2.AdmitAnswerResponse]
-    """Verifies Waffo's answer to an inquiry. Each entity in it that moves a status or a period becomes an
-    event. FAILED_PRECONDITION if the signature fails or the answer is another merchant's.
+    """Verifies Waffo's answer to an inquiry. Each entity in it becomes an event if it moves a status or a
+    period, begins or settles a conflict, or says more than the log and is not older.
+    FAILED_PRECONDITION if the signature fails or the answer is another merchant's.
     """
     CreateToken: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.CreateTokenRequest, _admin_service_pb2.CreateTokenResponse]
     """Makes a token. From the first one on, every call needs a token."""
@@ -95,7 +96,7 @@ class AdminServiceAsyncStub(AdminServiceStub):
     means all that the token allows.
 
     Looking at events, drift, groups and deliveries takes the scope `read`, and `Resend` takes `resend`.
-    Every other call takes `admin`.
+    `ListQuestions` and `AdmitAnswer` take `reconcile` or `admin`. Every other call takes `admin`.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -132,8 +133,9 @@ class AdminServiceAsyncStub(AdminServiceStub):
     ListQuestions: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.ListQuestionsRequest, _admin_service_pb2.ListQuestionsResponse]  # type: ignore[assignment]
     """Lists the entities about which Waffo may know more than the log does. A page may be empty."""
     AdmitAnswer: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.AdmitAnswerRequest, _admin_service_pb2.AdmitAnswerResponse]  # type: ignore[assignment]
-    """Verifies Waffo's answer to an inquiry. Each entity in it that moves a status or a period becomes an
-    event. FAILED_PRECONDITION if the signature fails or the answer is another merchant's.
+    """Verifies Waffo's answer to an inquiry. Each entity in it becomes an event if it moves a status or a
+    period, begins or settles a conflict, or says more than the log and is not older.
+    FAILED_PRECONDITION if the signature fails or the answer is another merchant's.
     """
     CreateToken: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.CreateTokenRequest, _admin_service_pb2.CreateTokenResponse]  # type: ignore[assignment]
     """Makes a token. From the first one on, every call needs a token."""
@@ -152,7 +154,7 @@ class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
     means all that the token allows.
 
     Looking at events, drift, groups and deliveries takes the scope `read`, and `Resend` takes `resend`.
-    Every other call takes `admin`.
+    `ListQuestions` and `AdmitAnswer` take `reconcile` or `admin`. Every other call takes `admin`.
     """
 
     @_abc_1.abstractmethod
@@ -289,8 +291,9 @@ class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _admin_service_pb2.AdmitAnswerRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_admin_service_pb2.AdmitAnswerResponse, _abc.Awaitable[_admin_service_pb2.AdmitAnswerResponse]]:
-        """Verifies Waffo's answer to an inquiry. Each entity in it that moves a status or a period becomes an
-        event. FAILED_PRECONDITION if the signature fails or the answer is another merchant's.
+        """Verifies Waffo's answer to an inquiry. Each entity in it becomes an event if it moves a status or a
+        period, begins or settles a conflict, or says more than the log and is not older.
+        FAILED_PRECONDITION if the signature fails or the answer is another merchant's.
         """
 
     @_abc_1.abstractmethod

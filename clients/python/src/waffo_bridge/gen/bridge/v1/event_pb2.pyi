@@ -186,8 +186,9 @@ class Event(_message.Message):
     stale: _builtins.bool
     """A later state was already in the log."""
     conflict: _builtins.bool
-    """The entity has had two different statuses above open, other than a payout's success and its
-    reversals. A person should look.
+    """The entity's events contradict each other, so `current_status` may be wrong: it has had two outcomes
+    in one round, or an open or unknown status after an outcome, or an outcome that may be of the round
+    that is open. It stays set until Waffo's answer to an inquiry confirms the status.
     """
     maybe_repeat: _builtins.bool
     """These bytes were seen before, but the entity's status can recur, so they may be news. They may also
@@ -211,7 +212,10 @@ class Event(_message.Message):
 
     @_builtins.property
     def changed_periods(self) -> _containers.RepeatedCompositeFieldContainer[_payloads_pb2.PaymentDetail]:
-        """The subscription's numbered periods that are new or moved up a tier. Each change is announced once."""
+        """The subscription's numbered periods that are new or moved up, or that have a top-up or repayment that
+        is. Each change is announced once, so a paid period can be announced again. A period is paid if it, or
+        a repayment of it, is PAY_SUCCESS.
+        """
 
     @_builtins.property
     def findings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Finding]:

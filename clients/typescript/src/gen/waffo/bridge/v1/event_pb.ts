@@ -137,8 +137,9 @@ export type Event = Message<"waffo.bridge.v1.Event"> & {
   stale: boolean;
 
   /**
-   * The entity has had two different statuses above open, other than a payout's success and its
-   * reversals. A person should look.
+   * The entity's events contradict each other, so `current_status` may be wrong: it has had two outcomes
+   * in one round, or an open or unknown status after an outcome, or an outcome that may be of the round
+   * that is open. It stays set until Waffo's answer to an inquiry confirms the status.
    *
    * @generated from field: bool conflict = 15;
    */
@@ -153,7 +154,9 @@ export type Event = Message<"waffo.bridge.v1.Event"> & {
   maybeRepeat: boolean;
 
   /**
-   * The subscription's numbered periods that are new or moved up a tier. Each change is announced once.
+   * The subscription's numbered periods that are new or moved up, or that have a top-up or repayment that
+   * is. Each change is announced once, so a paid period can be announced again. A period is paid if it, or
+   * a repayment of it, is PAY_SUCCESS.
    *
    * @generated from field: repeated waffo.events.v1.PaymentDetail changed_periods = 17;
    */
