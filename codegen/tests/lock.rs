@@ -5,7 +5,7 @@ mod fixture;
 use fixture::{edited, remove, with_fields};
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
-use serde_json::json;
+use serde_json::{Value, json};
 use waffo_codegen::{Lock, Model, Sources, print};
 
 const LOCK: &str = include_str!("cases/scalars/expected/numbers.toml");
@@ -90,11 +90,75 @@ fn a_rename_is_a_new_field_unless_the_names_would_collide() {
 }
 
 #[test]
-fn a_changed_type_is_refused_unless_it_is_a_new_version() {
+fn a_changed_type_is_refused() {
     let retyped = with_fields(|fields| fields["note"]["format"] = json!("int32"));
     let reason =
         "/note: number 3 is locked, so its type cannot change from `optional string` to `optional int32`";
     assert_refused(LOCK, &retyped, reason);
+    assert_refused(LOCK, &retyped, r#"set `"x-version": 2`"#);
+}
+
+/// The schemas with the text field `note` given `keywords`.
+fn note_with(keywords: Value) -> Sources {
+    with_fields(|fields| {
+        for (keyword, value) in keywords.as_object().expect("keywords are an object") {
+            fields["note"][keyword] = value.clone();
+        }
+    })
+}
+
+fn integer_note() -> Sources {
+    note_with(json!({"format": "int32", "x-version": 2}))
+}
+
+#[test]
+fn a_new_version_of_a_field_has_a_new_name_and_number_each_time() {
+    let (lock, proto) = evolve(LOCK, &integer_note()).unwrap();
+    assert!(proto.contains("Read `note_v2`.\n  optional string note = 3 [deprecated = true];"), "{proto}");
+    assert!(proto.contains("optional int32 note_v2 = 12;"));
+
+    let (_, proto) = evolve(&lock, &note_with(json!({"type": "boolean", "x-version": 3}))).unwrap();
+    assert!(proto.contains("Read `note_v3`.\n  optional int32 note_v2 = 12 [deprecated = true];"), "{proto}");
+    let order = order_descriptor(&proto).unwrap();
+    let numbers =
+        ["note", "noteV2", "noteV3"].map(|name| order.get_field_by_json_name(name).unwrap().number());
+    assert_eq!(numbers, [3, 12, 13]);
+}
+
+#[test]
+fn an_earlier_type_comes_back_under_its_number() {
+    let (lock, _) = evolve(LOCK, &integer_note()).unwrap();
+    let (after, proto) = evolve(&lock, &edited(|_| {})).unwrap();
+    assert!(
+        proto.contains("optional string note = 3;") && proto.contains("note_v2 = 12 [deprecated = true];")
+    );
+    assert_eq!(after, lock);
+    assert!(evolve(&after, &integer_note()).unwrap().1.contains("optional int32 note_v2 = 12;"));
+}
+
+#[test]
+fn a_type_and_its_version_only_change_together() {
+    assert_refused(LOCK, &note_with(json!({"x-version": 2})), "number 3; to use that, remove `x-version`");
+    let (lock, _) = evolve(LOCK, &integer_note()).unwrap();
+    for (keywords, advice) in [
+        (json!({"x-version": 2}), "number 3; to use that, remove `x-version`"),
+        (json!({"format": "int32"}), r#"number 12; to use that, set `"x-version": 2`"#),
+        (json!({"format": "int32", "x-version": 3}), r#"number 12; to use that, set `"x-version": 2`"#),
+        (json!({"type": "boolean"}), r#"set `"x-version": 3`"#),
+        (json!({"type": "boolean", "x-version": 2}), r#"set `"x-version": 3`"#),
+    ] {
+        assert_refused(&lock, &note_with(keywords), advice);
+    }
+}
+
+#[test]
+fn a_key_of_waffos_never_shares_a_number_with_a_version() {
+    let namesake = json!({"description": "Another field.", "type": "string", "format": "int32"});
+    let with_namesake = with_fields(|fields| fields["noteV2"] = namesake);
+    let (lock, _) = evolve(LOCK, &integer_note()).unwrap();
+    assert_refused(&lock, &with_namesake, "`noteV2` is locked to another field, whose key is `note`");
+    let (lock, _) = evolve(LOCK, &with_namesake).unwrap();
+    assert_refused(&lock, &integer_note(), "`noteV2` is locked to another field, whose key is `noteV2`");
 }
 
 #[test]

@@ -37,6 +37,7 @@ fn enum_of(values: &[&str]) -> Value {
 #[test]
 fn every_faulty_field_is_reported_in_one_pass() {
     let id = json!({"of": "order", "type": "waffo"});
+    let in_round = |round: u32| json!([{"value": "A", "round": round, "description": "A value."}]);
     let cases = [
         (json!({"oneOf": [{"type": "string"}]}), "/oneOf: `oneOf` is not supported on text"),
         (json!({"if": {}, "then": {}}), "/if: `if` is not supported"),
@@ -66,6 +67,14 @@ fn every_faulty_field_is_reported_in_one_pass() {
         (json!({"x-roles": ["statsu"]}), "/x-roles/0: bad annotation"),
         (json!({"x-id": {"of": "order"}}), "/x-id: bad annotation"),
         (json!({"x-id": {"of": "ordre", "type": "waffo"}}), ": `x-id` is of `ordre`, which is not a kind"),
+        (json!({"x-version": 1}), "/x-version: bad annotation"),
+        (json!({"x-roles": ["round"]}), ": the role `round` needs an enum with a `round` on some value"),
+        (
+            json!({"title": "Unmarked", "x-known-values": in_round(2)}),
+            ": a `round` on a value needs the role",
+        ),
+        (json!({"title": "Late", "x-known-values": in_round(10)}), "/x-known-values/0/round: bad annotation"),
+        (json!({"x-roles": ["top-ups"]}), ": the role `top-ups` belongs on a key of a period"),
         (json!({"x-roles": ["update-time"]}), ": the role `update-time` needs a time"),
         (json!({"x-roles": ["sub-status"]}), ": the role `sub-status` needs an enum with a `tier`"),
         (json!({"x-roles": ["period-number"]}), ": the role `period-number` belongs on a key of a period"),
@@ -82,6 +91,36 @@ fn every_faulty_field_is_reported_in_one_pass() {
     for (index, (_, expected)) in cases.iter().enumerate() {
         assert_reports(&sources, &format!("{FIELDS}/field{index}{expected}"));
     }
+}
+
+#[test]
+fn a_periods_orders_need_an_id_and_one_status_each() {
+    let id = |id_type| text_with(json!({"x-id": {"of": "order", "type": id_type}}));
+    let status = |title| {
+        let values = json!([{"value": "PAID", "tier": "final", "description": "Paid."}]);
+        text_with(json!({"title": title, "x-known-values": values, "x-roles": ["status"]}))
+    };
+    let list = |title: &str, roles: &[&str], properties: Value| {
+        let item = json!({"title": title, "description": "One.", "type": "object", "properties": properties});
+        text_with(json!({"type": "array", "x-roles": roles, "items": item}))
+    };
+    let with_orders = |roles: &[&str], order: Value| {
+        let number = text_with(json!({"format": "int32", "x-roles": ["period-number"]}));
+        let period =
+            json!({"number": number, "state": status("TermState"), "orders": list("Extra", roles, order)});
+        with_fields(|fields| fields["terms"] = list("Term", &["periods"], period))
+    };
+    let sound = json!({"id": id("request"), "state": status("ExtraState")});
+    Model::read(&with_orders(&["repayments"], sound.clone())).unwrap();
+    assert_reports(&with_orders(&["repayments", "top-ups"], sound), "not both");
+    for order in [json!({"id": id("waffo")}), json!({"id": id("reference"), "state": status("ExtraState")})] {
+        assert_reports(
+            &with_orders(&["top-ups"], order),
+            "the role `top-ups` needs an array of objects, each",
+        );
+    }
+    let twice = json!({"id": id("waffo"), "state": status("ExtraState"), "stage": status("ExtraStage")});
+    assert_reports(&with_orders(&["top-ups"], twice), "/orders/*/state already has the role `status`");
 }
 
 #[test]

@@ -64,5 +64,7 @@ pub(crate) fn integer(text: &str) -> Option<i32> {
 ///
 /// `None` without an offset, and outside the years that a protobuf `Timestamp` can hold.
 pub fn time(text: &str) -> Option<DateTime<Utc>> {
-    text.parse::<DateTime<Utc>>().ok().filter(|time| (1..=9999).contains(&time.year()))
+    // chrono would also take `26-06-01`, as a day of the year 26.
+    let has_whole_year = text.find('-') == Some(4);
+    text.parse::<DateTime<Utc>>().ok().filter(|time| has_whole_year && (1..=9999).contains(&time.year()))
 }

@@ -109,14 +109,21 @@ fn integers_come_quoted_or_bare_and_must_fit() {
 }
 
 #[test]
-fn any_rfc_3339_time_is_read_and_no_other() {
-    for sent in ["2026-03-01T08:00:00+08:00", "2026-03-01t00:00:00.000z", "2026-03-01 00:00:00-00:00"] {
+fn a_time_is_read_if_it_has_a_whole_date_and_an_offset() {
+    let rfc_3339 = ["2026-03-01T08:00:00+08:00", "2026-03-01t00:00:00.000z", "2026-03-01 00:00:00-00:00"];
+    let from_java = ["2026-03-01T08:00:00.000+0800", "2026-03-01T00:00:00+0000", "2026-02-28T20:30:00-0330"];
+    for sent in rfc_3339.into_iter().chain(from_java) {
         let time = payment(&format!(r#""orderUpdatedAt":"{sent}""#), &[]).order_updated_at.unwrap();
         assert_eq!(time.to_rfc3339(), "2026-03-01T00:00:00+00:00");
+        let body = payment_body(&format!(r#""orderUpdatedAt":"{sent}""#));
+        assert_eq!(waffo_schemas::facts(body.as_bytes()).update_time, Some(time));
+        assert!(waffo_schemas::erase(body.as_bytes()).contains(sent), "erasure keeps {sent}");
     }
     let unreadable = [
         r#""2026-03-01T00:00:00""#,
         r#""2026-02-30T00:00:00Z""#,
+        r#""26-03-01T00:00:00Z""#,
+        r#""2026-03-01T00:00:00+080""#,
         r#""0000-01-01T00:00:00Z""#,
         r#""9999-12-31T23:59:59-01:00""#,
         "1772323200",

@@ -1,7 +1,7 @@
 //! What the annotations say of a body, and what the tables say of a kind.
 
 use serde_json::{Value, json};
-use waffo_schemas::{Facts, Id, IdType, Kind, Rank, SCHEMA_FILES, Tier, facts, locate};
+use waffo_schemas::{Facts, Id, IdType, Kind, PeriodOrder, Rank, SCHEMA_FILES, Tier, facts, locate};
 
 fn facts_of(event_type: &str, result: Value) -> Facts {
     facts(json!({"eventType": event_type, "result": result}).to_string().as_bytes())
@@ -45,6 +45,50 @@ fn a_period_has_its_own_status_and_time() {
     let [period] = facts.periods.as_slice() else { panic!("one period has a number") };
     assert_eq!((period.index, period.number, period.status.as_deref()), (1, 3, Some("INIT")));
     assert!(period.update_time.is_some());
+}
+
+#[test]
+fn a_period_lists_its_top_ups_and_repayments() {
+    let period = json!({
+        "period": "2",
+        "orderStatus": "ORDER_CLOSE",
+        "repaymentDetails": [
+            {"acquiringOrderId": "A1", "requestId": "first", "orderStatus": "ORDER_CLOSE"},
+            {"acquiringOrderId": "", "requestId": "second", "orderStatus": "PAY_SUCCESS"},
+        ],
+        "topupDetails": [{"topupRequest": "seat", "orderStatus": "NOVEL"}, null, "text", {}],
+    });
+    let other = json!({"period": "3", "topupDetails": "no list", "repaymentDetails": null});
+    let facts = facts_of("SUBSCRIPTION_STATUS_NOTIFICATION", json!({"paymentDetails": [period, other]}));
+    let order =
+        |id: Option<&str>, is_repayment, tier| PeriodOrder { id: id.map(Into::into), is_repayment, tier };
+    assert_eq!(
+        facts.periods[0].orders,
+        [
+            order(Some("seat"), false, Tier::Open),
+            order(None, false, Tier::Open),
+            order(Some("A1"), true, Tier::Final),
+            order(Some("second"), true, Tier::Overriding),
+        ]
+    );
+    assert_eq!(facts.periods[1].orders, []);
+    // An order's status is neither its period's nor the subscription's.
+    assert_eq!((facts.periods[0].status.as_deref(), facts.status), (Some("ORDER_CLOSE"), None));
+}
+
+#[test]
+fn a_case_is_of_the_highest_round_that_its_body_states() {
+    for (status, life_cycle, round) in [
+        ("CASE_WON", None, None),
+        ("CASE_WON", Some("NOVEL"), None),
+        ("CASE_WON", Some("FIRST_CYCLE"), Some(1)),
+        ("CASE_WON", Some("SECOND_CYCLE"), Some(2)),
+        ("ESCALATE_TO_2ND_CYCLE", Some("FIRST_CYCLE"), Some(2)),
+        ("SECOND_CYCLE_RESPONSE_REQUIRED", None, Some(2)),
+    ] {
+        let result = json!({"chargebackStatus": status, "lifeCycle": life_cycle});
+        assert_eq!(facts_of("CHARGEBACK_NOTIFICATION", result).round, round, "{status} {life_cycle:?}");
+    }
 }
 
 #[test]

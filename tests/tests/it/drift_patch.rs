@@ -92,6 +92,17 @@ async fn keys_at_the_top_in_arrays_and_in_embedded_json_find_their_schemas() {
 }
 
 #[tokio::test]
+async fn a_field_that_changed_its_type_is_patched_like_any_other() {
+    let body = Body::example("subscription-cancelled")
+        .set("/result/paymentDetails/0/topupDetails/0/seat", "14C")
+        .set("/result/paymentDetails/0/topupDetails/0/orderStatus", "PAY_ON_HOLD")
+        .set("/result/paymentDetails/0/topupDetailsV2", "the name that the new type has taken");
+    let (_, proposal) = patched([body]).await;
+    assert_eq!(files(&proposal), ["objects/period-order-status.json", "objects/topup-detail.json"]);
+    assert_eq!(proposal.left, ["subscription /result/paymentDetails/*/topupDetailsV2 UNKNOWN_FIELD string"]);
+}
+
+#[tokio::test]
 async fn what_no_addition_would_settle_is_listed_and_not_patched() {
     let bridge = bridge_with([
         Body::payment("A1").set("/result/orderAmount", "lots").set("/result/größe", 1),

@@ -71,13 +71,14 @@ async fn another_merchants_event_is_403_wherever_it_names_them() {
         Body::example("payment").set("/result/merchantInfo/merchantId", "1000000002"),
         Body::example("payment").set("/result/merchantInfo/merchantId", 1_000_000_002),
         Body::example("subscription-status").set("/result/merchantInfo/merchantId", "1000000002"),
+        Body::example("refund").set("/result/merchantId", "1000000002"),
         Body::example("chargeback").set("/result/merchantId", "1000000002"),
         Body::example("payout").set("/result/mid", "1000000002").remove("/result/merchantInfo"),
     ];
     for body in bodies {
         bridge.waffo().send(body).await.assert_failed(403);
     }
-    assert_refused(&bridge, "foreign_merchant", 5).await;
+    assert_refused(&bridge, "foreign_merchant", 6).await;
 }
 
 #[tokio::test]

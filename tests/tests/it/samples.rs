@@ -77,6 +77,25 @@ async fn each_event_type_has_its_kind_and_status() {
     assert_eq!(protobuf_json(&events[6])["payout"]["prefundAmount"], "125.25");
 }
 
+#[tokio::test]
+async fn a_field_that_changed_its_type_arrives_under_its_new_name_alone() {
+    let bridge = Bridge::start().await;
+    bridge.waffo().deliver(Body::example("subscription-cancelled")).await;
+    let period = &protobuf_json(&bridge.events().await[0])["subscription"]["paymentDetails"][0];
+    assert_eq!(period["topupDetailsV2"][0]["topupAmount"], "2.00");
+    assert_eq!(period["topupDetails"], Value::Null);
+}
+
+#[tokio::test]
+async fn a_deadline_whose_offset_has_no_colon_is_typed() {
+    let body = Body::example("chargeback").set("/result/expiryDateTime", "2026-04-03T08:00:00.000+0800");
+    let bridge = Bridge::start().await;
+    bridge.waffo().deliver(&body).await;
+    let event = &bridge.events().await[0];
+    assert_faithful(&body.0, event);
+    assert_eq!(protobuf_json(event)["chargeback"]["expiryDateTime"], "2026-04-03T00:00:00Z");
+}
+
 /// The tests above are only as good as `assert_faithful`.
 #[tokio::test]
 async fn the_comparison_notices_a_changed_dropped_or_invented_value() {

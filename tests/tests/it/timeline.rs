@@ -56,6 +56,24 @@ async fn links_run_through_periods_plan_changes_and_second_cycles() {
 }
 
 #[tokio::test]
+async fn the_ids_of_a_top_up_or_a_repayment_find_its_subscription() {
+    let period = json!({
+        "period": "1",
+        "topupDetails": [{"acquiringOrderId": "A2", "topupRequest": "seat"}],
+        "repaymentDetails": [{"acquiringOrderId": "A3", "requestId": "repay"}],
+    });
+    let bridge = bridge_with([
+        subscription("S1", "ACTIVE", 0).set("/result/paymentDetails", json!([period])),
+        subscription("S2", "ACTIVE", 0),
+        refund("R3", "A3"),
+    ])
+    .await;
+    for id in ["A2", "seat", "A3", "repay", "S1"] {
+        assert_eq!(entities(&bridge.timeline(id, &[]).await), ["S1", "R3"], "{id}");
+    }
+}
+
+#[tokio::test]
 async fn a_reference_of_the_merchant_finds_but_never_links() {
     let order = |id| paid(id).set("/result/merchantOrderId", "cart");
     let plan = |id| subscription(id, "ACTIVE", 0).set("/result/merchantSubscriptionId", "monthly");
