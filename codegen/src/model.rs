@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use crate::inquiry::Inquiry;
 use crate::{Place, Sources};
 
 pub(crate) const ENVELOPE_FILE: &str = "envelope.json";
@@ -26,6 +27,7 @@ pub(crate) struct Kind {
     /// The title of the payload.
     pub object: String,
     pub events: Vec<Event>,
+    pub inquiry: Option<Inquiry>,
 }
 
 #[derive(Debug)]

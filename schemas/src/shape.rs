@@ -21,8 +21,53 @@ pub struct Kind {
     pub period_statuses: &'static [(&'static str, Tier)],
     /// A whole body, envelope included.
     pub body: Shape,
+    pub inquiry: Option<Inquiry>,
     /// A JSON Schema that refuses whatever the tables do not describe.
     pub(crate) closed_view: &'static str,
+}
+
+/// How to ask Waffo for the state of an entity.
+#[derive(Clone, Copy, Debug)]
+pub struct Inquiry {
+    /// The name under which answers enter the log.
+    pub event_type: &'static str,
+    /// Below the API's base URL.
+    pub path: &'static str,
+    pub request: Template,
+    /// The request when `id` is the merchant's request id.
+    pub by_request_id: Option<Template>,
+    /// Open statuses that an entity rests in.
+    pub steady: &'static [&'static str],
+    /// Points to the time by which a steady entity should have news.
+    pub next_due: Option<&'static str>,
+    /// Settled statuses that may still change with no notification.
+    pub reversible: &'static [&'static str],
+    pub list: Option<List>,
+}
+
+/// How to list a kind's entities by time.
+#[derive(Clone, Copy, Debug)]
+pub struct List {
+    pub path: &'static str,
+    pub request: Template,
+    /// The keys of `data` that hold a page's entities and the number of pages.
+    pub items: &'static str,
+    pub pages: &'static str,
+}
+
+/// A request's body, key by key.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Template(pub &'static [(&'static str, Slot)]);
+
+/// What a request sends under a key.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Slot {
+    /// `id`, `merchant` or a pointer into the entity's latest body; for a list, `start`, `end` or `page`.
+    Placeholder(&'static str),
+    Text(&'static str),
+    Integer(i64),
+    Boolean(bool),
+    Object(Template),
 }
 
 /// How far along a status is. A higher tier outranks a lower one whatever their times.
@@ -131,6 +176,24 @@ impl Shape {
     /// What embedded JSON holds. Any other shape is itself.
     pub(crate) fn opened(self) -> Self {
         if let Self::Embedded(inner) = self { *inner } else { self }
+    }
+}
+
+impl Inquiry {
+    /// The pointers whose values its request takes from the latest body.
+    pub fn pointers(&self) -> impl Iterator<Item = &'static str> {
+        self.request.placeholders().into_iter().filter(|name| name.starts_with('/'))
+    }
+}
+
+impl Template {
+    fn placeholders(&self) -> Vec<&'static str> {
+        let within = |(_, slot): &(&str, Slot)| match slot {
+            Slot::Placeholder(name) => vec![*name],
+            Slot::Object(inner) => inner.placeholders(),
+            _ => Vec::new(),
+        };
+        self.0.iter().flat_map(within).collect()
     }
 }
 

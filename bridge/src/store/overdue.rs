@@ -59,7 +59,7 @@ impl Survey {
         let has_periods = !kind.period_statuses.is_empty();
         if !(state.is_open(kind)
             || state.is_in_conflict(kind)
-            || has_status(state, &inquiry.reversible)
+            || has_status(state, inquiry.reversible)
             || has_periods)
         {
             return Ok(questions);
@@ -103,8 +103,8 @@ impl Survey {
             .and_then(text)
             .and_then(waffo_schemas::parse_time)
             .map(|time| time.timestamp_micros());
-        let (open, steady) = (state.is_open(kind), has_status(state, &inquiry.steady));
-        let reversible = has_status(state, &inquiry.reversible);
+        let (open, steady) = (state.is_open(kind), has_status(state, inquiry.steady));
+        let reversible = has_status(state, inquiry.reversible);
         let is_misdated = current.received_at > self.now + times::JITTER;
         let reasons = [
             (state.is_in_conflict(kind), "in conflict"),
@@ -124,8 +124,8 @@ impl Survey {
     }
 }
 
-fn has_status(state: &Entity, among: &[String]) -> bool {
-    state.status().is_some_and(|status| among.iter().any(|listed| listed == status))
+fn has_status(state: &Entity, among: &[&str]) -> bool {
+    state.status().is_some_and(|status| among.contains(&status))
 }
 
 /// Whatever the order of arrival, the longest body lists the most periods.

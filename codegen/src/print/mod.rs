@@ -2,6 +2,7 @@
 
 mod closed_view;
 mod conversions;
+mod inquiry;
 mod payload;
 mod proto;
 mod reference;

@@ -8,6 +8,7 @@ use quote::{ToTokens, format_ident, quote};
 
 use super::closed_view::closed_view;
 use super::ident;
+use super::inquiry::inquiry;
 use crate::model::{ENVELOPE_FILE, EVENT_TYPE, Enum, Field, Kind, Object, RESULT, Role, Shape};
 use crate::{Model, Place};
 
@@ -47,6 +48,7 @@ fn kind(model: &Model, kind: &Kind) -> TokenStream {
     let shared = model.objects[&kind.object].fields.iter().filter(|field| field.in_envelope);
     let shared = shared.map(|each| field(model, each));
     let envelope = place(&Place::root(ENVELOPE_FILE));
+    let inquiry = inquiry(kind.inquiry.as_ref());
     let closed_view = closed_view(model, kind).to_string();
     quote! {
         Kind {
@@ -67,6 +69,7 @@ fn kind(model: &Model, kind: &Kind) -> TokenStream {
                     #(#shared),*
                 ],
             }),
+            inquiry: #inquiry,
             closed_view: #closed_view,
         }
     }

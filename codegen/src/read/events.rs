@@ -68,8 +68,10 @@ impl<'a> Reader<'a> {
         match (event, object) {
             (Some(event), Some(Some(object))) => {
                 let name = object.to_snake_case();
-                let kind = Kind { name: name.clone(), object, events: Vec::new() };
-                self.model.kinds.entry(name).or_insert(kind).events.push(event);
+                let kind = Kind { name: name.clone(), object, events: Vec::new(), inquiry: None };
+                let event_type = event.event_type.clone();
+                self.model.kinds.entry(name.clone()).or_insert(kind).events.push(event);
+                self.inquiry(node, &name, event_type);
             }
             (Some(_), Some(None)) => {}
             _ => self.mistakes.add(&node.place, "an event needs `eventType`, with a `const`, and `result`"),

@@ -1,6 +1,7 @@
 //! Reads the schema files into a [`Model`], going on after a mistake so that one run reports them all.
 
 mod events;
+mod inquiries;
 mod node;
 mod rules;
 mod shapes;
@@ -48,6 +49,7 @@ impl Model {
             }
         }
         rules::check(&model, &mut mistakes);
+        inquiries::check(&model, &mut mistakes);
         mistakes.or(model)
     }
 }

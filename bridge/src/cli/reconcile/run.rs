@@ -111,7 +111,7 @@ impl Run {
     async fn ask(&mut self, waffo: &mut Waffo, ask: Ask) -> anyhow::Result<()> {
         let mut outcome = Outcome::NotFound;
         for request in ask.requests(&self.merchant_ids) {
-            outcome = waffo.ask(&INQUIRIES[ask.kind].path, &request).await?;
+            outcome = waffo.ask(INQUIRIES[ask.kind].path, &request).await?;
             if !matches!(outcome, Outcome::NotFound) {
                 break;
             }
@@ -127,7 +127,7 @@ impl Run {
         let (mut page, mut pages) = (0, 1);
         while page < pages {
             page += 1;
-            let outcome = waffo.ask(&listing.list.path, &listing.request(page)).await?;
+            let outcome = waffo.ask(listing.list.path, &listing.request(page)).await?;
             let count = match &outcome {
                 Outcome::Answered(reply) => page_count(reply, listing.list),
                 _ => None,
@@ -203,5 +203,5 @@ impl Run {
 
 fn page_count(reply: &Reply, list: &List) -> Option<u32> {
     let text = encoding_rs::UTF_8.decode(&reply.body).0;
-    Answer::parse(&text)?.member(&list.pages)?.get().trim_matches('"').parse().ok()
+    Answer::parse(&text)?.member(list.pages)?.get().trim_matches('"').parse().ok()
 }

@@ -48,7 +48,7 @@ pub async fn admit_answer(call: &Call, request: AdmitAnswerRequest) -> Result<Ad
     let verify = move || {
         account.verify_answer(&request.body, &request.signature, |text| {
             let answer = Answer::parse(text).filter(|answer| answer.code() == Answer::SUCCESS);
-            answer.map(|answer| inquiry.notifications(&answer)).unwrap_or_default()
+            answer.map(|answer| answer.notifications(inquiry)).unwrap_or_default()
         })
     };
     let verified = tokio::task::spawn_blocking(verify).await.map_err(internal)?;

@@ -53,6 +53,7 @@ pub static KINDS: &[Kind] = &[
                 ],
             },
         ),
+        inquiry: None,
         closed_view: "{\"type\":\"object\",\"additionalProperties\":false,\"required\":[\"result\"],\"properties\":{\"sentAt\":{\"type\":\"string\",\"format\":\"date-time\"},\"eventType\":{\"type\":\"string\"},\"result\":{\"type\":\"object\",\"additionalProperties\":false,\"required\":[],\"properties\":{\"planId\":{\"type\":\"string\"},\"card\":{\"type\":\"object\",\"additionalProperties\":false,\"required\":[],\"properties\":{\"cardLast4\":{\"type\":\"string\"}}},\"backupCard\":{\"type\":\"object\",\"additionalProperties\":false,\"required\":[],\"properties\":{\"cardLast4\":{\"type\":\"string\"}}},\"labels\":{\"type\":\"object\",\"additionalProperties\":{\"type\":\"string\"}},\"theme\":{\"type\":\"object\",\"additionalProperties\":{\"type\":\"string\"}},\"options\":{\"type\":\"object\",\"additionalProperties\":false,\"required\":[],\"properties\":{}},\"charges\":{\"type\":\"array\",\"items\":{\"type\":\"object\",\"additionalProperties\":false,\"required\":[],\"properties\":{\"period\":{\"type\":[\"integer\",\"string\"],\"format\":\"int32\"}}}},\"tags\":{\"type\":\"array\",\"items\":{\"type\":\"string\"}},\"prices\":{\"type\":\"array\",\"items\":{\"type\":\"string\",\"format\":\"decimal\"}},\"dueAt\":{\"type\":\"array\",\"items\":{\"type\":\"string\",\"format\":\"date-time\"}},\"channels\":{\"type\":\"array\",\"items\":{\"type\":\"string\",\"enum\":[\"WEB\"]}}}}}}",
     },
 ];

@@ -40,6 +40,7 @@ pub static KINDS: &[Kind] = &[
                 ],
             },
         ),
+        inquiry: None,
         closed_view: "{\"type\":\"object\",\"additionalProperties\":false,\"required\":[\"result\"],\"properties\":{\"eventType\":{\"type\":\"string\"},\"result\":{\"type\":\"object\",\"additionalProperties\":false,\"required\":[],\"properties\":{\"tokenID\":{\"type\":\"string\"},\"type\":{\"type\":\"string\"},\"self\":{\"type\":\"string\"},\"3dsResult\":{\"type\":\"string\"},\"user_name\":{\"type\":\"string\"},\"step\":{\"type\":\"string\",\"enum\":[\"2ND_TRY\",\"manualCapture\",\"SELF\"]}}}}}",
     },
 ];
