@@ -5,6 +5,7 @@
 //! the Rust; `cargo codegen` writes the files that are [`committed`].
 
 pub mod committed;
+pub mod compare;
 mod inquiry;
 mod lock;
 mod mistake;
