@@ -99,7 +99,6 @@ impl Survey {
         let is_past = |time: Micros| time <= self.now - self.patience;
         let next_due = inquiry
             .next_due
-            .as_deref()
             .and_then(text)
             .and_then(waffo_schemas::parse_time)
             .map(|time| time.timestamp_micros());
