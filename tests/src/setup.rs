@@ -45,7 +45,8 @@ impl Setup {
         if store == "postgres" { setup.postgres(&Postgres::shared().database()) } else { setup.sqlite() }
     }
 
-    fn without_store() -> Self {
+    /// A folder with the test keys, for a command that opens no store.
+    pub fn without_store() -> Self {
         let folder = Arc::new(TempDir::new().expect("a temporary folder"));
         Self { folder, flags: Vec::new(), variables: Vec::new(), binary: None, _database: None }
             .file("waffo.pub", WAFFO_KEY.public_base64())

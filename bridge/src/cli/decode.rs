@@ -1,20 +1,17 @@
-//! `decode`: shows what the bridge makes of one body, with no keys, store or network.
+//! `decode`: shows what the bridge makes of each body in a file, with no keys, store or network.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
-use serde::de::IgnoredAny;
+use anyhow::ensure;
 
+use super::body_file::BodyFile;
 use super::output;
 use crate::config::DEFAULT_ACCOUNT;
 use crate::delivery::present;
-use crate::intake::LARGEST_BODY;
 
 #[derive(clap::Args)]
 pub struct Decode {
-    /// The body, or - for standard input
+    /// One body, or several as `simulate --print` writes them; - for standard input
     file: PathBuf,
     /// The account to work out the id and keys for
     #[arg(long, value_name = "NAME", default_value = DEFAULT_ACCOUNT)]
@@ -23,26 +20,17 @@ pub struct Decode {
 
 impl Decode {
     pub fn run(self) -> anyhow::Result<()> {
-        let body = read_body(&self.file)?;
-        // The bridge would store even this, so the event is still the answer.
-        if let Err(error) = serde_json::from_str::<IgnoredAny>(&encoding_rs::UTF_8.decode(&body).0) {
-            eprintln!("warning: {} is not JSON: {error}", self.file.display());
+        let bodies = BodyFile::read(&self.file)?.json_bodies()?;
+        // The bridge stores any bytes that Waffo signed. Here they are far more likely the wrong file.
+        for body in &bodies {
+            let facts = waffo_schemas::facts(&body.bytes);
+            ensure!(
+                facts.kind.is_some() || !facts.event_type.is_empty(),
+                "{}: this JSON is not a notification, which is an object that names its event type",
+                body.place
+            );
         }
-        output::print_json(&present::unstored(&self.account, &body))
+        let print = if bodies.len() == 1 { output::print_json } else { output::print_json_line };
+        bodies.iter().try_for_each(|body| print(&present::unstored(&self.account, &body.bytes)))
     }
-}
-
-/// Reads a file, or standard input for `-`, up to the size that intake would take.
-pub fn read_body(path: &Path) -> anyhow::Result<Vec<u8>> {
-    let failure = || format!("cannot read {}", path.display());
-    let source: Box<dyn Read> = if path == Path::new("-") {
-        Box::new(std::io::stdin())
-    } else {
-        Box::new(File::open(path).with_context(failure)?)
-    };
-    let mut body = Vec::new();
-    source.take(LARGEST_BODY as u64 + 1).read_to_end(&mut body).with_context(failure)?;
-    let mebibytes = LARGEST_BODY >> 20;
-    ensure!(body.len() <= LARGEST_BODY, "{} is over the limit of {mebibytes} MiB for a body", path.display());
-    Ok(body)
 }

@@ -3,6 +3,7 @@
 mod arguments;
 mod audit;
 mod backup;
+mod body_file;
 mod client;
 mod decode;
 mod deliveries;
@@ -49,7 +50,7 @@ enum Command {
     Init(init::Init),
     /// Take webhooks and serve events
     Serve(serve::Serve),
-    /// Print one body as the event that it would become, offline
+    /// Print each body in a file as the event that it would become, offline
     Decode(decode::Decode),
     /// Print events as they arrive
     Tail(tail::Tail),

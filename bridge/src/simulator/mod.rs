@@ -1,5 +1,8 @@
-//! Plays Waffo: builds bodies from stories, mistreats them as a network would, and posts them.
+//! Plays Waffo: builds bodies from stories, mistreats them as a network would, posts them, and
+//! answers inquiries about them.
 
+mod calendar;
+pub mod inquiries;
 pub mod mischief;
 pub mod overrides;
 pub mod sender;

@@ -49,13 +49,11 @@ impl Sender {
     }
 
     fn fault_in(&self, Reply { status, content_type, signature, body }: &Reply) -> Option<&'static str> {
-        let media_type = content_type.split(';').next().unwrap_or_default().trim();
-        let is_json = media_type.eq_ignore_ascii_case("application/json");
         let verifies = self.merchant.as_ref().is_none_or(|key| reply::is_signed(body, signature, key));
         let demands = [
             (*status == 200, "the status is not 200"),
             (body == reply::SUCCESS, r#"the body is not exactly {"message":"success"}"#),
-            (is_json, "the content type is not application/json"),
+            (is_json(content_type), "the content type is not application/json"),
             (!signature.is_empty(), "the reply has no X-SIGNATURE"),
             (verifies, "the merchant public key does not verify the reply"),
         ];
@@ -80,4 +78,8 @@ impl Sender {
         }
         Ok(false)
     }
+}
+
+pub fn is_json(content_type: &str) -> bool {
+    content_type.split(';').next().unwrap_or_default().trim().eq_ignore_ascii_case("application/json")
 }

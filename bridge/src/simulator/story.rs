@@ -1,19 +1,24 @@
-//! Turns the stories of `stories.toml` into bodies, through the codec's encoder.
+//! Turns the stories of `stories.toml` and the parts of `parts.toml` into bodies, through the codec's encoder.
 
 use std::collections::BTreeMap;
 
 use anyhow::{Context, ensure};
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::calendar::Calendar;
 use crate::clock;
+
+/// Every story starts within 180 days of this.
+pub const FIRST_DAY: NaiveDate = NaiveDate::from_ymd_opt(2026, 1, 1).expect("a date");
 
 type Fields = Map<String, Value>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Library {
+    #[serde(skip)]
     parts: BTreeMap<String, Part>,
     pub stories: Vec<Story>,
 }
@@ -31,22 +36,29 @@ pub struct Story {
     pub name: String,
     pub about: String,
     after: Option<String>,
-    #[serde(default)]
+    times: Option<u32>,
     steps: Vec<Step>,
-    #[serde(default)]
-    renewals: usize,
-    #[serde(default)]
-    each_renewal: Vec<Step>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+/// `stories.toml` explains each field.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 struct Step {
     parts: Vec<String>,
-    wait: Option<String>,
-    period: Option<Fields>,
-    #[serde(default)]
     set: Fields,
+    at: Option<String>,
+    mark: Option<String>,
+    subscribes: bool,
+    renews: bool,
+    period: Vec<String>,
+    silent: bool,
+}
+
+/// One change at Waffo, as the notification that states it.
+pub struct Change {
+    pub body: Value,
+    /// Waffo sends nothing, so only an inquiry or a later notification shows it.
+    pub silent: bool,
 }
 
 /// One telling of a story.
@@ -54,16 +66,16 @@ struct Telling<'a> {
     library: &'a Library,
     merchant_id: &'a str,
     id: String,
-    start: DateTime<Utc>,
-    now: DateTime<Utc>,
-    period: usize,
-    periods: Vec<Value>,
-    bodies: Vec<Value>,
+    calendar: Calendar,
+    /// By number.
+    periods: BTreeMap<u32, Value>,
+    changes: Vec<Change>,
 }
 
 impl Library {
     pub fn built_in() -> anyhow::Result<Self> {
-        Ok(toml::from_str(include_str!("stories.toml"))?)
+        let parts = toml::from_str(include_str!("parts.toml"))?;
+        Ok(Self { parts, ..toml::from_str(include_str!("stories.toml"))? })
     }
 
     pub fn story(&self, name: &str) -> anyhow::Result<&Story> {
@@ -72,29 +84,32 @@ impl Library {
             .with_context(|| format!("there is no story {name:?}; `waffo-bridge simulate --list` shows them"))
     }
 
-    /// The story's bodies in order. The same state of `random` gives the same bodies.
+    /// The story's changes in order. The same state of `random` gives the same bodies.
     pub fn tell(
         &self,
         story: &Story,
         merchant_id: &str,
         random: &mut fastrand::Rng,
-    ) -> anyhow::Result<Vec<Value>> {
-        const START_OF_2026: i64 = 1_767_225_600;
+    ) -> anyhow::Result<Vec<Change>> {
         let start =
-            DateTime::from_timestamp(START_OF_2026 + random.i64(0..180 * 86_400), 0).context("a date")?;
-        let id = format!("{}{:06}", start.format("%Y%m%d%H%M%S"), random.u32(..1_000_000));
+            FIRST_DAY.and_time(NaiveTime::MIN).and_utc() + TimeDelta::seconds(random.i64(0..180 * 86_400));
         let mut telling = Telling {
             library: self,
             merchant_id,
-            id,
-            start,
-            now: start,
-            period: 1,
-            periods: Vec::new(),
-            bodies: Vec::new(),
+            id: format!("{}{:06}", start.format("%Y%m%d%H%M%S"), random.u32(..1_000_000)),
+            calendar: Calendar::starting(start),
+            periods: BTreeMap::new(),
+            changes: Vec::new(),
         };
         telling.play(story).with_context(|| format!("story {}", story.name))?;
-        Ok(telling.bodies)
+        Ok(telling.changes)
+    }
+}
+
+impl Change {
+    /// The bodies that Waffo sends.
+    pub fn notifications(changes: Vec<Self>) -> impl Iterator<Item = Value> {
+        changes.into_iter().filter(|change| !change.silent).map(|change| change.body)
     }
 }
 
@@ -103,59 +118,77 @@ impl Telling<'_> {
         if let Some(earlier) = &story.after {
             self.play(self.library.story(earlier)?)?;
         }
-        story.steps.iter().try_for_each(|step| self.take(step))?;
-        for _ in 0..story.renewals {
-            self.period += 1;
-            story.each_renewal.iter().try_for_each(|step| self.take(step))?;
-        }
-        Ok(())
+        (0..story.times.unwrap_or(1)).flat_map(|_| &story.steps).try_for_each(|step| self.take(step))
     }
 
     fn take(&mut self, step: &Step) -> anyhow::Result<()> {
-        self.now += TimeDelta::from_std(humantime::parse_duration(step.wait.as_deref().unwrap_or("5s"))?)?;
-        let (mut event_type, mut result) = (None, json!({}));
-        if let Some(changes) = &step.period {
-            let mut period = Value::Object(self.part("period")?.fields.clone());
-            merge(&mut period, changes);
-            self.periods.push(self.fill(period));
+        self.keep_time(step)?;
+        if !step.period.is_empty() {
+            let mut period = self.periods.remove(&self.calendar.period()).unwrap_or_else(|| json!({}));
+            self.merge_parts(&mut period, &step.period)?;
+            self.periods.insert(self.calendar.period(), self.fill(period)?);
         }
-        for name in &step.parts {
-            let part = self.part(name)?;
-            event_type = part.event.clone().or(event_type);
-            merge(&mut result, &part.fields);
-        }
+        let mut result = json!({});
+        let event_type = self.merge_parts(&mut result, &step.parts)?.context("no part names the event")?;
         merge(&mut result, &step.set);
 
-        let event_type = event_type.context("no part names the event")?;
-        let draft = json!({ "eventType": event_type, "result": self.fill(result) });
+        let draft = json!({ "eventType": event_type, "result": self.fill(result)? });
         let decoded = waffo_schemas::decode(draft.to_string().as_bytes());
         ensure!(decoded.findings.is_empty(), "the schemas do not describe it: {:?}", decoded.findings);
         let wire = waffo_schemas::encode(&event_type, &decoded.payload.context("it has no payload")?);
-        self.bodies.push(serde_json::from_str(&wire)?);
+        self.changes.push(Change { body: serde_json::from_str(&wire)?, silent: step.silent });
         Ok(())
     }
 
-    fn part(&self, name: &str) -> anyhow::Result<&Part> {
-        self.library.parts.get(name).with_context(|| format!("there is no part {name:?}"))
+    fn keep_time(&mut self, step: &Step) -> anyhow::Result<()> {
+        if step.renews {
+            self.calendar.renew()?;
+        } else {
+            self.calendar.go_to(step.at.as_deref().unwrap_or("now+5s"))?;
+        }
+        if step.subscribes {
+            self.calendar.subscribe();
+            self.periods.clear();
+        }
+        if let Some(name) = &step.mark {
+            self.calendar.mark(name);
+        }
+        Ok(())
     }
 
-    fn fill(&self, value: Value) -> Value {
-        let time = |time: DateTime<Utc>| clock::to_rfc3339(time.timestamp_micros());
-        match value {
-            Value::String(text) if text == "{periods}" => self.periods.clone().into(),
-            Value::String(text) if text.contains('{') => (text.replace("{id}", &self.id))
-                .replace("{n}", &self.period.to_string())
-                .replace("{merchant}", self.merchant_id)
-                .replace("{start}", &time(self.start))
-                .replace("{now}", &time(self.now))
-                .replace("{start+30d}", &time(self.start + TimeDelta::days(30)))
-                .replace("{now+30d}", &time(self.now + TimeDelta::days(30)))
-                .into(),
-            Value::Array(items) => items.into_iter().map(|item| self.fill(item)).collect(),
-            Value::Object(fields) => fields.into_iter().map(|(key, value)| (key, self.fill(value))).collect(),
-            other => other,
+    /// Returns the last event that the parts name.
+    fn merge_parts(&self, target: &mut Value, names: &[String]) -> anyhow::Result<Option<String>> {
+        let mut event_type = None;
+        for name in names {
+            let part = self.library.parts.get(name).with_context(|| format!("there is no part {name:?}"))?;
+            event_type = part.event.clone().or(event_type);
+            merge(target, &part.fields);
         }
+        Ok(event_type)
     }
+
+    fn fill(&self, value: Value) -> anyhow::Result<Value> {
+        Ok(match value {
+            Value::String(text) if text == "{periods}" => self.periods.values().cloned().collect(),
+            Value::String(text) if text == "{merchant}" => self.merchant_id.into(),
+            Value::String(text) => {
+                let text = text.replace("{id}", &self.id).replace("{n}", &self.calendar.period().to_string());
+                match text.strip_prefix('{').and_then(|text| text.strip_suffix('}')) {
+                    Some(time) => wire_time(self.calendar.time(time)?).into(),
+                    None => text.into(),
+                }
+            }
+            Value::Array(items) => items.into_iter().map(|item| self.fill(item)).collect::<Result<_, _>>()?,
+            Value::Object(fields) => (fields.into_iter())
+                .map(|(key, value)| Ok((key, self.fill(value)?)))
+                .collect::<anyhow::Result<_>>()?,
+            other => other,
+        })
+    }
+}
+
+fn wire_time(time: DateTime<Utc>) -> String {
+    clock::to_rfc3339(time.timestamp_micros())
 }
 
 fn merge(target: &mut Value, changes: &Fields) {

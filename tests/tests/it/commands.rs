@@ -1,13 +1,10 @@
-//! The commands that need no running bridge: `demo`, `init` and `decode`.
+//! The commands that need no running bridge: `demo` and `init`.
 
 use std::fs;
 use std::path::Path;
 
-use serde_json::Value;
 use tempfile::TempDir;
-use waffo_tests::{
-    Body, MERCHANT_ID, MERCHANT_KEY, Process, Setup, WAFFO_KEY, cli, earliest, example_file, run,
-};
+use waffo_tests::{Body, MERCHANT_ID, MERCHANT_KEY, Setup, WAFFO_KEY, cli, earliest, run};
 
 #[tokio::test]
 async fn the_demo_tells_its_story_ends_by_itself_and_leaves_nothing() {
@@ -68,38 +65,4 @@ async fn init_makes_the_folder_that_it_is_given() {
     let parent = TempDir::new().unwrap();
     run(cli(&["init", "new/folder"]).current_dir(&parent)).await.success();
     assert!(parent.path().join("new/folder/waffo-bridge.toml").exists());
-}
-
-async fn decode_stdin(body: &[u8]) -> Value {
-    let mut decode = Process::spawn(&mut cli(&["decode", "-"]));
-    decode.feed(body).await;
-    serde_json::from_str(&decode.finish().await.success()).expect("one JSON document")
-}
-
-#[tokio::test]
-async fn decode_prints_a_file_or_stdin_as_protobuf_json() {
-    let file = example_file("payment-declined");
-    let event: Value = serde_json::from_str(&run(cli(&["decode"]).arg(&file)).await.success()).unwrap();
-    assert_eq!([&event["kind"], &event["status"]], ["payment", "ORDER_CLOSE"]);
-    assert_eq!(event["payment"]["orderAmount"], "135.00");
-    assert_eq!(event["payment"]["orderFailedReason"]["orderFailedCode"], "CARD_DECLINED");
-
-    let text = fs::read_to_string(file).unwrap();
-    assert_eq!(decode_stdin(text.as_bytes()).await, event);
-    assert_eq!(decode_stdin(format!("\u{feff}{}", text.replace('\n', "\r\n")).as_bytes()).await, event);
-}
-
-#[tokio::test]
-async fn decode_shows_findings() {
-    let event = decode_stdin(&Vec::from(Body::example("refund").set("/result/novelField", 1.5))).await;
-    let finding = serde_json::json!({
-        "kind": "FINDING_KIND_UNKNOWN_FIELD", "pointer": "/result/novelField", "valueJson": "1.5",
-    });
-    assert_eq!(event["findings"].as_array().unwrap(), &[finding]);
-}
-
-#[tokio::test]
-async fn decode_names_a_file_that_it_cannot_read() {
-    let folder = TempDir::new().unwrap();
-    run(cli(&["decode", "absent.json"]).current_dir(&folder)).await.assert_error(&["absent.json"]);
 }

@@ -12,6 +12,7 @@ mod backup;
 mod clients;
 mod commands;
 mod console;
+mod decode;
 mod deliveries;
 mod drift;
 mod drift_patch;

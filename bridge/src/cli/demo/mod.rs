@@ -22,7 +22,7 @@ use crate::server::{Endpoint, Server, Settings};
 use crate::simulator::MERCHANT_ID;
 use crate::simulator::overrides::Override;
 use crate::simulator::sender::Sender;
-use crate::simulator::story::Library;
+use crate::simulator::story::{Change, Library};
 use crate::store::{Address, Location};
 
 const FROM_THE_START: Option<Start> = Some(Start { at: Some(At::Earliest(true)) });
@@ -109,12 +109,12 @@ async fn play(
     let mut stream = connection.events().await?.subscribe(request).await?.into_inner();
     for (number, scene) in (1..).zip(&script.scenes) {
         say!("\n{number}. {}", scene.title)?;
-        let mut bodies = library.tell(
+        let changes = library.tell(
             library.story(&scene.story)?,
             MERCHANT_ID,
             &mut fastrand::Rng::with_seed(scene.seed),
         )?;
-        let mut body = bodies.pop().context("the story is empty")?;
+        let mut body = Change::notifications(changes).last().context("the story is empty")?;
         scene.set.iter().try_for_each(|change| change.apply(&mut body))?;
         let attempt = if scene.forged { forger } else { waffo }.attempt(body.to_string().as_bytes()).await?;
         say!("   sender hears     {}", attempt.heard)?;

@@ -13,7 +13,7 @@ use crate::cli::output::say;
 use crate::server::Server;
 use crate::simulator::MERCHANT_ID;
 use crate::simulator::sender::Sender;
-use crate::simulator::story::Library;
+use crate::simulator::story::{Change, Library};
 
 pub async fn until_interrupted(
     server: &mut Server,
@@ -38,7 +38,7 @@ pub async fn until_interrupted(
 async fn send(library: &Library, waffo: &Sender) -> anyhow::Result<()> {
     let mut random = fastrand::Rng::with_seed(100);
     for (told, story) in library.stories.iter().cycle().enumerate() {
-        for body in library.tell(story, MERCHANT_ID, &mut random)? {
+        for body in Change::notifications(library.tell(story, MERCHANT_ID, &mut random)?) {
             waffo.attempt(body.to_string().as_bytes()).await?;
         }
         if told + 1 >= library.stories.len() {

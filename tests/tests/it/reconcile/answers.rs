@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use waffo_tests::{Body, OTHER_KEY, run};
 
-use super::mock::{API_KEY, Fault};
+use super::waffo_api::Fault;
 use super::{Scene, assert_says};
-use crate::fixtures::{paid, payment};
+use crate::fixtures::{API_KEY, paid, payment};
 
 /// Waffo has this many payments that the log lacks, and the file `ids` lists them.
 async fn missing(count: usize) -> Scene {

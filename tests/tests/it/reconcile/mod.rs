@@ -1,25 +1,26 @@
-//! `reconcile`, between a real bridge and a mock of Waffo's inquiry API.
+//! `reconcile`, between a real bridge and the simulator's inquiry API.
 
 mod answers;
 mod id_files;
-mod mock;
 mod official_sdk;
 mod outage;
 mod questions;
+mod waffo_api;
 
 use tokio::process::Command;
 use waffo_tests::{Body, Bridge, Output, run};
 
-use self::mock::{API_KEY, Mock};
+use self::waffo_api::WaffoApi;
+use crate::fixtures::API_KEY;
 
 struct Scene {
     bridge: Bridge,
-    waffo: Mock,
+    waffo: WaffoApi,
 }
 
 impl Scene {
     async fn start() -> Self {
-        Self { bridge: Bridge::start().await, waffo: Mock::start().await }
+        Self { bridge: Bridge::start().await, waffo: WaffoApi::start().await }
     }
 
     /// Waffo's state changes, and its notification arrives.

@@ -1,11 +1,12 @@
-//! The mock is honest: Waffo's SDK reads its answers, and asks it what `reconcile` asks.
+//! The simulator is honest: Waffo's SDK reads its answers, and asks it what `reconcile` asks.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use waffo_tests::{Body, python, run};
 
 use super::Scene;
-use super::mock::{API_KEY, Fault, Request};
+use super::waffo_api::{Fault, Request};
+use crate::fixtures::API_KEY;
 
 /// A request, less the headers that name the library or follow from the body's spelling.
 fn essence(request: &Request) -> String {
@@ -21,7 +22,7 @@ fn essence(request: &Request) -> String {
 
 #[tokio::test]
 #[ignore = "needs Python with Waffo's SDK"]
-async fn waffos_sdk_reads_the_mock_and_its_requests_agree_with_ours() {
+async fn waffos_sdk_reads_the_simulator_and_its_requests_agree_with_ours() {
     let scene = Scene::start().await;
     let named = |example: &str, id_key: &str, id: &str, request_key: &str| {
         let body = Body::example(example).set(&format!("/result/{id_key}"), id);
@@ -55,7 +56,7 @@ async fn waffos_sdk_reads_the_mock_and_its_requests_agree_with_ours() {
     let ours = BTreeSet::from_iter(scene.waffo.requests().iter().map(essence));
     assert!(theirs.is_subset(&ours), "{theirs:#?}\n{ours:#?}");
 
-    // The SDK does check what the mock signs.
+    // The SDK does check what the simulator signs.
     scene.waffo.fail([Fault::WronglySigned, Fault::Code(500, "E0001")]);
     assert!(run(&mut sdk).await.success().starts_with("S0004 None\nE0001 None\n"));
 }

@@ -1,6 +1,6 @@
 //! The outage drill: Waffo gives up on half of every story, and `reconcile` repairs the consumer's books.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use waffo_proto::bridge::v1::{Event, Source};
 use waffo_tests::{Body, Bridge, earliest};
@@ -25,6 +25,12 @@ fn listed(bodies: &[Body], key: &str) -> String {
     Vec::from_iter(bodies.iter().filter_map(|body| body.0["result"][key].as_str())).join("\n")
 }
 
+/// The order of each period that the events announce.
+fn announced(events: &[Event]) -> BTreeSet<String> {
+    let periods = events.iter().flat_map(|event| &event.changed_periods);
+    periods.map(|period| period.acquiring_order_id().to_owned()).collect()
+}
+
 async fn length(bridge: &Bridge) -> usize {
     bridge.events().await.len()
 }
@@ -32,17 +38,23 @@ async fn length(bridge: &Bridge) -> usize {
 #[tokio::test]
 async fn after_an_outage_longer_than_the_retries_the_books_match_waffos_and_a_second_run_adds_nothing() {
     let mut scene = Scene::start().await;
-    let (mut lost, mut never_seen) =
-        (vec![Body::example("chargeback"), Body::example("payment")], Vec::new());
+    // Hears everything.
+    let witness = Bridge::start().await;
+    let (mut lost, mut unlinked) = (Vec::new(), Vec::new());
     for (seed, story) in story_names().await.iter().filter(|name| *name != "token").enumerate() {
         let bodies = printed(&format!("{story} --seed {seed}")).await;
+        for body in &bodies {
+            witness.waffo().deliver(body).await;
+        }
         let (before, during) = bodies.split_at(bodies.len() / 2);
         for body in before {
             scene.notify(body).await;
         }
         lost.extend_from_slice(during);
-        if before.is_empty() {
-            never_seen.extend_from_slice(during);
+        // These have an order that neither an earlier event nor a period names.
+        let has_a_stray_order = ["changed-card", "renewal-retrying", "renewal-recovers", "repayment"];
+        if before.is_empty() || has_a_stray_order.contains(&story.as_str()) {
+            unlinked.extend_from_slice(during);
         }
     }
     // No attempt at these ever reaches the bridge.
@@ -54,11 +66,11 @@ async fn after_an_outage_longer_than_the_retries_the_books_match_waffos_and_a_se
     // Later periods, their orders and the subscriptions that payments name are left for it to find.
     let new_plans = listed(&lost, "subscriptionRequest");
     scene.write("plans", Vec::from_iter(new_plans.lines().filter(|id| id.ends_with("-pro"))).join("\n"));
-    scene.write("payments", listed(&never_seen, "acquiringOrderId"));
-    scene.write("payouts", listed(&never_seen, "payoutRequestId"));
+    scene.write("payments", listed(&unlinked, "acquiringOrderId"));
+    scene.write("payouts", listed(&unlinked, "payoutRequestId"));
     scene.write("refunds", listed(&lost, "refundRequestId"));
     let runs = [
-        "--all-open --ids payments --chargebacks-since 2026-03-01 --chargebacks-until 2026-04-01",
+        "--all-open --ids payments --chargebacks-since 2026-01-01 --chargebacks-until 2026-10-01",
         "--ids refunds --kind refund --request-ids",
         "--ids payouts --kind payout --request-ids",
         "--ids plans --kind subscription --request-ids",
@@ -68,21 +80,13 @@ async fn after_an_outage_longer_than_the_retries_the_books_match_waffos_and_a_se
     }
 
     let events = scene.bridge.events().await;
-    let mut truth = scene.waffo.table();
-    // Nothing in the log names the plan change, and no one id finds it.
-    let unreachable = truth.keys().find(|key| key.starts_with("subscription_change/")).unwrap().clone();
-    truth.remove(&unreachable);
-    assert_eq!(books(&events), truth);
+    assert_eq!(books(&events), books(&witness.events().await));
 
     let recovered = &events[heard..];
     assert!(recovered.len() > 30 && recovered.iter().all(|event| event.source() == Source::Inquiry));
     assert!(recovered.iter().all(|event| event.findings.is_empty()));
-    let periods = Vec::from_iter(events.iter().flat_map(|event| &event.changed_periods));
-    let orders =
-        Vec::from_iter(periods.iter().map(|period| format!("payment/{}", period.acquiring_order_id())));
-    // 36 months, two in the failed renewal, and one in each of the seven other subscriptions.
-    assert_eq!(orders.len(), 36 + 2 + 7);
-    assert!(orders.iter().all(|order| truth.contains_key(order)));
+    assert!(announced(&events).len() > 36);
+    assert_eq!(announced(&events), announced(&witness.events().await));
 
     for arguments in runs {
         assert_says(&scene.reconcile(arguments).await.success(), "New events: 0.");

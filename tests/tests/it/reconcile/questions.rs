@@ -6,7 +6,7 @@ use chrono::{TimeDelta, Utc};
 use serde_json::{Value, json};
 use waffo_tests::{Body, MERCHANT_ID, Setup, account_config};
 
-use super::mock::Mock;
+use super::waffo_api::WaffoApi;
 use super::{Scene, assert_says};
 use crate::fixtures::{paid, payment, refund, renewal, subscription};
 
@@ -97,7 +97,7 @@ async fn a_silent_reversal_a_reopened_case_and_a_finished_plan_change_are_learnt
 #[tokio::test]
 async fn a_payout_is_watched_for_ninety_days() {
     let bridge = Setup::one_account().sqlite().start().await;
-    let mut scene = Scene { bridge, waffo: Mock::start().await };
+    let mut scene = Scene { bridge, waffo: WaffoApi::start().await };
     scene.notify(&payout("payout", "P-old")).await;
     scene.notify(&payout("payout", "P-recent")).await;
     scene.bridge.process.terminate().await;
@@ -149,7 +149,7 @@ async fn more_questions_than_fit_one_page_are_each_listed_once() {
 #[tokio::test]
 async fn a_token_is_asked_about_under_each_merchant_id_and_never_printed() {
     let setup = Setup::one_account().flag("--merchant-id", "1").also("--merchant-id", MERCHANT_ID);
-    let scene = Scene { bridge: setup.start().await, waffo: Mock::start().await };
+    let scene = Scene { bridge: setup.start().await, waffo: WaffoApi::start().await };
     scene.waffo.hold(&Body::example("tokenization").set("/result/tokenId", "tok_secret_1234"));
     scene.write("ids", "tok_secret_1234");
     assert_eq!(scene.plan("--ids ids --kind tokenization").await, ["tokenization …1234 in the file"]);
@@ -164,7 +164,7 @@ async fn only_the_named_account_is_surveyed() {
     let names = ["shop", "shop-2", "shop0"];
     let account = |name| account_config(name, "waffo.pub");
     let bridge = Setup::bare().config(names.map(account).concat()).start().await;
-    let scene = Scene { bridge, waffo: Mock::start().await };
+    let scene = Scene { bridge, waffo: WaffoApi::start().await };
     for name in names {
         scene.bridge.waffo_at(&format!("/{name}")).deliver(payment(name, "PAY_IN_PROGRESS", 1)).await;
     }

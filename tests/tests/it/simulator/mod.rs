@@ -1,5 +1,7 @@
-//! `simulate`: what it sends, and how it judges the replies.
+//! `simulate`: what it sends, how it judges the replies, and what it answers.
 
+mod facts;
+mod inquiries;
 mod judging;
 mod options;
 mod stories;

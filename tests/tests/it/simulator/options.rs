@@ -116,9 +116,37 @@ async fn a_file_is_signed_and_posted_byte_for_byte() {
     assert!(odd.success().starts_with("unknown: delivered"));
 
     simulate(&bridge.setup, bridge.waffo().url(), "--body lost.json").await.assert_error(&["lost.json"]);
-    simulate(&bridge.setup, bridge.waffo().url(), "--body body.json --drop 1")
+    simulate(&bridge.setup, bridge.waffo().url(), "--body body.json --times 2")
         .await
-        .assert_error(&["--drop"]);
+        .assert_error(&["--times"]);
+}
+
+#[tokio::test]
+async fn a_file_of_several_bodies_is_sent_one_by_one_or_not_at_all() {
+    let bodies = Vec::from_iter(printed("full-refund").await.iter().map(Body::to_string));
+    let setup = (Setup::one_account().file("good.jsonl", bodies.join("\r\n")))
+        .file("cut.jsonl", format!("{}\n{}", bodies[0], &bodies[1][..50]))
+        .file("cut.json", &bodies[1][..50]);
+    let bridge = setup.start().await;
+    let send = async |file: &str| simulate(&setup, bridge.waffo().url(), &format!("--body {file}")).await;
+    send("cut.jsonl").await.assert_error(&["cut.jsonl, line 2"]);
+    send("good.jsonl").await.success();
+    send("cut.json").await.success();
+    let stored = Vec::from_iter(bridge.events().await.into_iter().map(|event| event.raw_body));
+    assert_eq!(stored, [&bodies[0], &bodies[1], &bodies[1][..50]].map(str::as_bytes));
+}
+
+#[tokio::test]
+async fn each_dropped_event_is_named() {
+    let refund = printed("full-refund --seed 1").await.remove(1).0["result"]["acquiringRefundOrderId"].take();
+    let notice = format!("refund {} ORDER_FULLY_REFUNDED: dropped", refund.as_str().unwrap());
+    let bridge = Bridge::start().await;
+    let report =
+        simulate(&bridge.setup, bridge.waffo().url(), "full-refund --seed 1 --drop 1").await.success();
+    assert!(report.ends_with(&format!("{notice}\nDelivered 0 of 0. Dropped 2.")), "{report}");
+
+    let output = run(&mut cli(&["simulate", "full-refund", "--seed=1", "--drop=1", "--print"])).await;
+    assert!(output.stdout.is_empty() && output.stderr.ends_with(&notice), "{output:?}");
 }
 
 #[tokio::test]

@@ -7,8 +7,8 @@ use waffo_tests::{Bridge, Process, Setup, assert_faithful, findings, python, rep
 use super::{simulate, with_keys};
 use crate::fixtures::{printed, story_names};
 
-/// How each story leaves its entities, in order of first appearance.
-const ENDINGS: [(&str, &str); 20] = [
+/// How each story leaves its entities, in order of first appearance. Equal neighbours are written once.
+const ENDINGS: [(&str, &str); 35] = [
     ("card-payment", "payment PAY_SUCCESS"),
     ("wallet-payment", "payment PAY_SUCCESS"),
     ("authorise-and-capture", "payment PAY_SUCCESS"),
@@ -16,21 +16,38 @@ const ENDINGS: [(&str, &str); 20] = [
     ("timeout", "payment ORDER_CLOSE"),
     ("partial-refund", "payment PAY_SUCCESS, refund ORDER_PARTIALLY_REFUNDED"),
     ("full-refund", "payment PAY_SUCCESS, refund ORDER_FULLY_REFUNDED"),
+    ("failed-refund", "payment PAY_SUCCESS, refund ORDER_REFUND_FAILED"),
     ("subscription", "payment PAY_SUCCESS, subscription ACTIVE"),
     ("failed-first-charge", "payment ORDER_CLOSE, subscription CLOSE"),
+    ("years-of-periods", "payment PAY_SUCCESS, subscription ACTIVE, payment PAY_SUCCESS"),
+    ("top-up", "payment PAY_SUCCESS, subscription ACTIVE, payment PAY_SUCCESS"),
+    ("changed-card", "payment PAY_SUCCESS, subscription ACTIVE, payment PAY_SUCCESS"),
+    (
+        "plan-change",
+        "payment PAY_SUCCESS, subscription MERCHANT_CANCELLED, subscription_change SUCCESS, subscription ACTIVE, payment PAY_SUCCESS",
+    ),
+    ("renewal-retrying", "payment PAY_SUCCESS, subscription ACTIVE, payment ORDER_CLOSE"),
+    (
+        "renewal-recovers",
+        "payment PAY_SUCCESS, subscription ACTIVE, payment ORDER_CLOSE, payment PAY_SUCCESS",
+    ),
     ("failed-renewal", "payment PAY_SUCCESS, subscription ACTIVE, payment ORDER_CLOSE"),
+    ("repayment", "payment PAY_SUCCESS, subscription ACTIVE, payment ORDER_CLOSE, payment PAY_SUCCESS"),
+    ("repaid-period", "payment PAY_SUCCESS, subscription ACTIVE, payment ORDER_CLOSE, payment PAY_SUCCESS"),
     ("user-cancels", "payment PAY_SUCCESS, subscription USER_CANCELLED"),
     ("merchant-cancels", "payment PAY_SUCCESS, subscription MERCHANT_CANCELLED"),
     ("channel-cancels", "payment PAY_SUCCESS, subscription CHANNEL_CANCELLED"),
     ("platform-cancels", "payment PAY_SUCCESS, subscription PLATFORM_CANCELLED"),
-    (
-        "plan-change",
-        "payment PAY_SUCCESS, subscription MERCHANT_CANCELLED, subscription_change SUCCESS, subscription ACTIVE",
-    ),
-    // Equal neighbours are written once.
-    ("years-of-periods", "payment PAY_SUCCESS, subscription ACTIVE, payment PAY_SUCCESS"),
+    ("pending-cancellation", "payment PAY_SUCCESS, subscription ACTIVE"),
+    ("scheduled-cancellation", "payment PAY_SUCCESS, subscription MERCHANT_CANCELLED"),
+    ("expiry", "payment PAY_SUCCESS, subscription EXPIRED, payment PAY_SUCCESS"),
+    ("chargeback-won", "payment PAY_SUCCESS, chargeback CASE_WON"),
+    ("chargeback-lost", "payment PAY_SUCCESS, chargeback CASE_LOST"),
     ("chargeback-reopens", "payment PAY_SUCCESS, chargeback CASE_WON"),
+    ("second-round", "payment PAY_SUCCESS, chargeback CASE_WON, chargeback CASE_LOST"),
+    ("second-round-same-id", "payment PAY_SUCCESS, chargeback CASE_LOST"),
     ("payout", "payout SUCCESS"),
+    ("failed-payout", "payout FAILURE"),
     ("payout-reversal", "payout FULL_REVERSED"),
     ("token", "tokenization UNVERIFIED"),
 ];
@@ -64,17 +81,13 @@ async fn every_story_passes_through_a_bridge_with_no_finding_and_ends_as_it_shou
         let reopenings = events.iter().filter(|event| event.maybe_repeat).count();
         match story {
             "years-of-periods" => assert_eq!(periods, 36),
-            "failed-renewal" => assert_eq!(periods, 2),
+            "failed-renewal" | "renewal-recovers" => assert_eq!(periods, 2, "{story}"),
+            // The period that gained an order changes again.
+            "top-up" => assert_eq!(periods, 3),
+            "repaid-period" => assert_eq!(periods, 4),
             _ => assert_eq!(reopenings, usize::from(story == "chargeback-reopens"), "{story}"),
         }
     }
-}
-
-#[tokio::test]
-async fn a_payouts_fee_is_zero_once_it_is_returned() {
-    let bodies = printed("payout-reversal").await;
-    let fees = bodies.iter().map(|body| ["feeStatus", "actFeeAmount"].map(|key| &body.0["result"][key]));
-    assert_eq!(Vec::from_iter(fees), [["DEDUCTED", "0.75"], ["RETURNED", "0"]]);
 }
 
 #[tokio::test]
@@ -104,7 +117,7 @@ async fn waffos_sdk_accepts_and_parses_every_event_that_it_knows() {
     for story in story_names().await {
         let arguments = format!("{story} --seed 1");
         // It has no handler for these, and so answers `failed`.
-        if ["chargeback", "payout", "token"].iter().any(|kind| story.starts_with(kind)) {
+        if ["chargeback", "second-round", "payout", "token"].iter().any(|topic| story.contains(topic)) {
             continue;
         }
         simulate(&setup, &url, &arguments).await.success();

@@ -1,5 +1,8 @@
 //! `simulate`: signed Waffo traffic for a bridge, or for an endpoint of your own.
 
+mod inquiries;
+
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -7,15 +10,16 @@ use anyhow::{Context, ensure};
 use tokio::task::JoinSet;
 
 use super::arguments;
-use super::decode::read_body;
+use super::body_file::BodyFile;
 use super::output::{self, printable, say};
 use crate::keys::{PrivateKey, PublicKey};
 use crate::private_file;
 use crate::simulator::MERCHANT_ID;
-use crate::simulator::mischief::Mischief;
+use crate::simulator::inquiries::InquiryApi;
+use crate::simulator::mischief::{Fate, Mischief};
 use crate::simulator::overrides::Override;
 use crate::simulator::sender::{Attempt, Sender};
-use crate::simulator::story::Library;
+use crate::simulator::story::{Change, Library};
 
 #[derive(clap::Args)]
 pub struct Simulate {
@@ -27,8 +31,8 @@ pub struct Simulate {
     /// Write test key pairs for Waffo and the merchant into this folder, under the names that `init` expects
     #[arg(long, value_name = "FOLDER", exclusive = true)]
     new_keys: Option<PathBuf>,
-    /// Sign and post this file as it is, or - for standard input, in place of stories
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["stories", "overrides", "print", "times", "Mischief"])]
+    /// In place of stories, sign and post this file as it is, or each of its bodies; - for standard input
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["stories", "overrides", "print", "times"])]
     body: Option<PathBuf>,
     /// Write the bodies, one to a line, and send nothing
     #[arg(long)]
@@ -51,12 +55,15 @@ pub struct Simulate {
     /// The test key that stands in for Waffo's private key
     #[arg(long, value_name = "FILE", default_value = "waffo-private.pem")]
     signing_key: String,
-    /// Check each reply's signature with this key, and not only that there is one
+    /// Check the signature of each reply and inquiry with this key, and not only that there is one
     #[arg(long, value_name = "FILE")]
     merchant_public_key: Option<String>,
     /// How many times faster than Waffo to retry; at 3600, its 20 hours take 20 seconds
     #[arg(long, value_name = "N", default_value_t = 3600, value_parser = clap::value_parser!(u32).range(1..))]
     speed: u32,
+    /// Also serve Waffo's inquiry API here, for all that was told, until stopped
+    #[arg(long, value_name = "HOST:PORT", conflicts_with = "print")]
+    inquiry_addr: Option<String>,
     #[command(flatten)]
     mischief: Mischief,
 }
@@ -74,66 +81,122 @@ impl Simulate {
         if let Some(folder) = &self.new_keys {
             return write_keys(folder);
         }
-        if let Some(file) = &self.body {
-            return self.send(std::iter::once(read_body(file))).await;
-        }
-        self.tell_stories(&library).await
+        let Some(addr) = &self.inquiry_addr else { return self.play(&library, None).await?.verdict() };
+        let (key, merchant) = self.keys()?;
+        let api = Arc::new(InquiryApi::new(key, merchant)?);
+        let url = inquiries::serve(api.clone(), addr).await?;
+        // What Waffo gave up on is just what inquiries are for, so the verdict waits.
+        let tally = self.play(&library, Some(&api)).await?;
+        inquiries::until_stopped(&url).await?;
+        tally.verdict()
     }
 
-    async fn tell_stories(&self, library: &Library) -> anyhow::Result<()> {
-        let named = self.stories.iter().map(|name| library.story(name)).collect::<Result<Vec<_>, _>>()?;
-        let stories = if named.is_empty() { library.stories.iter().collect() } else { named };
+    async fn play(&self, library: &Library, api: Option<&InquiryApi>) -> anyhow::Result<Tally> {
         let seed = self.seed.unwrap_or_else(|| fastrand::u64(..1_000_000_000));
         eprintln!("Seed {seed}.");
         // Apart, so that mischief changes what becomes of the events and not what they are.
         let (mut ids, mut luck) = (fastrand::Rng::with_seed(seed), fastrand::Rng::with_seed(!seed));
-        let mut tell = |story| {
-            let mut bodies = library.tell(story, &self.merchant_id, &mut ids)?;
-            for body in &mut bodies {
-                self.overrides.iter().try_for_each(|change| change.apply(body))?;
+        if let Some(file) = &self.body {
+            let bodies =
+                Vec::from_iter(BodyFile::read(file)?.any_bodies()?.into_iter().map(|body| body.bytes));
+            if let Some(api) = api {
+                bodies.iter().for_each(|body| api.hold(body));
             }
-            anyhow::Ok(self.mischief.apply(bodies, &mut luck))
-        };
-        let mut bodies = (0..self.times).flat_map(|_| &stories).flat_map(|story| match tell(story) {
-            Ok(bodies) => bodies.iter().map(|body| Ok(body.to_string())).collect(),
-            Err(error) => vec![Err(error)],
-        });
-        if self.print {
-            return bodies.try_for_each(|body| Ok(say!("{}", printable(&body?))?));
+            return self.send(std::iter::once(Ok(self.mischief.apply(bodies, &mut luck)))).await;
         }
-        self.send(bodies.map(|body| body.map(String::into_bytes))).await
+
+        let named = self.stories.iter().map(|name| library.story(name)).collect::<Result<Vec<_>, _>>()?;
+        let stories = if named.is_empty() { library.stories.iter().collect() } else { named };
+        let fates = (0..self.times).flat_map(|_| &stories).map(|story| {
+            let mut changes = library.tell(story, &self.merchant_id, &mut ids)?;
+            for Change { body, .. } in &mut changes {
+                self.overrides.iter().try_for_each(|change| change.apply(body))?;
+                if let Some(api) = api {
+                    api.hold(body.to_string().as_bytes());
+                }
+            }
+            let bodies = Change::notifications(changes).map(|body| body.to_string().into_bytes());
+            Ok(self.mischief.apply(bodies.collect(), &mut luck))
+        });
+        if self.print { print(fates).map(|()| Tally::default()) } else { self.send(fates).await }
     }
 
     /// First attempts go out in order. As with Waffo, a failure is retried while later events go ahead.
-    async fn send(&self, bodies: impl Iterator<Item = anyhow::Result<Vec<u8>>>) -> anyhow::Result<()> {
-        let sender = Arc::new(self.sender()?);
-        let (mut sent, mut retries) = (0, JoinSet::new());
-        for body in bodies {
-            let body = body?;
-            let label = label(&body);
-            let first = sender.attempt(&body).await?;
-            report(&label, 1, &first)?;
-            sent += 1;
-            if first.fault.is_some() {
-                let (sender, speed) = (sender.clone(), self.speed);
-                retries.spawn(async move {
-                    sender.retry(&body, speed, |number, attempt| _ = report(&label, number, attempt)).await
-                });
+    async fn send(&self, fates: impl Iterator<Item = anyhow::Result<Fate>>) -> anyhow::Result<Tally> {
+        let (key, merchant) = self.keys()?;
+        let sender = Arc::new(Sender::new(self.url.clone(), key, merchant)?);
+        let (mut tally, mut retries) = (Tally::default(), JoinSet::new());
+        for fate in fates {
+            let Fate { sent, dropped } = fate?;
+            tally.sent += sent.len();
+            tally.dropped += dropped.len();
+            for body in sent {
+                let label = label(&body);
+                let first = sender.attempt(&body).await?;
+                report(&label, 1, &first)?;
+                if first.fault.is_some() {
+                    let (sender, speed) = (sender.clone(), self.speed);
+                    retries.spawn(async move {
+                        sender
+                            .retry(&body, speed, |number, attempt| _ = report(&label, number, attempt))
+                            .await
+                    });
+                }
             }
+            dropped.iter().try_for_each(|body| say!("{}", drop_notice(body)))?;
         }
         let outcomes = retries.join_all().await.into_iter().collect::<Result<Vec<bool>, _>>()?;
-        let lost = outcomes.iter().filter(|delivered| !**delivered).count();
-        say!("Delivered {} of {sent}.", sent - lost)?;
-        ensure!(lost == 0, "Waffo would have given up on {lost}, after eight attempts each");
-        Ok(())
+        tally.lost = outcomes.iter().filter(|delivered| !**delivered).count();
+        say!("{tally}")?;
+        Ok(tally)
     }
 
-    fn sender(&self) -> anyhow::Result<Sender> {
+    /// The key that stands in for Waffo's, and the merchant's if there is one.
+    fn keys(&self) -> anyhow::Result<(PrivateKey, Option<PublicKey>)> {
         let key = arguments::key(&self.signing_key, "signing key", PrivateKey::parse)
             .context("`waffo-bridge simulate --new-keys .` makes test keys")?;
         let load = |key| arguments::key(key, "merchant public key", PublicKey::parse);
-        Sender::new(self.url.clone(), key, self.merchant_public_key.as_deref().map(load).transpose()?)
+        Ok((key, self.merchant_public_key.as_deref().map(load).transpose()?))
     }
+}
+
+#[derive(Default)]
+struct Tally {
+    sent: usize,
+    /// Sent, and never delivered.
+    lost: usize,
+    dropped: usize,
+}
+
+impl Tally {
+    fn verdict(&self) -> anyhow::Result<()> {
+        ensure!(self.lost == 0, "Waffo would have given up on {}, after eight attempts each", self.lost);
+        Ok(())
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Delivered {} of {}.", self.sent - self.lost, self.sent)?;
+        if self.dropped > 0 {
+            write!(formatter, " Dropped {}.", self.dropped)?;
+        }
+        Ok(())
+    }
+}
+
+/// Standard output holds nothing but bodies.
+fn print(fates: impl Iterator<Item = anyhow::Result<Fate>>) -> anyhow::Result<()> {
+    for fate in fates {
+        let Fate { sent, dropped } = fate?;
+        sent.iter().try_for_each(|body| say!("{}", printable(&String::from_utf8_lossy(body))))?;
+        dropped.iter().for_each(|body| eprintln!("{}", drop_notice(body)));
+    }
+    Ok(())
+}
+
+fn drop_notice(body: &[u8]) -> String {
+    printable(&format!("{}: dropped", label(body)))
 }
 
 /// The body's kind, and its id and status if it has them.

@@ -1,0 +1,91 @@
+//! Waffo's inquiry API over HTTP: it checks a request's headers, and signs the answer in Waffo's envelope.
+
+mod entities;
+mod form;
+mod questions;
+mod refusal;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use serde_json::{Value, json};
+
+use self::entities::Entities;
+use self::questions::Questions;
+use self::refusal::Refusal;
+use super::sender::is_json;
+use crate::keys::{PrivateKey, PublicKey};
+use crate::reply::{self, SIGNATURE_HEADER};
+use crate::rules::inquiry::Answer;
+
+/// The only key that is accepted, so that nobody has a reason to send a real one.
+pub const API_KEY: &str = "test-api-key";
+pub const BASE_PATH: &str = "/api/v1";
+const API_VERSION: &str = "1.0.0";
+
+pub struct InquiryApi {
+    key: PrivateKey,
+    /// Without it, a request's signature only has to be there.
+    merchant: Option<PublicKey>,
+    questions: Questions,
+    entities: Mutex<Entities>,
+}
+
+impl InquiryApi {
+    pub fn new(key: PrivateKey, merchant: Option<PublicKey>) -> anyhow::Result<Self> {
+        Ok(Self { key, merchant, questions: Questions::built_in()?, entities: Mutex::default() })
+    }
+
+    /// From now on, the entity is as this notification says.
+    pub fn hold(&self, body: &[u8]) {
+        self.entities().hold(body);
+    }
+
+    pub fn routes(self: Arc<Self>) -> Router {
+        Router::new().fallback_service(axum::routing::post(respond).with_state(self))
+    }
+
+    fn answer(&self, path: &str, headers: &HeaderMap, body: &[u8]) -> Result<String, Refusal> {
+        let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        if header("x-api-key") != API_KEY {
+            return Err(Refusal::ApiKey);
+        }
+        let signature = header(SIGNATURE_HEADER);
+        let verifies = self.merchant.as_ref().is_none_or(|key| reply::is_signed(body, signature, key));
+        if signature.is_empty() || !verifies {
+            return Err(Refusal::Signature);
+        }
+        if !is_json(header("content-type")) || header("x-api-version") != API_VERSION {
+            let wanted = format!("send Content-Type: application/json and X-API-VERSION: {API_VERSION}");
+            return Err(Refusal::Parameters(wanted));
+        }
+        let request: Value =
+            serde_json::from_slice(body).map_err(|_| Refusal::Parameters("the body is not JSON".into()))?;
+        let path = path.strip_prefix(BASE_PATH).ok_or(Refusal::Path)?;
+        self.questions.answer(path, &request, &self.entities())
+    }
+
+    fn entities(&self) -> MutexGuard<'_, Entities> {
+        self.entities.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+async fn respond(State(api): State<Arc<InquiryApi>>, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
+    let (status, envelope) = match api.answer(uri.path(), &headers, &body) {
+        Ok(data) => {
+            (StatusCode::OK, format!(r#"{{"code":"{}","msg":"Success","data":{data}}}"#, Answer::SUCCESS))
+        }
+        Err(refusal) => {
+            let (status, code) = refusal.status_and_code();
+            (status, json!({ "code": code, "msg": refusal.to_string() }).to_string())
+        }
+    };
+    let Ok(signature) = api.key.sign(envelope.as_bytes()) else {
+        return StatusCode::INTERNAL_SERVER_ERROR.into_response();
+    };
+    (status, [("content-type", "application/json"), (SIGNATURE_HEADER, &signature)], envelope).into_response()
+}
