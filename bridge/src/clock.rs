@@ -1,36 +1,41 @@
-//! Time as the store keeps it, and its protobuf forms.
+//! Instants and spans of time, to the microsecond as the store keeps them, and their protobuf forms.
 
-use chrono::{DateTime, SecondsFormat, Utc};
+use std::ops::Range;
+
+use chrono::{DateTime, SecondsFormat, SubsecRound, TimeDelta, Utc};
 use prost_types::{Duration, Timestamp};
 
-/// Microseconds: since the Unix epoch for an instant, or the length of a span.
-pub type Micros = i64;
+pub type Time = DateTime<Utc>;
+pub type Span = TimeDelta;
 
-pub const SECOND: Micros = 1_000_000;
-pub const MINUTE: Micros = 60 * SECOND;
-pub const HOUR: Micros = 60 * MINUTE;
-pub const DAY: Micros = 24 * HOUR;
+pub const MICROSECOND: Span = Span::microseconds(1);
+pub const SECOND: Span = Span::seconds(1);
+pub const MINUTE: Span = Span::minutes(1);
+pub const HOUR: Span = Span::hours(1);
+pub const DAY: Span = Span::days(1);
+pub const ALL_TIME: Range<Time> = Time::MIN_UTC..Time::MAX_UTC;
 
-pub fn now() -> Micros {
-    Utc::now().timestamp_micros()
+pub fn now() -> Time {
+    Utc::now().trunc_subsecs(6)
 }
 
-pub fn to_timestamp(time: Micros) -> Timestamp {
-    waffo_proto::timestamp(DateTime::from_timestamp_micros(time).unwrap_or_default())
+pub fn to_timestamp(time: Time) -> Timestamp {
+    waffo_proto::timestamp(time)
 }
 
 /// Rounds up, so that "at or after" and "before" both stay exact.
-pub fn from_timestamp(time: Timestamp) -> Micros {
-    micros(time.seconds, time.nanos.saturating_add(999))
+pub fn from_timestamp(time: Timestamp) -> Time {
+    let micros = micros(time.seconds, time.nanos.saturating_add(999));
+    Time::from_timestamp_micros(micros).unwrap_or(if micros < 0 { ALL_TIME.start } else { ALL_TIME.end })
 }
 
-pub fn parse_rfc3339(text: &str) -> Option<Micros> {
-    DateTime::parse_from_rfc3339(text).ok().map(|time| time.timestamp_micros())
+pub fn parse_rfc3339(text: &str) -> Option<Time> {
+    DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc().trunc_subsecs(6))
 }
 
 /// As Waffo writes a time.
-pub fn to_rfc3339(time: Micros) -> String {
-    DateTime::from_timestamp_micros(time).unwrap_or_default().to_rfc3339_opts(SecondsFormat::Millis, true)
+pub fn to_rfc3339(time: Time) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Millis, true)
 }
 
 /// To the second, for a person. Empty if there is none.
@@ -39,14 +44,18 @@ pub fn show(time: Option<Timestamp>) -> String {
     time.map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true)).unwrap_or_default()
 }
 
-pub fn to_duration(span: Micros) -> Duration {
-    Duration { seconds: span / SECOND, nanos: (span % SECOND * 1000) as i32 }
+pub fn to_duration(span: Span) -> Duration {
+    Duration { seconds: span.num_seconds(), nanos: span.subsec_nanos() }
 }
 
-pub fn from_duration(span: Duration) -> Micros {
-    micros(span.seconds, span.nanos)
+pub fn from_duration(span: Duration) -> Span {
+    Span::microseconds(micros(span.seconds, span.nanos))
 }
 
-fn micros(seconds: i64, nanos: i32) -> Micros {
-    seconds.saturating_mul(SECOND).saturating_add(i64::from(nanos) / 1000)
+pub fn to_micros(span: Span) -> i64 {
+    span.num_microseconds().unwrap_or(i64::MAX)
+}
+
+fn micros(seconds: i64, nanos: i32) -> i64 {
+    seconds.saturating_mul(1_000_000).saturating_add(i64::from(nanos) / 1000)
 }

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
 use reqwest::{Client, RequestBuilder, Url, redirect};
 
-use crate::intake::LARGEST_BODY;
+use crate::limits::LARGEST_BODY;
 use crate::reply::SIGNATURE_HEADER;
 
 pub struct Reply {

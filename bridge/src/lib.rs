@@ -1,34 +1,56 @@
 //! Verifies Waffo's webhooks, stores them, and streams them as typed protobuf.
 //!
-//! An event travels one way, and the modules are named for its stops:
+//! Folders are features, and imports only point down. The order is in `tests/layers.rs`, which enforces it.
 //!
 //! ```text
-//! Waffo --HTTP--> intake --> store --> delivery --> grpc --> readers
+//! cli  simulator                                     the command line, and a stand-in for Waffo
+//! server                                             wires the parts together
+//! intake  grpc  console  metrics                     fronts: read a request, call an operation, shape the answer
+//! ops                                                all that a caller can ask, with its checks and its audit
+//! maintenance  promotion  privacy  groups  stream    features: each owns its tables, queries and rules
+//! reconcile  refusals  index  log  accounts
+//! entities  access
+//! db                                                 connections, transactions and the one writer
 //! ```
 //!
 //! This library exists for the `waffo-bridge` command and its tests, and promises no stable API. To
 //! decode bodies use `waffo-schemas`, and to read events use `waffo-proto`.
 
+mod access;
 pub mod accounts;
 pub mod cli;
 pub mod clock;
 pub mod config;
 mod console;
-mod delivery;
+mod counters;
+pub mod db;
+mod digest;
+pub mod entities;
+mod error;
+pub mod groups;
 mod grpc;
 mod http_client;
+mod index;
+mod inquiry;
 mod intake;
 mod keys;
+mod limits;
+pub mod log;
+mod maintenance;
 mod metrics;
+mod names;
+mod ops;
+mod privacy;
 mod private_file;
+mod promotion;
 mod protobuf_json;
 mod random;
 mod reconcile;
+mod refusals;
 mod reply;
-pub mod rules;
 mod server;
 mod simulator;
-pub mod store;
+mod stream;
 mod text_file;
 mod tls;
 mod wording;

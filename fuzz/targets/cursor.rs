@@ -3,32 +3,29 @@
 #![no_main]
 #![allow(dead_code)]
 
-#[path = "../../bridge/src/store"]
-mod store {
-    pub mod cursor;
-    pub mod error;
-    mod settings;
-    #[allow(unused_imports)]
-    mod sql;
+#[path = "../../bridge/src/log/cursor.rs"]
+mod cursor;
+#[path = "../../bridge/src/error.rs"]
+mod error;
+
+// Stand-ins for the two numbers that a cursor holds, whose own modules need a database.
+mod db {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct LogId(pub i64);
+}
+mod position {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Seq(pub i64);
 }
 
-#[path = "../../bridge/src/rules"]
-mod rules {
-    pub mod identity;
-}
-
-mod clock {
-    pub type Micros = i64;
-}
-
-use store::cursor::Cursor;
-use store::error::Error;
+use cursor::Cursor;
+use error::Error;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(text) = str::from_utf8(bytes) else { return };
     match text.parse::<Cursor>() {
         Ok(cursor) => {
-            assert!(cursor.seq >= 0 && cursor.to_string() == text);
+            assert!(cursor.seq.0 >= 0 && cursor.to_string() == text);
             let mut shortened = (0..text.len()).map(|length| text[..length].parse::<Cursor>());
             assert!(shortened.all(|parsed| parsed.is_err()), "a cursor cut short names no other place");
         }

@@ -13,9 +13,11 @@ use bytes::Bytes;
 use waffo_schemas::Facts;
 
 pub use self::refusal::Refusal;
+use crate::digest::Digest;
+use crate::entities::identity;
+use crate::error::Result;
 use crate::keys::PublicKey;
 use crate::reply::ReplySignatures;
-use crate::rules::identity::{self, Digest};
 
 pub struct Account {
     pub name: String,

@@ -1,6 +1,8 @@
 //! Why a request is turned away.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The names are a stored format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Refusal {
     NoSignature,
     BadSignature,
@@ -11,29 +13,8 @@ pub enum Refusal {
 }
 
 impl Refusal {
-    pub const ALL: [Self; 6] = [
-        Self::NoSignature,
-        Self::BadSignature,
-        Self::OtherAccountKey,
-        Self::ForeignMerchant,
-        Self::Pancake,
-        Self::UnknownPath,
-    ];
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|refusal| refusal.name() == name)
-    }
-
-    /// A stored format.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::NoSignature => "no_signature",
-            Self::BadSignature => "bad_signature",
-            Self::OtherAccountKey => "other_account_key",
-            Self::ForeignMerchant => "foreign_merchant",
-            Self::Pancake => "pancake",
-            Self::UnknownPath => "unknown_path",
-        }
+        self.into()
     }
 
     pub fn explanation(self) -> &'static str {

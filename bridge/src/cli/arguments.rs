@@ -8,9 +8,9 @@ use prost_types::Timestamp;
 use waffo_proto::bridge::v1::{Start, TimeRange, start::At};
 
 use crate::config::{Config, DEFAULT_STORE};
+use crate::db::{Address, Location, LogId};
 use crate::keys::{KeyError, KeySource};
-use crate::store::cursor::Cursor;
-use crate::store::{Address, Location, LogId};
+use crate::log::Cursor;
 
 /// Reads where a store is or will be. Relative paths start from `folder`.
 pub fn location(text: &str, folder: &Path) -> anyhow::Result<Location> {

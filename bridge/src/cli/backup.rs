@@ -6,7 +6,8 @@ use indicatif::ProgressBar;
 
 use super::arguments::{self, StoreFlags};
 use super::output::say;
-use crate::store::{Address, Location, backup};
+use crate::db::{Address, Location};
+use crate::maintenance::backup;
 
 #[derive(clap::Args)]
 pub struct Backup {

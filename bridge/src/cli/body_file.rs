@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use serde_json::value::RawValue;
 
-use crate::intake::LARGEST_BODY;
+use crate::limits::LARGEST_BODY;
 
 pub struct BodyFile {
     name: String,

@@ -7,7 +7,7 @@ use anyhow::ensure;
 use super::body_file::BodyFile;
 use super::output;
 use crate::config::DEFAULT_ACCOUNT;
-use crate::delivery::present;
+use crate::stream::present;
 
 #[derive(clap::Args)]
 pub struct Decode {

@@ -7,10 +7,10 @@ use anyhow::{Context, ensure};
 use super::arguments;
 use super::client::ADMIN_TOKEN_FILE;
 use super::output::say;
-use super::token::{self, Bootstrapped};
+use crate::access::{Grant, Scope};
 use crate::config::{DEFAULT_PATH, DEFAULT_STORE};
-use crate::rules::access::{Grant, Scope};
-use crate::store::{Address, Location, LogId};
+use crate::db::{Address, Location, LogId};
+use crate::maintenance::{self, Bootstrapped};
 use crate::{private_file, random};
 
 const TEMPLATE: &str = include_str!("init.toml");
@@ -48,7 +48,7 @@ impl Init {
         let store =
             Address { location: arguments::location(&self.store, &self.folder)?, log_id: self.log_id };
         let Bootstrapped { secrets, log_id, .. } =
-            token::bootstrap(store, [Grant::everything("admin"), reader]).await?;
+            maintenance::bootstrap(store, [Grant::everything("admin"), reader]).await?;
         for (file, secret) in [&admin, &consumer].into_iter().zip(secrets) {
             private_file::write(file, &(secret + "\n"))?;
         }

@@ -1,6 +1,6 @@
 //! Gathers the pages of a list.
 
-use crate::grpc::LARGEST_PAGE;
+use crate::limits::LARGEST_PAGE;
 
 /// Calls `fetch` with a page size and token until the pages end or there are `limit` items.
 pub async fn collect<T>(

@@ -8,7 +8,7 @@ use super::client::{Admin, Connection};
 use super::deliveries::Selection;
 use super::output::{self, printable, say};
 use super::paging;
-use crate::grpc::MOST_RESENT;
+use crate::limits::MOST_RESENT;
 use crate::wording::deliveries;
 
 #[derive(clap::Args)]

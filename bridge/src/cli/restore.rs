@@ -6,10 +6,9 @@ use anyhow::Context;
 
 use super::arguments::StoreFlags;
 use super::output::{self, printable, say};
-use super::token::STORE_OWNER;
+use crate::access::Actor;
 use crate::clock;
-use crate::store::audit::Actor;
-use crate::store::restore::{self, Carried, Contents, Replaced};
+use crate::maintenance::restore::{self, Carried, Contents, Replaced};
 
 #[derive(clap::Args)]
 pub struct Restore {
@@ -27,7 +26,7 @@ impl Restore {
     pub async fn run(self) -> anyhow::Result<()> {
         let store = self.store.address()?;
         let failed = || format!("cannot restore {} to {}", self.backup.display(), store.location);
-        let restore = restore::Restore::prepare(&self.backup, &store, Actor::now(STORE_OWNER));
+        let restore = restore::Restore::prepare(&self.backup, &store, Actor::store_owner());
         let mut restore = restore.await.with_context(failed)?;
         let (backup, replaced, carried) =
             (restore.backup, restore.replaced, std::mem::take(&mut restore.carried));

@@ -6,13 +6,9 @@ use super::arguments::{Filters, StoreFlags};
 use super::client::Connection;
 use super::output::{self, say};
 use super::paging;
-use crate::rules::access::{Grant, Scope};
-use crate::rules::names;
-use crate::store::audit::Actor;
-use crate::store::{Address, LogId, Store, tokens};
-
-/// Who the audit log says has made a change straight in the store.
-pub const STORE_OWNER: &str = "(store owner)";
+use crate::access::{Grant, Scope};
+use crate::maintenance::{self, Bootstrapped};
+use crate::names;
 
 #[derive(clap::Args)]
 pub struct Tokens {
@@ -62,7 +58,7 @@ impl Tokens {
     pub async fn run(self) -> anyhow::Result<()> {
         match self.command {
             Command::Create { name, scopes, filters: Filters { accounts, kinds }, groups } => {
-                let scopes = scopes.iter().map(|scope| scope.name().to_owned()).collect();
+                let scopes = scopes.iter().map(Scope::to_string).collect();
                 let token = Some(Token { name, scopes, accounts, kinds, groups, ..Default::default() });
                 let mut admin = self.connection.admin().await?;
                 let created = admin.create_token(CreateTokenRequest { token }).await?.into_inner();
@@ -72,7 +68,7 @@ impl Tokens {
                 names::check("a token", &name)?;
                 let store = store.address()?;
                 let Bootstrapped { secrets: [secret], log_id, is_new } =
-                    bootstrap(store.clone(), [Grant::everything(&name)]).await?;
+                    maintenance::bootstrap(store.clone(), [Grant::everything(&name)]).await?;
                 if is_new {
                     let line = log_id.config_line();
                     eprintln!(
@@ -91,32 +87,6 @@ impl Tokens {
         }
         Ok(())
     }
-}
-
-pub struct Bootstrapped<const N: usize> {
-    pub secrets: [String; N],
-    pub log_id: LogId,
-    /// There was no store before.
-    pub is_new: bool,
-}
-
-/// Writes tokens straight into the store. Whoever can do that has every power already.
-pub async fn bootstrap<const N: usize>(
-    address: Address,
-    grants: [Grant; N],
-) -> anyhow::Result<Bootstrapped<N>> {
-    let (store, closed) = Store::open(address).await?;
-    let secrets = store.write(move |sql| {
-        let mut secrets = [const { String::new() }; N];
-        for (secret, grant) in secrets.iter_mut().zip(&grants) {
-            *secret = tokens::create(sql, grant, &Actor::now(STORE_OWNER))?;
-        }
-        Ok(secrets)
-    });
-    let made = Bootstrapped { secrets: secrets.await?, log_id: store.log_id, is_new: store.is_new };
-    drop(store);
-    let _ = closed.await;
-    Ok(made)
 }
 
 async fn list(connection: &Connection, json: bool) -> anyhow::Result<()> {

@@ -4,16 +4,14 @@ use axum::extract::Query;
 use maud::{Markup, html};
 use prost_types::Timestamp;
 use serde::Deserialize;
-use tonic::Status;
-use waffo_proto::bridge::v1::admin_service_server::AdminService;
 use waffo_proto::bridge::v1::*;
 
 use super::layout::{self, Page};
-use super::session::Visitor;
+use super::visitor::Visitor;
 use super::widgets::{self, time};
-use crate::grpc::{self, Api};
-use crate::rules::access::Scope;
-use crate::{clock, wording};
+use crate::access::Scope;
+use crate::error::{Error, Result};
+use crate::{clock, ops, wording};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -43,11 +41,11 @@ impl Filters {
         ]
     }
 
-    pub fn to_filter(&self) -> Result<DeliveryFilter, Status> {
+    pub fn to_filter(&self) -> Result<DeliveryFilter> {
         let status = match self.status.as_str() {
             "" => DeliveryStatus::Unspecified,
             name => DeliveryStatus::from_str_name(&format!("DELIVERY_STATUS_{name}"))
-                .ok_or_else(|| Status::invalid_argument("the status is SUCCESS, FAILED or PENDING"))?,
+                .ok_or_else(|| Error::invalid("the status is SUCCESS, FAILED or PENDING"))?,
         };
         Ok(DeliveryFilter {
             group: self.group.clone(),
@@ -65,12 +63,12 @@ impl Filters {
 }
 
 /// A browser's date-and-time field has no zone, and leaves out the seconds.
-fn parse_time(text: &str) -> Result<Option<Timestamp>, Status> {
+fn parse_time(text: &str) -> Result<Option<Timestamp>> {
     if text.is_empty() {
         return Ok(None);
     }
     let time = ["Z", ":00Z"].iter().find_map(|rest| clock::parse_rfc3339(&format!("{text}{rest}")));
-    let time = time.ok_or_else(|| Status::invalid_argument("a time is unreadable"))?;
+    let time = time.ok_or_else(|| Error::invalid("a time is unreadable"))?;
     Ok(Some(clock::to_timestamp(time)))
 }
 
@@ -80,8 +78,8 @@ pub async fn page(visitor: Visitor, Query(filters): Query<Filters>) -> Page {
         page_size: 0,
         page_token: filters.page.clone(),
     };
-    let found = visitor.ask(Api::list_deliveries, request).await?;
-    let may_resend = visitor.grant().has(Scope::Resend);
+    let found = ops::list_deliveries(&visitor.call, request).await?;
+    let may_resend = visitor.call.grant.has(Scope::Resend);
     let headings = [
         "Resend",
         "Delivery",
@@ -102,8 +100,8 @@ pub async fn page(visitor: Visitor, Query(filters): Query<Filters>) -> Page {
     let content = html! {
         form.filters {
             label { "Group" input name="group" value=(filters.group) size="10"; }
-            (widgets::select("Kind", "kind", &filters.kind, grpc::kinds()))
-            (widgets::select("Event type", "event_type", &filters.event_type, grpc::event_types()))
+            (widgets::select("Kind", "kind", &filters.kind, ops::kinds()))
+            (widgets::select("Event type", "event_type", &filters.event_type, ops::event_types()))
             (widgets::select("Status", "status", &filters.status, ["SUCCESS", "FAILED", "PENDING"]))
             label { "Waffo's order id" input name="order" value=(filters.order) size="18"; }
             label { "From, UTC" input type="datetime-local" name="since" value=(filters.since); }

@@ -3,22 +3,19 @@
 use axum::extract::Path;
 use maud::{Markup, html};
 use serde_json::Value;
-use tonic::Status;
-use waffo_proto::bridge::v1::admin_service_server::AdminService;
 use waffo_proto::bridge::v1::*;
 
 use super::layout::{self, Page};
-use super::session::Visitor;
-use super::timeline;
-use super::widgets::{self, timeline_link};
-use crate::grpc::Api;
-use crate::protobuf_json;
+use super::visitor::Visitor;
+use super::{timeline, widgets};
+use crate::error::Error;
+use crate::{ops, protobuf_json};
 
 pub async fn page(visitor: Visitor, Path(id): Path<String>) -> Page {
-    let history = visitor.ask(Api::get_event, GetEventRequest { id, include_raw: true }).await?;
+    let history = ops::get_event(&visitor.call, GetEventRequest { id, include_raw: true }).await?;
     let event = history.event.clone().unwrap_or_default();
     let only_payload = Event { payload: event.payload.clone(), ..Event::default() };
-    let json = protobuf_json::of(&only_payload).map_err(|error| Status::internal(error.to_string()))?;
+    let json = protobuf_json::of(&only_payload).map_err(Error::internal)?;
     let payload = json.as_object().and_then(|fields| fields.values().next());
     let row = |finding: &Finding| {
         html! {
@@ -33,7 +30,7 @@ pub async fn page(visitor: Visitor, Path(id): Path<String>) -> Page {
         dl.tree.card {
             dt { "Id" } dd.id { (event.id) }
             dt { "Waffo's name" } dd { (event.event_type) }
-            dt { "Entity" } dd { (timeline_link(&event.entity_key, &event.entity_key)) ", revision " (event.revision) }
+            dt { "Entity" } dd { (widgets::timeline_link(&event.entity_key, &event.entity_key)) ", revision " (event.revision) }
             dt { "Ordering key" } dd.id { (event.ordering_key) }
             dt { "Status after it" } dd { (event.current_status) @if event.status_changed { span.quiet { " (changed)" } } }
         }

@@ -3,34 +3,34 @@
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use maud::{DOCTYPE, Markup, html};
-use tonic::{Code, Status};
 
-use super::session::Visitor;
-use crate::rules::access::{Grant, Scope};
+use super::visitor::Visitor;
+use crate::access::{Grant, Scope};
+use crate::error::{Error, Result};
 
 pub type Page = Result<Html<String>, Failure>;
 
-pub struct Failure(Status);
+pub struct Failure(Error);
 
-impl From<Status> for Failure {
-    fn from(status: Status) -> Self {
-        Self(status)
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self(error)
     }
 }
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let (status, title) = match self.0.code() {
-            Code::Unauthenticated => return Redirect::to("/sign-in").into_response(),
-            Code::PermissionDenied => (StatusCode::FORBIDDEN, "Not allowed"),
-            Code::NotFound => (StatusCode::NOT_FOUND, "Not found"),
-            Code::InvalidArgument | Code::FailedPrecondition => {
-                (StatusCode::BAD_REQUEST, "That cannot be done")
+        let (status, title) = match self.0 {
+            Error::Unauthenticated(_) => return Redirect::to("/sign-in").into_response(),
+            Error::Denied(_) => (StatusCode::FORBIDDEN, "Not allowed"),
+            Error::NotFound(_) | Error::NoSuchGroup(_) | Error::GroupDeleted => {
+                (StatusCode::NOT_FOUND, "Not found")
             }
+            Error::Invalid(_) => (StatusCode::BAD_REQUEST, "That cannot be done"),
             _ => (StatusCode::SERVICE_UNAVAILABLE, "Not available"),
         };
         let content = html! {
-            p.problem role="alert" { (self.0.message()) }
+            p.problem role="alert" { (self.0.for_caller()) }
             p { a href="/" { "Back to the overview" } }
         };
         (status, frame(title, None, content)).into_response()
@@ -57,7 +57,7 @@ fn sections(grant: &Grant) -> impl Iterator<Item = (&'static str, &'static str)>
 }
 
 pub async fn no_such_page() -> Failure {
-    Status::not_found("there is no such page").into()
+    Error::NotFound("there is no such page").into()
 }
 
 pub fn page(title: &str, visitor: &Visitor, content: Markup) -> Page {
@@ -91,18 +91,18 @@ pub fn frame(title: &str, visitor: Option<&Visitor>, content: Markup) -> Html<St
 fn navigation(title: &str, visitor: &Visitor) -> Markup {
     html! {
         nav aria-label="Sections" {
-            @for (name, path) in sections(visitor.grant()) {
+            @for (name, path) in sections(&visitor.call.grant) {
                 a href=(path) aria-current=[(name == title).then_some("page")] { (name) }
             }
         }
-        @if may_search(visitor.grant()) {
+        @if may_search(&visitor.call.grant) {
             form.search role="search" action="/timeline" {
                 input type="search" name="id" required aria-label="Any id" placeholder="Any order, refund or event id";
                 button { "Find" }
             }
         }
         @if visitor.is_signed_in {
-            form method="post" action="/sign-out" { button { "Sign out " (visitor.grant().name) } }
+            form method="post" action="/sign-out" { button { "Sign out " (visitor.call.grant.name) } }
         }
     }
 }

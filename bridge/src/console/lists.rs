@@ -3,15 +3,13 @@
 use axum::extract::Query;
 use maud::{Markup, html};
 use serde::Deserialize;
-use waffo_proto::bridge::v1::admin_service_server::AdminService;
 use waffo_proto::bridge::v1::*;
 
 use super::layout::{self, Page};
-use super::session::Visitor;
+use super::visitor::Visitor;
 use super::widgets::{self, event_link, next_page, table, time, timeline_link};
-use crate::grpc::{self, Api};
-use crate::rules::identity;
-use crate::wording;
+use crate::entities::identity;
+use crate::{ops, wording};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -31,10 +29,10 @@ pub async fn events(visitor: Visitor, Query(filters): Query<EventFilters>) -> Pa
     let EventFilters { page, kind, status } = filters;
     let kinds = Vec::from_iter((!kind.is_empty()).then(|| kind.clone()));
     let request = ListEventsRequest { kinds, status: status.clone(), page_token: page, ..Default::default() };
-    let found = visitor.ask(Api::list_events, request).await?;
+    let found = ops::list_events(&visitor.call, request).await?;
     let content = html! {
         form.filters {
-            (widgets::select("Kind", "kind", &kind, grpc::kinds()))
+            (widgets::select("Kind", "kind", &kind, ops::kinds()))
             label { "Status" input name="status" value=(status) placeholder="As Waffo spells it"; }
             button { "Filter" }
         }
@@ -66,7 +64,7 @@ pub fn event_table(events: &[Event]) -> Markup {
 
 pub async fn groups(visitor: Visitor, Query(query): Query<Paged>) -> Page {
     let found =
-        visitor.ask(Api::list_groups, ListGroupsRequest { page_size: 0, page_token: query.page }).await?;
+        ops::list_groups(&visitor.call, ListGroupsRequest { page_size: 0, page_token: query.page }).await?;
     layout::page(
         "Groups",
         &visitor,
@@ -92,7 +90,7 @@ pub fn group_table(groups: &[Group]) -> Markup {
 
 pub async fn drift(visitor: Visitor, Query(query): Query<Paged>) -> Page {
     let found =
-        visitor.ask(Api::list_drift, ListDriftRequest { page_size: 0, page_token: query.page }).await?;
+        ops::list_drift(&visitor.call, ListDriftRequest { page_size: 0, page_token: query.page }).await?;
     let row = |drift: &Drift| {
         html! {
             td { (drift.kind) }
@@ -117,7 +115,7 @@ pub async fn drift(visitor: Visitor, Query(query): Query<Paged>) -> Page {
 
 pub async fn refusals(visitor: Visitor, Query(query): Query<Paged>) -> Page {
     let request = ListRefusalsRequest { page_size: 0, page_token: query.page };
-    let found = visitor.ask(Api::list_refusals, request).await?;
+    let found = ops::list_refusals(&visitor.call, request).await?;
     let row = |refusal: &Refusal| {
         html! {
             td { (time(refusal.last_seen_time)) }

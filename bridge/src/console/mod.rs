@@ -1,6 +1,6 @@
 //! The console: server-rendered pages, with no script and no outside request.
 //!
-//! Every page makes the same calls as a gRPC client, with the visitor's token, so scopes and redaction
+//! Every page calls the same operations as the gRPC front, with the visitor's token, so scopes and redaction
 //! hold here without being written twice.
 
 mod deliveries;
@@ -12,6 +12,7 @@ mod overview;
 mod resend;
 mod session;
 mod timeline;
+mod visitor;
 mod widgets;
 
 use std::sync::Arc;
@@ -20,17 +21,17 @@ use axum::Router;
 use axum::routing::{get, post};
 
 use self::session::Sessions;
-use crate::grpc::Api;
+use crate::ops::Bridge;
 
 pub struct Console {
-    api: Arc<Api>,
+    bridge: Arc<Bridge>,
     sessions: Sessions,
     /// Names that it may be reached by, besides `localhost` and any IP address.
     hosts: Vec<String>,
 }
 
-pub fn routes(api: Arc<Api>, hosts: Vec<String>) -> Router {
-    let console = Arc::new(Console { api, sessions: Sessions::default(), hosts });
+pub fn routes(bridge: Arc<Bridge>, hosts: Vec<String>) -> Router {
+    let console = Arc::new(Console { bridge, sessions: Sessions::default(), hosts });
     Router::new()
         .route("/", get(overview::page))
         .route("/timeline", get(timeline::page))

@@ -1,19 +1,17 @@
 //! The front page: a day of traffic, the groups, and the latest events.
 
 use maud::{Markup, html};
-use tonic::Status;
-use waffo_proto::bridge::v1::admin_service_server::AdminService;
 use waffo_proto::bridge::v1::*;
 
 use super::layout::{self, Page};
 use super::lists;
-use super::session::Visitor;
-use crate::clock;
-use crate::grpc::Api;
-use crate::rules::access::Scope;
+use super::visitor::Visitor;
+use crate::access::Scope;
+use crate::error::Result;
+use crate::{clock, ops};
 
 pub async fn page(visitor: Visitor) -> Page {
-    let grant = visitor.grant();
+    let grant = &visitor.call.grant;
     if !grant.has(Scope::Read) {
         let content = html! { p.empty { "Events take a token with the scope read." } };
         return layout::page("Overview", &visitor, content);
@@ -21,11 +19,11 @@ pub async fn page(visitor: Visitor) -> Page {
     let groups = every_group(&visitor).await?;
     let (mut traffic, mut latest) = (None, None);
     if !grant.is_limited() {
-        traffic = Some(visitor.ask(Api::get_traffic, GetTrafficRequest {}).await?);
+        traffic = Some(ops::get_traffic(&visitor.call, GetTrafficRequest {}).await?);
     }
     if layout::may_search(grant) {
         let request = ListEventsRequest { page_size: 8, ..Default::default() };
-        latest = Some(visitor.ask(Api::list_events, request).await?);
+        latest = Some(ops::list_events(&visitor.call, request).await?);
     }
 
     let sum = |count: fn(&Group) -> u64| groups.iter().map(count).sum::<u64>();
@@ -48,10 +46,10 @@ pub async fn page(visitor: Visitor) -> Page {
 }
 
 /// The figures are sums, so one page of groups would not do.
-async fn every_group(visitor: &Visitor) -> Result<Vec<Group>, Status> {
+async fn every_group(visitor: &Visitor) -> Result<Vec<Group>> {
     let (mut groups, mut page_token) = (Vec::new(), String::new());
     loop {
-        let page = visitor.ask(Api::list_groups, ListGroupsRequest { page_size: 0, page_token }).await?;
+        let page = ops::list_groups(&visitor.call, ListGroupsRequest { page_size: 0, page_token }).await?;
         groups.extend(page.groups);
         page_token = page.next_page_token;
         if page_token.is_empty() {

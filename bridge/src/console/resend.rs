@@ -3,36 +3,34 @@
 use axum::Form;
 use maud::{Markup, html};
 use serde::Deserialize;
-use serde::de::value::{Error, MapDeserializer};
-use tonic::Status;
-use waffo_proto::bridge::v1::admin_service_server::AdminService;
+use serde::de::value::{self, MapDeserializer};
 use waffo_proto::bridge::v1::{ResendRequest, ResendResult};
 
 use super::deliveries::Filters;
 use super::layout::{self, Page};
-use super::session::Visitor;
+use super::visitor::Visitor;
 use super::widgets;
-use crate::grpc::Api;
-use crate::wording::deliveries;
+use crate::error::{Error, Result};
+use crate::ops;
+use crate::wording;
 
 /// Keeps the page's answer prompt. The command has no such limit.
 const MOST_REQUESTS: usize = 100;
 
 type Fields = Vec<(String, String)>;
 
-fn request(fields: &Fields) -> Result<ResendRequest, Status> {
+fn request(fields: &Fields) -> Result<ResendRequest> {
     let values = |name: &str| {
         fields.iter().filter(|(key, _)| key == name).map(|(_, value)| value.clone()).collect::<Vec<_>>()
     };
     if values("what") == ["failures"] {
-        let pairs = MapDeserializer::<_, Error>::new(fields.iter().cloned());
-        let filters =
-            Filters::deserialize(pairs).map_err(|_| Status::invalid_argument("the form is unreadable"))?;
+        let pairs = MapDeserializer::<_, value::Error>::new(fields.iter().cloned());
+        let filters = Filters::deserialize(pairs).map_err(|_| Error::invalid("the form is unreadable"))?;
         return Ok(ResendRequest { failures: Some(filters.to_filter()?), ..Default::default() });
     }
     let ids = [values("only"), values("id")].into_iter().find(|ids| !ids.is_empty());
     Ok(ResendRequest {
-        ids: ids.ok_or_else(|| Status::invalid_argument("select a delivery first"))?,
+        ids: ids.ok_or_else(|| Error::invalid("select a delivery first"))?,
         ..Default::default()
     })
 }
@@ -40,11 +38,11 @@ fn request(fields: &Fields) -> Result<ResendRequest, Status> {
 pub async fn estimate(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
     let request = ResendRequest { estimate_only: true, ..request(&fields)? };
     let by_filter = request.failures.is_some();
-    let estimate = visitor.ask(Api::resend, request).await?;
+    let estimate = ops::resend(&visitor.call, request).await?;
     let fields: Vec<(&str, &str)> =
         fields.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
     let content = html! {
-        p.notice role="status" { (deliveries(estimate.estimate)) " can be resent." }
+        p.notice role="status" { (wording::deliveries(estimate.estimate)) " can be resent." }
         @if by_filter {
             dl.tree.card {
                 dt { "status" } dd { "FAILED" }
@@ -59,7 +57,7 @@ pub async fn estimate(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
         p.quiet { "A resend spends an attempt. If it fails with attempts left, automatic retries resume." }
         form.actions method="post" action="/resend" {
             (widgets::hidden(&fields))
-            @if estimate.estimate > 0 { button.primary { "Resend " (deliveries(estimate.estimate)) } }
+            @if estimate.estimate > 0 { button.primary { "Resend " (wording::deliveries(estimate.estimate)) } }
             a href="/deliveries" { "Cancel" }
         }
     };
@@ -69,7 +67,7 @@ pub async fn estimate(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
 pub async fn carry_out(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
     let (mut request, mut results) = (request(&fields)?, Vec::new());
     for _ in 0..MOST_REQUESTS {
-        let page = visitor.ask(Api::resend, request.clone()).await?;
+        let page = ops::resend(&visitor.call, request.clone()).await?;
         results.extend(page.results);
         request.page_token = page.next_page_token;
         if request.page_token.is_empty() {
@@ -78,7 +76,7 @@ pub async fn carry_out(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
     }
     let resent = results.iter().filter(|result| result.refusal.is_empty()).count();
     let content = html! {
-        p.notice role="status" { "Resent " (deliveries(resent as u64)) "." }
+        p.notice role="status" { "Resent " (wording::deliveries(resent as u64)) "." }
         @if !request.page_token.is_empty() { p.problem { "More match. " code { "waffo-bridge resend --failed" } " takes any number." } }
         (refusals(&results))
         p { a href="/deliveries" { "Back to the delivery log" } }

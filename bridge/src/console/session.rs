@@ -10,22 +10,19 @@ use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
-use futures_util::TryFutureExt;
-use futures_util::future::BoxFuture;
 use maud::html;
 use tokio::sync::Mutex;
-use tonic::Status;
-use tonic::metadata::MetadataMap;
 
 use super::Console;
 use super::layout::{self, Failure};
-use crate::clock::{self, HOUR, Micros};
-use crate::grpc::{Api, Call};
+use super::visitor::Visitor;
+use crate::clock::{self, Span, Time};
+use crate::error::Result;
+use crate::ops::{Call, Credential};
 use crate::random;
-use crate::rules::access::Grant;
 
 const COOKIE: &str = "waffo_bridge_session";
-const LIFETIME: Micros = 12 * HOUR;
+const LIFETIME: Span = Span::hours(12);
 const MOST_SESSIONS: usize = 1_000;
 
 /// By id. They last only as long as the process.
@@ -33,27 +30,27 @@ const MOST_SESSIONS: usize = 1_000;
 pub struct Sessions(Mutex<HashMap<String, Session>>);
 
 struct Session {
-    started: Micros,
-    credentials: MetadataMap,
+    started: Time,
+    credential: Credential,
 }
 
 impl Sessions {
     /// Returns the new session's id. When there are too many, the oldest ends.
-    async fn start(&self, credentials: MetadataMap) -> String {
+    async fn start(&self, credential: Credential) -> String {
         let (id, mut sessions) = (random::secret(), self.0.lock().await);
         if sessions.len() >= MOST_SESSIONS {
             let oldest = sessions.values().map(|session| session.started).min();
             sessions.retain(|_, session| Some(session.started) > oldest);
         }
-        sessions.insert(id.clone(), Session { started: clock::now(), credentials });
+        sessions.insert(id.clone(), Session { started: clock::now(), credential });
         id
     }
 
-    /// Empty if there is no such session, or it has expired.
-    async fn credentials(&self, id: &str) -> MetadataMap {
+    /// `None` if there is no such session, or it has expired.
+    async fn credential(&self, id: &str) -> Option<Credential> {
         let sessions = self.0.lock().await;
         let live = sessions.get(id).filter(|session| clock::now() < session.started + LIFETIME);
-        live.map(|session| session.credentials.clone()).unwrap_or_default()
+        live.map(|session| session.credential)
     }
 
     async fn end(&self, id: &str) {
@@ -61,37 +58,15 @@ impl Sessions {
     }
 }
 
-/// Somebody whose token, or lack of one, the bridge accepts right now.
-pub struct Visitor {
-    api: Arc<Api>,
-    call: Call,
-    pub is_signed_in: bool,
-}
-
-impl Visitor {
-    pub fn grant(&self) -> &Grant {
-        &self.call.grant
-    }
-
-    /// Makes a gRPC call as this visitor, without leaving the process.
-    pub fn ask<'a, T, U: 'a>(
-        &'a self,
-        rpc: impl FnOnce(&'a Api, tonic::Request<T>) -> BoxFuture<'a, Result<tonic::Response<U>, Status>>,
-        message: T,
-    ) -> BoxFuture<'a, Result<U, Status>> {
-        let mut request = tonic::Request::new(message);
-        request.extensions_mut().insert(self.call.clone());
-        Box::pin(rpc(&self.api, request).map_ok(tonic::Response::into_inner))
-    }
-}
-
 impl FromRequestParts<Arc<Console>> for Visitor {
     type Rejection = Failure;
 
     async fn from_request_parts(request: &mut Parts, console: &Arc<Console>) -> Result<Self, Failure> {
-        let credentials = console.sessions.credentials(session_id(&request.headers)).await;
-        let call = console.api.authenticate(&credentials).await?;
-        Ok(Self { api: console.api.clone(), call, is_signed_in: !credentials.is_empty() })
+        let credential = console.sessions.credential(session_id(&request.headers)).await;
+        Ok(Self {
+            call: Call::authenticate(&console.bridge, credential).await?,
+            is_signed_in: credential.is_some(),
+        })
     }
 }
 
@@ -134,15 +109,11 @@ pub async fn sign_in(
     headers: HeaderMap,
     Form(form): Form<SignIn>,
 ) -> Response {
-    let mut credentials = MetadataMap::new();
-    let Ok(bearer) = format!("Bearer {}", form.token.trim()).parse() else {
-        return form_saying(StatusCode::UNAUTHORIZED, "that is not a token");
-    };
-    credentials.insert("authorization", bearer);
-    if let Err(refusal) = console.api.authenticate(&credentials).await {
-        return form_saying(StatusCode::UNAUTHORIZED, refusal.message());
+    let credential = Credential::new(&form.token);
+    if let Err(refusal) = Call::authenticate(&console.bridge, Some(credential)).await {
+        return form_saying(StatusCode::UNAUTHORIZED, &refusal.for_caller());
     }
-    let id = console.sessions.start(credentials).await;
+    let id = console.sessions.start(credential).await;
     // The browser's own scheme, which behind a proxy is not ours.
     let secure = headers.get("origin").is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
     let cookie =

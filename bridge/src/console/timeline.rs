@@ -3,15 +3,13 @@
 use axum::extract::Query;
 use futures_util::future::try_join_all;
 use maud::{Markup, html};
-use waffo_proto::bridge::v1::admin_service_server::AdminService;
 use waffo_proto::bridge::v1::*;
-use waffo_proto::serving::event_service_server::EventService;
 
 use super::layout::{self, Page};
-use super::session::Visitor;
+use super::visitor::Visitor;
 use super::widgets::{self, time};
-use crate::grpc::Api;
-use crate::rules::identity;
+use crate::entities::identity;
+use crate::ops;
 
 #[derive(Default, serde::Deserialize)]
 #[serde(default)]
@@ -28,9 +26,9 @@ pub async fn page(visitor: Visitor, Query(Search { id, page }): Query<Search>) -
         accounts: Vec::new(),
         all_accounts: true,
     };
-    let found = visitor.ask(Api::get_timeline, request).await?;
+    let found = ops::get_timeline(&visitor.call, request).await?;
     let detail =
-        |event: Event| visitor.ask(Api::get_event, GetEventRequest { id: event.id, include_raw: false });
+        |event: Event| ops::get_event(&visitor.call, GetEventRequest { id: event.id, include_raw: false });
     let histories = try_join_all(found.events.into_iter().map(detail)).await?;
     let content = html! {
         p.quiet { "Everything linked to " code { (id) } ", oldest first. Times are UTC." }

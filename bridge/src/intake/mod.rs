@@ -1,7 +1,6 @@
 //! Where Waffo posts: find the account, verify, store, and only then say `success`.
 
 mod body;
-mod refusal_queue;
 mod throttle;
 
 use std::net::SocketAddr;
@@ -14,17 +13,17 @@ use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use tokio::sync::watch;
+use strum::IntoEnumIterator;
 
-pub use self::body::LARGEST_BODY;
 use self::body::{Budget, Unread};
-use self::refusal_queue::RefusalQueue;
 use self::throttle::Throttle;
-use crate::accounts::{self, Account, Accounts, Refusal};
-use crate::metrics::Metrics;
+use crate::accounts::{self, Account, Accounts, Refusal, Verified};
+use crate::counters::Counters;
+use crate::error::Result;
+use crate::limits::LARGEST_BODY;
+use crate::ops::{self, Bridge};
+use crate::refusals::Refused;
 use crate::reply::{self, SIGNATURE_HEADER};
-use crate::store::refusals::Refused;
-use crate::store::{Arrival, Store};
 
 const PANCAKE_HEADER: &str = "x-waffo-signature";
 /// A larger body is verified on a thread of its own, so that it holds up no other request.
@@ -35,12 +34,10 @@ const LARGEST_AT_UNKNOWN_PATH: usize = LARGEST_INLINE;
 const MEMORY_FOR_UNKNOWN_PATHS: usize = 4 << 20;
 
 pub struct Intake {
-    accounts: watch::Receiver<Arc<Accounts>>,
-    store: Store,
-    metrics: Arc<Metrics>,
+    bridge: Arc<Bridge>,
+    counters: Arc<Counters>,
     budget: Budget,
     unknown_path_budget: Budget,
-    refusals: RefusalQueue,
     refusal_lines: Throttle,
 }
 
@@ -88,17 +85,25 @@ impl Outcome {
     }
 }
 
-/// The names under which an account's requests are counted.
-pub fn outcomes() -> Vec<&'static str> {
+/// Shows what has not happened yet as 0. Prometheus misses the first rise of a series that starts at 1.
+pub fn declare_counters(counters: &Counters, accounts: &Accounts) {
     let others =
         [Outcome::Stored, Outcome::Repeat, Outcome::TooLarge, Outcome::Incomplete, Outcome::Unavailable];
-    let refusals = Refusal::ALL.into_iter().filter(|refusal| *refusal != Refusal::UnknownPath);
-    others.into_iter().chain(refusals.map(Outcome::Refused)).map(Outcome::name).collect()
+    for account in &accounts.active {
+        let refusals = Refusal::iter().filter(|refusal| *refusal != Refusal::UnknownPath);
+        for outcome in others.into_iter().chain(refusals.map(Outcome::Refused)) {
+            counters.count_requests(&account.name, outcome.name(), 0);
+        }
+        account
+            .waffo_keys
+            .iter()
+            .for_each(|key| counters.count_verification(&account.name, key.fingerprint(), 0));
+    }
 }
 
 pub async fn handle(State(intake): State<Arc<Intake>>, request: Request) -> Response {
     let (request, body) = request.into_parts();
-    let accounts = intake.accounts.borrow().clone();
+    let accounts = intake.bridge.accounts();
     let Some(account) = accounts.at_path(request.uri.path()).cloned() else {
         if request.method == Method::POST {
             intake.receive_at_unknown_path(&accounts, &request, body).await;
@@ -119,23 +124,14 @@ pub async fn handle(State(intake): State<Arc<Intake>>, request: Request) -> Resp
 }
 
 impl Intake {
-    /// Also returns the writer of the refusal log, which must run for as long as intake does.
-    pub fn new(
-        accounts: watch::Receiver<Arc<Accounts>>,
-        store: Store,
-        metrics: Arc<Metrics>,
-    ) -> (Arc<Self>, impl Future<Output = ()>) {
-        let (refusals, refusal_writer) = RefusalQueue::new(store.clone(), metrics.clone());
-        let intake = Self {
-            accounts,
-            store,
-            metrics,
+    pub fn new(bridge: Arc<Bridge>, counters: Arc<Counters>) -> Arc<Self> {
+        Arc::new(Self {
+            bridge,
+            counters,
             budget: Budget::new(LARGEST_BODY, MEMORY_FOR_BODIES),
             unknown_path_budget: Budget::new(LARGEST_AT_UNKNOWN_PATH, MEMORY_FOR_UNKNOWN_PATHS),
-            refusals,
             refusal_lines: Throttle::per_second(20),
-        };
-        (Arc::new(intake), refusal_writer)
+        })
     }
 
     /// Keeps the request if Waffo signed it. Its path goes nowhere, since a near miss gives the secret away.
@@ -146,9 +142,9 @@ impl Intake {
             && let refused = refused(accounts, "", head, body, cause)
             && !refused.signed_for.is_empty()
         {
-            self.metrics.count_authentic_at_unknown_path();
+            self.counters.count_authentic_at_unknown_path();
             self.report("", cause.name(), Some(cause.explanation()));
-            self.refusals.keep(refused).await;
+            ops::keep_refused(&self.bridge, refused).await;
         } else {
             self.report("", cause.name(), Some("no account has its path: check the notify URL"));
         }
@@ -161,29 +157,32 @@ impl Intake {
         request: Parts,
         body: Bytes,
     ) -> Outcome {
-        let (started, inline, metrics) = (Instant::now(), body.len() <= LARGEST_INLINE, self.metrics.clone());
-        let judge = move || judge(&accounts, &account, &request, body, &metrics);
+        let (started, inline, counters) =
+            (Instant::now(), body.len() <= LARGEST_INLINE, self.counters.clone());
+        let judge = move || judge(&accounts, &account, &request, body, &counters);
         let verdict = if inline { Ok(judge()) } else { tokio::task::spawn_blocking(judge).await };
         match verdict {
-            Ok(Ok(arrival)) => self.admit(arrival, started).await,
+            Ok(Ok(verified)) => self.admit(verified, started).await,
             Ok(Err(refused)) => {
                 let cause = refused.cause;
-                self.refusals.keep(*refused).await;
+                ops::keep_refused(&self.bridge, *refused).await;
                 Outcome::Refused(cause)
             }
             Err(_) => Outcome::Unavailable,
         }
     }
 
-    async fn admit(&self, arrival: Arrival, started: Instant) -> Outcome {
-        let Ok(admission) = self.store.append(arrival).await else { return Outcome::Unavailable };
-        self.metrics.observe_latency(started.elapsed());
+    async fn admit(&self, verified: Verified, started: Instant) -> Outcome {
+        let Ok(admission) = ops::store_webhook(&self.bridge, verified).await else {
+            return Outcome::Unavailable;
+        };
+        self.counters.observe_latency(started.elapsed());
         tracing::debug!(event = %admission.id, new = admission.is_new, "received an event");
         if admission.is_new { Outcome::Stored } else { Outcome::Repeat }
     }
 
     fn report(&self, account: &str, cause: &'static str, fault: Option<&str>) {
-        self.metrics.count_requests(account, cause, 1);
+        self.counters.count_requests(account, cause, 1);
         if let Some(why) = fault.filter(|_| self.refusal_lines.allows()) {
             tracing::warn!(account, cause, why, "refused a request");
         }
@@ -195,12 +194,12 @@ fn judge(
     account: &Account,
     request: &Parts,
     body: Bytes,
-    metrics: &Metrics,
-) -> Result<Arrival, Box<Refused>> {
+    counters: &Counters,
+) -> Result<Verified, Box<Refused>> {
     let cause = match accounts.verify(account, &body, signature(request)) {
         Ok((verified, key)) => {
-            metrics.count_verification(&account.name, key.fingerprint(), 1);
-            return Ok(verified.into());
+            counters.count_verification(&account.name, key.fingerprint(), 1);
+            return Ok(verified);
         }
         Err(Refusal::NoSignature | Refusal::BadSignature) if request.headers.contains_key(PANCAKE_HEADER) => {
             Refusal::Pancake

@@ -16,7 +16,7 @@ impl Throttle {
     }
 
     pub fn allows(&self) -> bool {
-        let second = clock::now() / clock::SECOND;
+        let second = clock::now().timestamp();
         if self.second.swap(second, Relaxed) != second {
             self.used.store(0, Relaxed);
         }

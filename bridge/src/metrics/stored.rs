@@ -4,20 +4,22 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-use crate::clock::{Micros, SECOND};
-use crate::store::groups::{Group, Standing};
-use crate::store::statistics::Statistics;
+use crate::accounts::Accounts;
+use crate::clock::Time;
+use crate::counters::METRIC_PREFIX;
+use crate::groups::{Backlog, Group};
+use crate::ops::Statistics;
 
 type Sample = (Vec<(&'static str, String)>, i64);
 
 /// Built afresh each time, so that a deleted group's series go with it.
 pub fn registry(
     statistics: Option<&Statistics>,
-    active_accounts: &[String],
+    accounts: &Accounts,
     store_works: bool,
-    now: Micros,
+    now: Time,
 ) -> Registry {
-    let mut registry = Registry::with_prefix(super::PREFIX);
+    let mut registry = Registry::with_prefix(METRIC_PREFIX);
     let mut single = |name: &str, help: &str, value: i64| {
         let gauge: Gauge = Gauge::default();
         gauge.set(value);
@@ -29,7 +31,7 @@ pub fn registry(
         (store_works && statistics.is_some()).into(),
     );
     let Some(statistics) = statistics else { return registry };
-    single("store_events", "Events in the log", statistics.events);
+    single("store_events", "Events in the log", statistics.events as i64);
     single("store_size_bytes", "The size of the store's tables and indexes", statistics.bytes);
 
     let mut family = |name: &str, help: &str, samples: Vec<Sample>| {
@@ -37,16 +39,17 @@ pub fn registry(
         samples.iter().for_each(|(labels, value)| _ = family.get_or_create(labels).set(*value));
         registry.register(name, help, family);
     };
-    let has_events = active_accounts
-        .iter()
-        .map(|account| (vec![("account", account.clone())], statistics.accounts.contains(account).into()));
+    let has_events =
+        accounts.active.iter().map(|account| &account.name).map(|account| {
+            (vec![("account", account.clone())], statistics.accounts.contains(account).into())
+        });
     family(
         "account_has_events",
         "Whether an account that takes webhooks has ever had an event",
         has_events.collect(),
     );
     let latest = statistics.latest.iter().map(|(account, kind, time)| {
-        (vec![("account", account.clone()), ("kind", kind.clone())], time / SECOND)
+        (vec![("account", account.clone()), ("kind", kind.clone())], time.timestamp())
     });
     family("last_event_timestamp_seconds", "When the last event was received", latest.collect());
     // A later sample replaces an earlier one, so that what has no conflict shows as 0.
@@ -61,21 +64,21 @@ pub fn registry(
         .map(|(kind, finding, count)| (vec![("kind", kind.clone()), ("finding", finding.clone())], *count));
     family("findings", "Findings in the log that the present schemas still give", findings.collect());
 
-    let mut by_group = |name: &str, help: &str, value: &dyn Fn(&Group, &Standing) -> i64| {
-        let sample = |(group, standing): &(Group, Standing)| {
-            (vec![("group", group.name.clone())], value(group, standing))
+    let mut by_group = |name: &str, help: &str, value: &dyn Fn(&Group, &Backlog) -> i64| {
+        let sample = |(group, backlog): &(Group, Backlog)| {
+            (vec![("group", group.name.clone())], value(group, backlog))
         };
         family(name, help, statistics.groups.iter().map(sample).collect());
     };
-    by_group("group_lag", "Events neither acknowledged nor exhausted", &|_, standing| standing.lag as i64);
-    by_group("group_oldest_unacknowledged_seconds", "The age of the oldest of those", &|_, standing| {
-        standing.oldest_unacknowledged.map_or(0, |time| (now - time) / SECOND)
+    by_group("group_lag", "Events neither acknowledged nor exhausted", &|_, backlog| backlog.lag as i64);
+    by_group("group_oldest_unacknowledged_seconds", "The age of the oldest of those", &|_, backlog| {
+        backlog.oldest_unacknowledged.map_or(0, |time| (now - time).num_seconds())
     });
-    by_group("group_failed", "Deliveries whose last attempt failed", &|_, standing| standing.failed as i64);
-    by_group("group_exhausted", "Failed deliveries with no attempts left", &|_, standing| {
-        standing.exhausted as i64
+    by_group("group_failed", "Deliveries whose last attempt failed", &|_, backlog| backlog.failed as i64);
+    by_group("group_exhausted", "Failed deliveries with no attempts left", &|_, backlog| {
+        backlog.exhausted as i64
     });
-    by_group("group_members", "Connected members", &|_, standing| standing.members.len() as i64);
+    by_group("group_members", "Connected members", &|_, backlog| backlog.members.len() as i64);
     by_group("group_paused", "Whether the group is paused", &|group, _| group.paused.into());
     registry
 }

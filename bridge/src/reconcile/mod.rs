@@ -1,5 +1,9 @@
-//! Asks Waffo's inquiry API about what webhooks may have missed. This runs where the private key is.
+//! The bridge's side of reconciling: what to ask Waffo, and which of its answers are news.
+//!
+//! The `reconcile` command does the asking, since the server holds no key that can call Waffo.
 
-pub mod ask;
-pub mod id_file;
-pub mod waffo;
+mod answers;
+mod questions;
+
+pub use self::answers::admit_answer;
+pub use self::questions::Survey;

@@ -9,7 +9,8 @@ use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 use waffo_proto::bridge::v1::{admin_service_server, event_service_server};
 
-use crate::store::{Error, Store};
+use crate::db::Store;
+use crate::error::Error;
 
 const PROBE_INTERVAL: Duration = Duration::from_millis(500);
 

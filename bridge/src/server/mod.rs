@@ -9,8 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{anyhow, bail, ensure};
-use axum::Router;
-use axum::routing::{any, get};
+use axum::routing::any;
 use futures_util::future::OptionFuture;
 use tokio::sync::watch;
 use tokio::time::timeout;
@@ -19,12 +18,13 @@ use tokio_util::sync::CancellationToken;
 
 use self::listener::{Listener, Port};
 use self::supervisor::Supervisor;
+use crate::access::tokens;
 use crate::accounts::Accounts;
-use crate::console;
-use crate::grpc::{self, Api};
+use crate::counters::Counters;
+use crate::db::{Address, Closed, Store};
 use crate::intake::{self, Intake};
-use crate::metrics::Metrics;
-use crate::store::{Address, Closed, Store, log, tokens};
+use crate::ops::Bridge;
+use crate::{console, grpc, log, metrics};
 
 /// How long requests and streams get to finish. A frozen reader never will.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
@@ -50,7 +50,7 @@ pub struct Server {
     pub admin_addr: SocketAddr,
     accounts: watch::Sender<Arc<Accounts>>,
     tls: [watch::Sender<Option<TlsAcceptor>>; 3],
-    metrics: Arc<Metrics>,
+    counters: Arc<Counters>,
     shutdown: CancellationToken,
     /// These end by themselves once shutdown has begun.
     listeners: Supervisor,
@@ -70,15 +70,21 @@ impl Server {
         let admin = Listener::bind(Port::Admin, &settings.admin.addr, settings.admin.tls).await?;
         let has_tokens = store.read(tokens::any).await?;
         check_exposure(has_tokens, [("gRPC", &grpc), ("the admin listener", &admin)])?;
-        store.adopt_schemas(&settings.accounts).await?;
 
-        let shutdown = CancellationToken::new();
-        let metrics = Arc::new(Metrics::default());
-        metrics.declare(&settings.accounts, &intake::outcomes());
+        let (shutdown, counters) = (CancellationToken::new(), Arc::new(Counters::default()));
+        intake::declare_counters(&counters, &settings.accounts);
         let accounts = watch::Sender::new(Arc::new(settings.accounts));
-        let api = Arc::new(Api::new(store.clone(), accounts.subscribe(), shutdown.clone(), !has_tokens));
-        let (intake, refusal_writer) = Intake::new(accounts.subscribe(), store.clone(), metrics.clone());
-        let console = console::routes(api.clone(), settings.console_hosts);
+        let (bridge, tasks) = Bridge::start(
+            store.clone(),
+            accounts.subscribe(),
+            counters.clone(),
+            shutdown.clone(),
+            !has_tokens,
+        )
+        .await?;
+        let intake = Intake::new(bridge.clone(), counters.clone());
+        let console = console::routes(bridge.clone(), settings.console_hosts);
+        let metrics = metrics::routes(bridge.clone(), counters.clone());
         let (reporter, health_service) = tonic_health::server::health_reporter();
 
         let (webhook_addr, grpc_addr, admin_addr) = (webhook.addr, grpc.addr, admin.addr);
@@ -86,24 +92,15 @@ impl Server {
         let mut listeners = Supervisor::default();
         for (listener, routes) in [
             (webhook, health::routes(&store).fallback_service(any(intake::handle).with_state(intake))),
-            (grpc, grpc::routes(&api, health_service)?),
-            (
-                admin,
-                health::routes(&store).merge(metrics_route(metrics.clone(), store.clone())).merge(console),
-            ),
+            (grpc, grpc::routes(&bridge, health_service)?),
+            (admin, health::routes(&store).merge(metrics).merge(console)),
         ] {
             listeners.spawn(listener.name(), listener.serve(routes, shutdown.clone()));
         }
-        listeners.spawn("the release of deliveries", api.dispatcher.clone().finished());
+        listeners.spawn("the release of deliveries", bridge.deliveries_released());
 
         let mut background = Supervisor::default();
-        background.spawn("the dispatcher of groups", api.dispatcher.clone().keep_up());
-        background.spawn("the writer of refusals", refusal_writer);
-        background.spawn("the follower of revocations", api.follow_revocations());
-        background.spawn("the follower of replicas", store.clone().follow_replicas());
-        background.spawn("the indexer", store.clone().keep_indexed());
-        background
-            .spawn("the promoter of unknown events", store.clone().keep_promoting(accounts.subscribe()));
+        tasks.into_iter().for_each(|(name, task)| background.spawn(name, task));
         background.spawn("the health monitor", health::monitor(store.clone(), reporter));
         Ok(Self {
             webhook_addr,
@@ -111,7 +108,7 @@ impl Server {
             admin_addr,
             accounts,
             tls,
-            metrics,
+            counters,
             shutdown,
             listeners,
             background,
@@ -128,7 +125,7 @@ impl Server {
             self.tls.iter().zip(&fresh).all(|(held, fresh)| held.borrow().is_some() == fresh.is_some());
         ensure!(same_ports_have_tls, "turning TLS on or off takes a restart");
         self.tls.iter().zip(fresh).for_each(|(held, fresh)| _ = held.send_replace(fresh));
-        self.metrics.declare(&settings.accounts, &intake::outcomes());
+        intake::declare_counters(&self.counters, &settings.accounts);
         self.accounts.send_replace(Arc::new(settings.accounts));
         Ok(())
     }
@@ -199,19 +196,12 @@ fn check_exposure(has_tokens: bool, listeners: [(&str, &Listener); 2]) -> anyhow
     Ok(())
 }
 
-fn metrics_route(metrics: Arc<Metrics>, store: Store) -> Router {
-    const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    let render =
-        async move || ([("content-type", CONTENT_TYPE)], metrics.render(&store).await.unwrap_or_default());
-    Router::new().route("/metrics", get(render))
-}
-
 #[cfg(test)]
 mod tests {
     use futures_util::FutureExt;
 
     use super::*;
-    use crate::store::Location;
+    use crate::db::Location;
 
     #[tokio::test]
     async fn a_writer_that_panics_is_named_and_the_server_still_stops() {

@@ -6,8 +6,8 @@ use reqwest::{Client, Url};
 
 use crate::http_client::{self, Reply};
 use crate::keys::{PrivateKey, PublicKey};
+use crate::limits::WAFFO_RETRY_WAITS;
 use crate::reply;
-use crate::rules::attempts::Policy;
 
 pub struct Sender {
     http: Client,
@@ -68,8 +68,8 @@ impl Sender {
         speed: u32,
         mut report: impl FnMut(usize, &Attempt),
     ) -> anyhow::Result<bool> {
-        for (number, wait) in (2..).zip(Policy::default().waits) {
-            tokio::time::sleep(Duration::from_micros(wait.unsigned_abs()) / speed).await;
+        for (number, wait) in (2..).zip(WAFFO_RETRY_WAITS) {
+            tokio::time::sleep(wait.to_std()? / speed).await;
             let attempt = self.attempt(body).await?;
             report(number, &attempt);
             if attempt.fault.is_none() {

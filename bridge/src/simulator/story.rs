@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, ensure};
-use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
+use chrono::{NaiveDate, NaiveTime, TimeDelta};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -174,7 +174,7 @@ impl Telling<'_> {
             Value::String(text) => {
                 let text = text.replace("{id}", &self.id).replace("{n}", &self.calendar.period().to_string());
                 match text.strip_prefix('{').and_then(|text| text.strip_suffix('}')) {
-                    Some(time) => wire_time(self.calendar.time(time)?).into(),
+                    Some(time) => clock::to_rfc3339(self.calendar.time(time)?).into(),
                     None => text.into(),
                 }
             }
@@ -185,10 +185,6 @@ impl Telling<'_> {
             other => other,
         })
     }
-}
-
-fn wire_time(time: DateTime<Utc>) -> String {
-    clock::to_rfc3339(time.timestamp_micros())
 }
 
 fn merge(target: &mut Value, changes: &Fields) {

@@ -1,8 +1,8 @@
 //! Every order of arrival ends the same. There are thousands, so these call the rule and not the binary.
 
 use serde_json::json;
-use waffo_bridge::rules::identity;
-use waffo_bridge::rules::lifecycle::{Annotations, Entity, Statement};
+use waffo_bridge::entities::identity;
+use waffo_bridge::entities::lifecycle::{Annotations, Entity, Statement};
 use waffo_tests::Body;
 
 use crate::fixtures::{at, chargeback, notification, payment, refund, subscription};
@@ -22,8 +22,12 @@ fn every_order(history: &[Body]) -> Vec<(Vec<usize>, Vec<Annotations>)> {
     let (facts, ids): (Vec<_>, Vec<_>) = bodies.iter().map(|body| identity::read("test", body)).unzip();
     let count = |order: Vec<usize>| {
         let mut entity = Entity::new("test", "key", &facts[order[0]], None);
-        let statement =
-            |n: usize| Statement { id: ids[n], facts: &facts[n], is_answer: false, received_at: 0 };
+        let statement = |n: usize| Statement {
+            id: ids[n],
+            facts: &facts[n],
+            is_answer: false,
+            received_at: Default::default(),
+        };
         let events = order.iter().map(|&n| entity.count(statement(n), None)).collect();
         (order, events)
     };

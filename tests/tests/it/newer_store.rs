@@ -1,6 +1,6 @@
 //! A store that a later release has written is refused, and left as it is.
 
-use waffo_bridge::store::{Location, Store};
+use waffo_bridge::db::{Location, Store};
 use waffo_tests::{Postgres, Setup};
 
 use crate::fixtures::{paid, setup_on};

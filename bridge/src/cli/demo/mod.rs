@@ -15,6 +15,7 @@ use super::client::Connection;
 use super::output::say;
 use crate::accounts::{Account, Accounts};
 use crate::config::DEFAULT_PATH;
+use crate::db::{Address, Location};
 use crate::keys::PrivateKey;
 use crate::protobuf_json;
 use crate::reply::ReplySignatures;
@@ -23,7 +24,6 @@ use crate::simulator::MERCHANT_ID;
 use crate::simulator::overrides::Override;
 use crate::simulator::sender::Sender;
 use crate::simulator::story::{Change, Library};
-use crate::store::{Address, Location};
 
 const FROM_THE_START: Option<Start> = Some(Start { at: Some(At::Earliest(true)) });
 

@@ -1,6 +1,9 @@
 //! `reconcile`: recovers what webhooks missed, by asking Waffo and handing its answers to the bridge.
 
+mod ask;
+mod id_file;
 mod run;
+mod waffo;
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -10,16 +13,15 @@ use anyhow::{Context, ensure};
 use prost_types::Timestamp;
 use waffo_proto::bridge::v1::ListQuestionsRequest;
 
+use self::ask::Ask;
 use self::run::Run;
+use self::waffo::Waffo;
 use super::arguments;
 use super::client::Connection;
 use super::output::{self, say};
-use crate::clock::{self, Micros};
+use crate::clock::{self, Time};
+use crate::inquiry::{self, INQUIRIES};
 use crate::keys::PrivateKey;
-use crate::reconcile::ask::Ask;
-use crate::reconcile::id_file;
-use crate::reconcile::waffo::{self, Waffo};
-use crate::rules::inquiry::{self, INQUIRIES};
 use crate::text_file;
 
 #[derive(clap::Args)]
@@ -141,7 +143,7 @@ impl Reconcile {
 
 impl Subjects {
     /// The times for which to list chargebacks, if any.
-    fn listed(&self) -> anyhow::Result<Option<Range<Micros>>> {
+    fn listed(&self) -> anyhow::Result<Option<Range<Time>>> {
         let Some(since) = self.chargebacks_since.map(clock::from_timestamp) else { return Ok(None) };
         let until = self.chargebacks_until.map_or_else(clock::now, clock::from_timestamp);
         ensure!(since < until, "the range of chargebacks ends before it starts");

@@ -8,14 +8,14 @@ use indicatif::ProgressBar;
 use tonic::Code;
 use waffo_proto::bridge::v1::{AdmitAnswerRequest, ListQuestionsRequest};
 
+use super::ask::{Ask, Listing, Subject};
+use super::waffo::{Outcome, Waffo};
 use crate::cli::client::Admin;
 use crate::cli::output::{printable, say};
 use crate::cli::paging;
-use crate::clock::Micros;
+use crate::clock::Time;
 use crate::http_client::Reply;
-use crate::reconcile::ask::{Ask, Listing, Subject};
-use crate::reconcile::waffo::{Outcome, Waffo};
-use crate::rules::inquiry::{Answer, INQUIRIES, List};
+use crate::inquiry::{Answer, INQUIRIES, List};
 
 /// So many in a row mean that Waffo is down, and that the rest would only take hours to fail.
 const MOST_UNDECIDED_IN_A_ROW: u32 = 5;
@@ -67,7 +67,7 @@ impl Run {
         mut self,
         mut waffo: Waffo,
         asks: Vec<Ask>,
-        listed: Option<Range<Micros>>,
+        listed: Option<Range<Time>>,
     ) -> anyhow::Result<()> {
         let outcome = self.ask_all(&mut waffo, asks, listed).await;
         self.progress.finish_and_clear();
@@ -87,7 +87,7 @@ impl Run {
         &mut self,
         waffo: &mut Waffo,
         mut asks: Vec<Ask>,
-        listed: Option<Range<Micros>>,
+        listed: Option<Range<Time>>,
     ) -> anyhow::Result<()> {
         if let Some(times) = listed {
             for listing in Listing::covering(&times, &self.merchant_ids) {

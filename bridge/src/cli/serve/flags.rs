@@ -8,8 +8,8 @@ use tracing::level_filters::LevelFilter;
 use crate::accounts::Accounts;
 use crate::cli::arguments;
 use crate::config::{self, AccountConfig, Config, TlsConfig, TlsConfigs};
+use crate::db::LogId;
 use crate::server::{Endpoint, Settings};
-use crate::store::LogId;
 use crate::tls;
 
 #[derive(clap::Args)]

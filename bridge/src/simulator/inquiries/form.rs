@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::refusal::Refusal;
-use crate::rules::inquiry::{Slot, Template};
+use crate::inquiry::{Slot, Template};
 
 #[derive(Default)]
 pub struct Form<'a> {

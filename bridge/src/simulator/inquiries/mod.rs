@@ -18,9 +18,9 @@ use self::entities::Entities;
 use self::questions::Questions;
 use self::refusal::Refusal;
 use super::sender::is_json;
+use crate::inquiry::Answer;
 use crate::keys::{PrivateKey, PublicKey};
 use crate::reply::{self, SIGNATURE_HEADER};
-use crate::rules::inquiry::Answer;
 
 /// The only key that is accepted, so that nobody has a reason to send a real one.
 pub const API_KEY: &str = "test-api-key";

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::entities::{Entities, Entity};
 use super::form::Form;
 use super::refusal::Refusal;
-use crate::rules::inquiry::{INQUIRIES, Inquiry, List};
+use crate::inquiry::{INQUIRIES, Inquiry, List};
 
 const LONGEST_RANGE: Months = Months::new(3);
 

@@ -2,7 +2,8 @@
 
 use futures_util::future::join_all;
 use tonic::Code;
-use waffo_bridge::store::{Location, Store, cursor};
+use waffo_bridge::db::{Location, Store};
+use waffo_bridge::log::{self, Seq};
 use waffo_tests::{
     Bridge, Database, Moment, POSTGRES_PASSWORD, Postgres, Proxy, after, earliest, eventually, order_id,
     order_ids, soon,
@@ -130,15 +131,15 @@ async fn a_read_reconnects_before_its_first_statement_and_never_after() {
              WHERE datname = current_database() AND usename = 'bridge'",
         )
     };
-    assert_eq!(store.read(cursor::head).await, Ok(0));
+    assert_eq!(store.read(log::head).await, Ok(Seq::START));
     disconnect();
-    assert_eq!(store.read(cursor::head).await, Ok(0));
+    assert_eq!(store.read(log::head).await, Ok(Seq::START));
     let disconnect_midway = disconnect.clone();
     let interrupted = store.read(move |sql| {
-        cursor::head(sql)?;
+        log::head(sql)?;
         disconnect_midway();
-        cursor::head(sql)
+        log::head(sql)
     });
     assert!(interrupted.await.is_err());
-    assert_eq!(store.read(cursor::head).await, Ok(0));
+    assert_eq!(store.read(log::head).await, Ok(Seq::START));
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::json;
-use waffo_bridge::store::{Location, Store};
+use waffo_bridge::db::{Location, Store};
 use waffo_proto::bridge::v1::Join;
 use waffo_tests::{
     Bridge, Member, Postgres, after, earliest, eventually, joining, order_id, order_ids, soon,
@@ -186,8 +186,8 @@ async fn writers_and_readers_follow_a_change_of_the_servers_clock() {
         "CREATE OR REPLACE FUNCTION pg_catalog.clock_timestamp() RETURNS timestamptz
          LANGUAGE sql AS $$ SELECT timestamptz '2001-09-09 01:46:40Z' $$",
     );
-    let written = store.write(|sql| Ok(sql.now())).await.unwrap();
-    let read = store.read(|sql| Ok(sql.now())).await.unwrap();
+    let written = store.write(|sql| Ok(sql.now().timestamp_micros())).await.unwrap();
+    let read = store.read(|sql| Ok(sql.now().timestamp_micros())).await.unwrap();
     let that_day = 1_000_000_000_000_000..1_000_086_400_000_000;
     assert!(that_day.contains(&written) && that_day.contains(&read) && written <= read, "{written} {read}");
 }

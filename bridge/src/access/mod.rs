@@ -1,0 +1,13 @@
+//! Who may do what: tokens, what each allows, and the audit log of what was done with them.
+//!
+//! Owns the tables `tokens` and `audit`.
+
+pub mod audit;
+mod carrying;
+mod grant;
+pub mod tokens;
+
+pub use self::audit::{Actor, AuditEntry};
+pub use self::carrying::{CarriedTokens, TokenRow, carry_over, token_rows};
+pub use self::grant::{Grant, Scope, narrow};
+pub use self::tokens::{Revocations, StoredToken};

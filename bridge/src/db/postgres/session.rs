@@ -1,0 +1,171 @@
+//! One live connection to PostgreSQL: its settings, its prepared statements, and what its commits promise.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use bytes::BytesMut;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
+use tokio_postgres::{AsyncMessage, Statement};
+
+use super::link::{self, Link, patiently};
+use super::server_clock;
+use super::url::Url;
+use crate::clock::Time;
+use crate::db::sql::{Params, Row, Value};
+use crate::error::{Error, Result};
+
+/// "waffo" in ASCII.
+const WRITER_LOCK: i64 = 0x77_61_66_66_6f;
+const PIPELINE_DEPTH: usize = 1024;
+const MOST_STATEMENTS: usize = 256;
+
+/// The timeouts free the writers' lock from a replica that has frozen or been cut off. Every statement
+/// is written for an index, and the planner's settings keep it on one even while statistics are stale.
+/// Warnings must reach us, since one is all that tells of a commit that was not replicated.
+const SETTINGS: &str = "
+    SET search_path = waffo_bridge; SET client_min_messages = warning;
+    SELECT set_config('synchronous_commit', 'on', false)
+        WHERE current_setting('synchronous_commit') <> 'remote_apply';
+    SET idle_in_transaction_session_timeout = '4s'; SET statement_timeout = '10s'; SET tcp_user_timeout = '10s';
+    SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3;
+    SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off; SET jit = off;";
+
+/// `IF NOT EXISTS` would demand the right to create schemas even where this one is there.
+const BEFORE_MIGRATING: &str = "
+    SET LOCAL statement_timeout = 0;
+    DO $$ BEGIN IF to_regnamespace('waffo_bridge') IS NULL THEN CREATE SCHEMA waffo_bridge; END IF; END $$;";
+
+pub struct Session {
+    link: Link,
+    statements: HashMap<String, Statement>,
+    /// The server has given up waiting for a synchronous standby.
+    unreplicated: Arc<AtomicBool>,
+}
+
+impl Session {
+    pub async fn open(url: &Url) -> Result<Self> {
+        let unreplicated = Arc::new(AtomicBool::new(false));
+        let warned = unreplicated.clone();
+        // The warning has no SQLSTATE of its own, and its words are translated. Its source file tells it apart.
+        let hear = move |message| {
+            if matches!(message, AsyncMessage::Notice(notice) if notice.file() == Some("syncrep.c")) {
+                warned.store(true, Ordering::Relaxed);
+            }
+        };
+        let session = Self { link: Link::open(url, hear).await?, statements: HashMap::new(), unreplicated };
+        match session.run(SETTINGS).await {
+            Ok(()) => Ok(session),
+            Err(error) => {
+                session.close().await;
+                Err(error)
+            }
+        }
+    }
+
+    pub async fn close(self) {
+        self.link.close().await;
+    }
+
+    pub async fn run(&self, script: &str) -> Result<()> {
+        patiently(self.link.client.batch_execute(script)).await
+    }
+
+    /// Takes the writers' lock, and returns the server's time once it is ours.
+    pub async fn begin(&self) -> Result<Time> {
+        // The lock has a statement of its own, so that every later one sees the last holder's commit.
+        let script = format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({WRITER_LOCK});
+            SELECT pg_backend_pid(), {}",
+            server_clock::READING
+        );
+        let [backend, now] = link::integers(&self.link.client, &script).await?;
+        // A pooler's mode can be changed under its clients.
+        self.link.check_backend(backend)?;
+        Time::from_timestamp_micros(now)
+            .ok_or_else(|| Error::unavailable("the server's clock is out of range"))
+    }
+
+    /// Runs `last_statements` and commits. PostgreSQL reports success even if its wait for a standby was
+    /// cancelled, but a failover could then lose the transaction, so here that is a failure.
+    pub async fn commit(&self, last_statements: &str) -> Result<()> {
+        self.run(&format!("{last_statements} COMMIT")).await?;
+        if self.unreplicated.swap(false, Ordering::Relaxed) {
+            return Err(Error::unavailable(
+                "the wait for a synchronous standby was cancelled, so a commit is on the primary alone",
+            ));
+        }
+        Ok(())
+    }
+
+    /// With no time limit, since a migration may have a large table to rewrite.
+    pub async fn migrate(&self, script: &str) -> Result<()> {
+        Ok(self.link.client.batch_execute(&format!("{BEFORE_MIGRATING}\n{script}")).await?)
+    }
+
+    pub async fn run_each(&mut self, text: &str, runs: &[Params<'_>]) -> Result<Vec<Vec<Row>>> {
+        let statement = self.prepare(text, runs.first().map_or(&[], Vec::as_slice)).await?;
+        let (client, statement) = (&self.link.client, &statement);
+        let run = async |params: &Params<'_>| {
+            let rows = async {
+                client
+                    .query_raw(statement, params)
+                    .await?
+                    .and_then(async |row| read(&row))
+                    .try_collect()
+                    .await
+            };
+            patiently(rows).await
+        };
+        stream::iter(runs).map(run).buffered(PIPELINE_DEPTH).try_collect().await
+    }
+
+    async fn prepare(&mut self, text: &str, params: &[Value<'_>]) -> Result<Statement> {
+        if let Some(statement) = self.statements.get(text) {
+            return Ok(statement.clone());
+        }
+        if self.statements.len() >= MOST_STATEMENTS {
+            self.statements.clear();
+        }
+        let type_of = |value: &Value| match value {
+            Value::Null => Type::UNKNOWN,
+            Value::Integer(_) => Type::INT8,
+            Value::Text(_) | Value::Bytes(_) => Type::BYTEA,
+        };
+        let statement =
+            patiently(self.link.client.prepare_typed(text, &params.iter().map(type_of).collect::<Vec<_>>()))
+                .await?;
+        self.statements.insert(text.to_owned(), statement.clone());
+        Ok(statement)
+    }
+}
+
+fn read(row: &tokio_postgres::Row) -> std::result::Result<Row, tokio_postgres::Error> {
+    let values = row.columns().iter().enumerate().map(|(index, column)| match *column.type_() {
+        Type::INT8 => row.try_get::<_, Option<i64>>(index).map(Value::from),
+        _ => row.try_get::<_, Option<Vec<u8>>>(index).map(Value::from),
+    });
+    Ok(Row(values.collect::<std::result::Result<Vec<_>, _>>()?.into_iter()))
+}
+
+impl ToSql for Value<'_> {
+    fn to_sql(
+        &self,
+        wanted: &Type,
+        out: &mut BytesMut,
+    ) -> std::result::Result<IsNull, Box<dyn std::error::Error + Sync + Send>> {
+        match self {
+            Value::Null => Ok(IsNull::Yes),
+            Value::Integer(integer) => integer.to_sql_checked(wanted, out),
+            Value::Text(text) => text.as_bytes().to_sql_checked(wanted, out),
+            Value::Bytes(bytes) => bytes.as_ref().to_sql_checked(wanted, out),
+        }
+    }
+
+    fn accepts(_: &Type) -> bool {
+        true
+    }
+
+    to_sql_checked!();
+}

@@ -1,0 +1,26 @@
+//! The store's few named numbers. One that was never set reads 0.
+
+use super::sql::{Sql, params};
+use crate::error::Result;
+
+/// Holds its name. Each is a constant of the module that it belongs to.
+#[derive(Clone, Copy)]
+pub struct Setting(pub &'static str);
+
+impl Setting {
+    /// For a new store that is about to take another's.
+    pub fn clear_all(sql: &mut Sql) -> Result<()> {
+        sql.execute("DELETE FROM settings", vec![])
+    }
+
+    pub fn get(self, sql: &mut Sql) -> Result<i64> {
+        Ok(sql.first("SELECT value FROM settings WHERE name = $1", params![self.0])?.unwrap_or(0))
+    }
+
+    pub fn set(self, sql: &mut Sql, value: i64) -> Result<()> {
+        sql.execute(
+            "INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2",
+            params![self.0, value],
+        )
+    }
+}

@@ -1,0 +1,43 @@
+//! What the rest of the process can learn of the store without asking the database.
+
+use tokio::sync::watch;
+
+use crate::error::Error;
+
+#[derive(Default)]
+pub struct Signals {
+    /// Counts the times that the log may have grown.
+    pub growth: watch::Sender<u64>,
+    /// Why writing last failed, until it works again.
+    pub failure: watch::Sender<Option<Error>>,
+    /// Changes whenever the writer finishes a job.
+    pub progress: watch::Sender<()>,
+}
+
+impl Signals {
+    /// Why the store is no longer this bridge's, if that is so.
+    pub fn displacement(&self) -> Option<Error> {
+        self.failure.borrow().as_ref().filter(|error| matches!(error, Error::Displaced(_))).cloned()
+    }
+
+    pub fn record_growth(&self) {
+        self.growth.send_modify(|count| *count += 1);
+    }
+
+    pub fn record_health(&self, error: Option<&Error>) {
+        self.failure.send_if_modified(|failure| {
+            match (&*failure, error) {
+                (earlier, _) if earlier.as_ref() == error => return false,
+                // What fails after that is only a consequence.
+                (Some(Error::Displaced(_)), Some(Error::Unavailable(_))) => return false,
+                (None, Some(error)) | (_, Some(error @ Error::Displaced(_))) => {
+                    tracing::error!(%error, "the store is failing; webhooks get 503")
+                }
+                (Some(_), None) => tracing::info!("the store works again"),
+                _ => {}
+            }
+            *failure = error.cloned();
+            true
+        });
+    }
+}

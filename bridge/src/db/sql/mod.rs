@@ -1,0 +1,144 @@
+//! The little that the store asks of a database, so that its logic is written once for any of them.
+//!
+//! Statements use `$1`-style parameters and three types: integers, text and bytes.
+
+mod conditions;
+mod value;
+
+pub use self::conditions::Conditions;
+pub use self::value::{FromRow, FromValue, List, Params, Row, Value};
+pub(crate) use self::value::{stored_enum, stored_number};
+use crate::clock::{self, Time};
+use crate::error::{Error, Result};
+
+macro_rules! params {
+    ($($value:expr),* $(,)?) => { vec![$($crate::db::Value::from($value)),*] };
+}
+pub(crate) use params;
+
+/// One connection. Statements come in batches, so that a remote database can pipeline them.
+pub trait Driver: Send {
+    /// Runs `statement` once for each list of parameters, and returns the rows of each run.
+    fn run_each(&mut self, statement: &str, runs: &[Params]) -> Result<Vec<Vec<Row>>>;
+    /// How many rows one statement of [`in_bulk`](Self::in_bulk) may take: largest first, and ending in 1.
+    fn bulk_sizes(&self) -> &'static [usize];
+    /// Runs a migration, which is written for SQLite.
+    fn run_migration(&mut self, script: &str) -> Result<()>;
+    /// Runs the part of a migration that only PostgreSQL needs.
+    fn run_if_postgres(&mut self, _script: &str) -> Result<()> {
+        Ok(())
+    }
+    /// The time by the one clock that every user of this database shares.
+    fn now(&self) -> Time {
+        clock::now()
+    }
+    /// Starts a transaction that excludes every other writer, in any process.
+    fn begin(&mut self) -> Result<()>;
+    /// Has the commit tell other replicas that the log has grown.
+    fn announce_growth(&mut self) {}
+    /// Returns once the transaction is durable.
+    fn commit(&mut self) -> Result<()>;
+    fn roll_back(&mut self);
+    /// The bytes that the tables and indexes take.
+    fn size(&mut self) -> Result<i64>;
+    /// If the database's files were lost under this writer, saves what it can still reach of them.
+    fn rescue(&mut self) {}
+    /// Whether it has made a new connection since it was last asked. That may lead to another database.
+    fn has_reconnected(&mut self) -> bool {
+        false
+    }
+    /// Ends a run of reads. Until then they all go to one server, even if another takes its place.
+    fn end_reads(&mut self) {}
+    /// Outside a transaction: clears the files of what was deleted from `table` or overwritten anywhere.
+    fn purge(&mut self, table: &str) -> Result<()>;
+}
+
+pub type Sql = dyn Driver;
+
+impl Sql {
+    pub fn execute(&mut self, statement: &str, params: Params) -> Result<()> {
+        self.execute_each(statement, [params])
+    }
+
+    pub fn execute_each<'a>(
+        &mut self,
+        statement: &str,
+        runs: impl IntoIterator<Item = Params<'a>>,
+    ) -> Result<()> {
+        self.all_for_each::<Row>(statement, runs).map(drop)
+    }
+
+    pub fn all<T: FromRow>(&mut self, statement: &str, params: Params) -> Result<Vec<T>> {
+        Ok(self.all_for_each(statement, [params])?.pop().unwrap_or_default())
+    }
+
+    pub fn first<T: FromRow>(&mut self, statement: &str, params: Params) -> Result<Option<T>> {
+        Ok(self.all(statement, params)?.into_iter().next())
+    }
+
+    pub fn one<T: FromRow>(&mut self, statement: &str, params: Params) -> Result<T> {
+        self.first(statement, params)?.ok_or(Error::Damaged("a row is missing"))
+    }
+
+    pub fn all_for_each<'a, T: FromRow>(
+        &mut self,
+        statement: &str,
+        runs: impl IntoIterator<Item = Params<'a>>,
+    ) -> Result<Vec<Vec<T>>> {
+        let runs: Vec<Params> = runs.into_iter().collect();
+        if runs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let rows = self.run_each(statement, &runs)?;
+        rows.into_iter().map(|rows| rows.into_iter().map(T::from_row).collect()).collect()
+    }
+
+    /// The rows of all the runs together.
+    pub fn gather<'a, T: FromRow>(
+        &mut self,
+        statement: &str,
+        runs: impl IntoIterator<Item = Params<'a>>,
+    ) -> Result<Vec<T>> {
+        Ok(self.all_for_each(statement, runs)?.into_iter().flatten().collect())
+    }
+
+    /// Runs `statement` with `rows` in place of the word `ROWS`, as many at a time as suits the database.
+    pub fn in_bulk<'a, T: FromRow>(
+        &mut self,
+        statement: &str,
+        rows: impl IntoIterator<Item = Params<'a>>,
+    ) -> Result<Vec<T>> {
+        let mut rows = rows.into_iter().collect::<Vec<_>>().into_iter();
+        let width = rows.as_slice().first().map_or(0, Vec::len);
+        let mut results = Vec::new();
+        for &size in self.bulk_sizes() {
+            let runs: Vec<Params> =
+                (0..rows.len() / size).map(|_| rows.by_ref().take(size).flatten().collect()).collect();
+            if !runs.is_empty() {
+                let row = |index: usize| {
+                    format!("({})", List((1..=width).map(|column| format!("${}", index * width + column))))
+                };
+                results.extend(
+                    self.gather(&statement.replace("ROWS", &List((0..size).map(row)).to_string()), runs)?,
+                );
+            }
+        }
+        Ok(results)
+    }
+
+    pub fn execute_in_bulk<'a>(
+        &mut self,
+        statement: &str,
+        rows: impl IntoIterator<Item = Params<'a>>,
+    ) -> Result<()> {
+        self.in_bulk::<Row>(statement, rows).map(drop)
+    }
+
+    pub fn transaction<T>(&mut self, work: impl FnOnce(&mut Sql) -> Result<T>) -> Result<T> {
+        let outcome = self.begin().and_then(|()| work(self)).and_then(|value| self.commit().map(|()| value));
+        if outcome.is_err() {
+            self.roll_back();
+        }
+        outcome
+    }
+}

@@ -1,0 +1,149 @@
+//! One SQLite connection as a [`Driver`].
+
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::config::DbConfig;
+use rusqlite::types::{Assign, ValueRef};
+use rusqlite::{Connection, OpenFlags};
+
+use super::guard::Guard;
+use crate::db::sql::{Driver, Params, Row, Sql, Value};
+use crate::error::{Error, Result};
+
+pub struct Sqlite {
+    pub connection: Connection,
+    /// Only the writer of a store that is being served has one.
+    pub(super) guard: Option<Guard>,
+}
+
+impl From<Connection> for Sqlite {
+    fn from(connection: Connection) -> Self {
+        Self { connection, guard: None }
+    }
+}
+
+impl Drop for Sqlite {
+    /// The files under those names may be somebody else's by now.
+    fn drop(&mut self) {
+        if self.guard.as_mut().is_some_and(|guard| guard.check().is_err()) {
+            let _ = self.leave_files_on_close();
+        }
+    }
+}
+
+impl Sqlite {
+    pub fn open(path: &Path, setup: &str) -> Result<Self> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(path, flags)?;
+        connection.set_prepared_statement_cache_capacity(64);
+        connection.execute_batch(setup)?;
+        Ok(connection.into())
+    }
+
+    /// Otherwise the last connection to close folds the `-wal` into the main file, and deletes it.
+    pub(super) fn leave_files_on_close(&self) -> Result<()> {
+        self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        Ok(())
+    }
+}
+
+impl Driver for Sqlite {
+    fn run_each(&mut self, statement: &str, runs: &[Params]) -> Result<Vec<Vec<Row>>> {
+        let mut statement = self.connection.prepare_cached(&statement.replace('$', "?"))?;
+        let read = |row: &rusqlite::Row| values(row).map(|values| Row(values.into_iter()));
+        let run = |params: &Params| statement.query_map(rusqlite::params_from_iter(params), read)?.collect();
+        Ok(runs.iter().map(run).collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// A statement of several rows would first copy each page that it changes.
+    fn bulk_sizes(&self) -> &'static [usize] {
+        &[1]
+    }
+
+    fn run_migration(&mut self, script: &str) -> Result<()> {
+        Ok(self.connection.execute_batch(script)?)
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        self.guard.as_mut().map_or(Ok(()), Guard::check)?;
+        self.run_each("BEGIN IMMEDIATE", &[vec![]]).map(drop)
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.run_each("COMMIT", &[vec![]])?;
+        self.guard.as_mut().map_or(Ok(()), |guard| guard.after_commit(&self.connection))
+    }
+
+    fn roll_back(&mut self) {
+        // After a full disk or an I/O error, SQLite has rolled back already and this fails harmlessly.
+        let _ = self.connection.execute_batch("ROLLBACK");
+    }
+
+    fn rescue(&mut self) {
+        if let Some(guard) = &mut self.guard {
+            guard.rescue(&self.connection);
+        }
+    }
+
+    fn size(&mut self) -> Result<i64> {
+        (self as &mut Sql)
+            .one("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size", vec![])
+    }
+
+    fn purge(&mut self, table: &str) -> Result<()> {
+        // Deleting rows moves others and can leave copies in the slack of pages. Freed pages are zeroed.
+        let rewrite = format!(
+            "CREATE TEMPORARY TABLE kept AS SELECT * FROM {table}; DELETE FROM {table};
+             INSERT INTO {table} SELECT * FROM kept; DROP TABLE kept;"
+        );
+        self.connection.execute_batch("PRAGMA temp_store = FILE")?;
+        let rewritten = (self as &mut Sql).transaction(|sql| sql.run_migration(&rewrite));
+        self.connection.execute_batch("PRAGMA temp_store = MEMORY")?;
+        rewritten?;
+        // This waits for readers, and intake waits for it, so it gives up early.
+        self.connection.busy_timeout(Duration::from_secs(2))?;
+        let guard = self.guard.as_mut().ok_or_else(|| Error::unavailable("only the writer can purge"))?;
+        if guard.checkpoint(&self.connection, "TRUNCATE")? {
+            Err(Error::unavailable("a long read, such as a backup, keeps old pages on disk; try again"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+pub(super) fn values(row: &rusqlite::Row) -> rusqlite::Result<Params<'static>> {
+    let columns = row.as_ref().column_count();
+    // Collecting `Result`s would grow the row several times over.
+    let mut values = Vec::with_capacity(columns);
+    for column in 0..columns {
+        values.push(owned(row.get_ref(column)?));
+    }
+    Ok(values)
+}
+
+fn owned(value: ValueRef) -> Value<'static> {
+    match value {
+        ValueRef::Integer(integer) => Value::Integer(integer),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => bytes.to_vec().into(),
+        ValueRef::Null | ValueRef::Real(_) => Value::Null,
+    }
+}
+
+impl rusqlite::ToSql for Value<'_> {
+    fn to_sql(&self, parameter: Assign) -> rusqlite::Result<()> {
+        let value = match self {
+            Value::Null => ValueRef::Null,
+            Value::Integer(integer) => ValueRef::Integer(*integer),
+            Value::Text(text) => ValueRef::Text(text.as_bytes()),
+            Value::Bytes(bytes) => ValueRef::Blob(bytes),
+        };
+        value.to_sql(parameter)
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::unavailable(error)
+    }
+}

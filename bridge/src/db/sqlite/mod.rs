@@ -1,0 +1,76 @@
+//! SQLite as a store: one file, one process, a write-ahead log synced at every commit.
+
+mod connection;
+pub mod files;
+mod guard;
+mod header;
+mod held;
+pub mod offline;
+pub mod snapshot;
+mod wal;
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{bail, ensure};
+
+pub use self::connection::Sqlite;
+use self::files::Files;
+use self::guard::Guard;
+use self::header::Stamp;
+use self::held::Held;
+use super::log_id::LogId;
+use super::sql::Sql;
+use crate::error::Result;
+use crate::private_file;
+
+/// A typical row is 2 KB, which would leave half of a 4 KB page empty. A statement of several rows keeps a
+/// journal of its own, which would spill into a file but for `temp_store`.
+const WRITER: &str = "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA temp_store = MEMORY;
+    PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -10000;
+    PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 67108864; PRAGMA secure_delete = ON;";
+const READER: &str = "PRAGMA query_only = ON; PRAGMA cache_size = -1000;";
+
+/// A store file that this process alone may write, for as long as this value lives.
+pub struct Database {
+    held: Arc<Held>,
+}
+
+impl Database {
+    /// Returns the connection to write with, too.
+    pub fn open(path: &Path, expected: Option<LogId>) -> anyhow::Result<(Self, Box<Sql>)> {
+        let files = Files::of(path)?;
+        ensure!(!files.main.is_dir(), "it is a folder");
+        if let Ok(notice) = std::fs::read_to_string(files.notice()) {
+            bail!("{} To go on with it as it is, delete {}", notice.trim(), files.notice().display());
+        }
+        // A store that is refused does not even get a lock file.
+        if !files.lock_file().exists() {
+            offline::inspect(&files, expected)?;
+        }
+        let lock = files.lock()?;
+        offline::inspect(&files, expected)?;
+
+        // SQLite gives its side files the permissions of this one.
+        private_file::open_or_create(&files.main)?;
+        let main = File::open(&files.main)?;
+        let mut writer = Sqlite::open(&files.main, WRITER)?;
+        let stamp = Stamp::renew(&writer.connection, &main)?;
+        let held = Arc::new(Held::new(path, files, main, lock)?);
+        writer.guard = Some(Guard::new(held.clone(), stamp, &writer.connection)?);
+        Ok((Self { held }, Box::new(writer)))
+    }
+
+    /// Fails once the files are no longer those that were opened.
+    pub fn check(&self) -> Result<()> {
+        self.held.check()
+    }
+
+    pub fn reader(&self) -> Result<Box<Sql>> {
+        let reader = Sqlite::open(&self.held.files.main, READER)?;
+        // That is for the writer, which knows whether it is safe.
+        reader.leave_files_on_close()?;
+        Ok(Box::new(reader))
+    }
+}

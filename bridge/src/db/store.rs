@@ -1,0 +1,224 @@
+//! [`Store`]: the handle through which every feature reads and writes, and which knows the database's health.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
+use tokio::task::spawn_blocking;
+
+use super::database::{Database, Opened};
+use super::location::Address;
+use super::log_id::LogId;
+use super::migrations;
+use super::settings::Setting;
+use super::signals::Signals;
+use super::sql::Sql;
+use super::writer::{self, Job};
+use crate::clock;
+use crate::error::{Error, Outage, Result};
+
+/// Readers take turns on this many connections and threads, however many there are.
+const READERS: usize = 4;
+const READ_PATIENCE: Duration = Duration::from_secs(15);
+const PROBE_PATIENCE: Duration = Duration::from_secs(3);
+/// Written only to learn whether writing works again.
+const PROBE: Setting = Setting("probe");
+
+#[derive(Clone)]
+pub struct Store {
+    pub log_id: LogId,
+    /// Opening it created it.
+    pub is_new: bool,
+    jobs: mpsc::Sender<Job>,
+    readers: Arc<Readers>,
+    pub(super) signals: Arc<Signals>,
+}
+
+struct Readers {
+    turns: Arc<Semaphore>,
+    idle: Mutex<Vec<Box<Sql>>>,
+    database: Arc<Database>,
+    /// Dropped after `idle`, so the writer closes last and alone. Only then does SQLite fold its log into the file.
+    _writer: mpsc::Sender<Job>,
+}
+
+/// Resolves once every [`Store`] is dropped and the database is closed, or sooner if the writer panics.
+pub type Closed = oneshot::Receiver<()>;
+
+impl Store {
+    pub async fn open(address: impl Into<Address>) -> anyhow::Result<(Self, Closed)> {
+        let address = address.into();
+        let location = address.location.clone();
+        let opened = spawn_blocking(move || Self::open_blocking(&address)).await?;
+        opened.with_context(|| format!("cannot open the store {location}"))
+    }
+
+    fn open_blocking(address: &Address) -> anyhow::Result<(Self, Closed)> {
+        let signals = Arc::new(Signals::default());
+        let Opened { database, writer: sql, log_id, is_new } = Database::open(address)?;
+        let database = Arc::new(database);
+
+        let (jobs, queue) = mpsc::channel(writer::QUEUE);
+        let (close, closed) = oneshot::channel();
+        let (held, reported) = (database.clone(), signals.clone());
+        std::thread::Builder::new().name("store-writer".into()).spawn(move || {
+            writer::run(sql, queue, &reported);
+            drop((held, close));
+        })?;
+        let readers = Readers {
+            turns: Arc::new(Semaphore::new(READERS)),
+            idle: Mutex::default(),
+            database,
+            _writer: jobs.clone(),
+        };
+        Ok((Self { log_id, is_new, jobs, readers: Arc::new(readers), signals }, closed))
+    }
+
+    /// Runs `work` as one transaction, with no other writer in any process.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Sql) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.fail_if_stalled()?;
+        let log_id = self.log_id;
+        self.on_writer(move |sql| log_id.transaction(sql, work)).await
+    }
+
+    /// Runs `work` on the writer's connection, outside any transaction.
+    pub(crate) async fn on_writer<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Sql) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        self.submit(Job::ordinary(move |sql| {
+            // Nobody waits for it any more, so it need not add to a backlog.
+            if !reply.is_closed() {
+                let _ = reply.send(work(sql));
+            }
+        }))?;
+        answer.await.map_err(Error::unavailable)?
+    }
+
+    /// Runs `work` on a thread that may block. Each statement sees all that was committed before it.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Sql) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.signals.displacement().map_or(Ok(()), Err)?;
+        let (readers, log_id) = (self.readers.clone(), self.log_id);
+        let turn = within(READ_PATIENCE, async {
+            readers.turns.clone().acquire_owned().await.map_err(Error::unavailable)
+        })
+        .await?;
+        let read = move || {
+            let _turn = turn;
+            readers.database.check()?;
+            let idle = readers.idle.lock().map_err(Error::unavailable)?.pop();
+            let mut sql = idle.map_or_else(|| readers.database.reader(), Ok)?;
+            let outcome = work(&mut *sql);
+            // A new connection may lead to another database. One that has broken has nothing to tell.
+            if !matches!(outcome, Err(Error::Unavailable(_))) && sql.has_reconnected() {
+                log_id.check_unchanged(readers.database.find_log(&mut *sql)?)?;
+            }
+            sql.end_reads();
+            readers.idle.lock().map_err(Error::unavailable)?.push(sql);
+            outcome
+        };
+        spawn_blocking(read).await.map_err(Error::unavailable)?
+    }
+
+    /// Whether this is the only process that can have the store open.
+    pub fn is_exclusive(&self) -> bool {
+        matches!(*self.readers.database, Database::Sqlite(_))
+    }
+
+    /// Changes whenever the log may have grown.
+    pub fn growth(&self) -> watch::Receiver<u64> {
+        self.signals.growth.subscribe()
+    }
+
+    /// Holds the cause while the store is failing.
+    pub fn failure(&self) -> watch::Receiver<Option<Error>> {
+        self.signals.failure.subscribe()
+    }
+
+    /// Keeps [`Store::failure`] true with no traffic, which a load balancer stops sending once we fail.
+    pub async fn probe(&self) {
+        let failing = self.signals.failure.borrow().is_some();
+        let (database, log_id) = (self.readers.database.clone(), self.log_id);
+        let check = move |sql: &mut Sql| {
+            log_id.check_unchanged(database.find_log(sql)?)?;
+            // A newer replica may have migrated the store since this one started.
+            migrations::applied(sql)?;
+            if failing { PROBE.set(sql, clock::now().timestamp_micros()) } else { Ok(()) }
+        };
+        // Waiting behind consumers' writes is no hang, and taking it for one would turn webhooks away.
+        let mut progress = self.signals.progress.subscribe();
+        let standstill = async {
+            while let Ok(Ok(())) = tokio::time::timeout(PROBE_PATIENCE, progress.changed()).await {}
+        };
+        // Recorded on the writer's thread, so that it cannot undo what a later commit has found.
+        let signals = self.signals.clone();
+        let probe = move |sql: &mut Sql| {
+            match sql.transaction(check) {
+                // An empty transaction proves nothing about a disk that filled meanwhile.
+                Ok(()) if !failing => {}
+                outcome => signals.record_health(outcome.as_ref().err()),
+            }
+            Ok(())
+        };
+        let outcome = tokio::select! {
+            outcome = self.on_writer(probe) => outcome,
+            () = standstill => Err(Error::STALLED),
+        };
+        if let Err(error) = outcome {
+            self.signals.record_health(Some(&error));
+        }
+    }
+
+    /// The last call before the store is closed, after which lost files would be beyond saving. Waits for
+    /// their rescue, however long that takes, and fails if there was a loss.
+    pub async fn settle(self) -> Result<()> {
+        if !self.is_exclusive() {
+            return Ok(());
+        }
+        let (done, rescued) = oneshot::channel::<()>();
+        let rescue = move |sql: &mut Sql| {
+            sql.rescue();
+            drop(done);
+        };
+        let _ = self.jobs.send(Job::ordinary(rescue)).await;
+        let _ = rescued.await;
+        self.readers.database.check()
+    }
+
+    /// Signals what other replicas add to the log, for ever.
+    pub async fn follow_replicas(self) {
+        if let Database::Postgres(postgres) = &*self.readers.database {
+            postgres.follow(self.signals.clone()).await;
+        } else {
+            std::future::pending().await
+        }
+    }
+
+    /// Behind a hung database, writes would only pile up. The probe alone keeps trying.
+    pub(super) fn fail_if_stalled(&self) -> Result<()> {
+        match &*self.signals.failure.borrow() {
+            Some(
+                error @ (Error::NewerFormat { .. }
+                | Error::Displaced(_)
+                | Error::Unavailable(Outage::Stalled)),
+            ) => Err(error.clone()),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn submit(&self, job: Job) -> Result<()> {
+        self.jobs.try_send(job).map_err(|_| Error::OVERLOADED)
+    }
+}
+
+pub(super) async fn within<T>(patience: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(patience, work).await.map_err(|_| Error::STALLED)?
+}

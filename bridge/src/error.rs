@@ -1,0 +1,117 @@
+//! What an operation can fail with. No message holds a payload value or a password.
+
+use std::collections::BTreeSet;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    /// The database is failing, full, overloaded or out of reach. A retry may succeed.
+    #[error("{0}")]
+    Unavailable(Outage),
+    /// What is in the store's place is not the log that this bridge keeps.
+    #[error("{0}")]
+    Displaced(String),
+    #[error("the store is damaged: {0}")]
+    Damaged(&'static str),
+    #[error(
+        "it was written by a newer release (format {found}; this release knows up to {known}), so it was left untouched"
+    )]
+    NewerFormat { found: i64, known: i64 },
+    #[error("the next event needs newer schemas than this bridge has; reconnect to one that is upgraded")]
+    NewerSchemas,
+    #[error("that is not a cursor")]
+    MalformedCursor,
+    #[error("the cursor is from another log")]
+    ForeignCursor,
+    #[error("the cursor is past the end of this log, or from a part of it that a restore lost")]
+    LostCursor,
+    #[error("there is no group {0:?}")]
+    NoSuchGroup(String),
+    #[error("the group was deleted")]
+    GroupDeleted,
+    #[error("{0} exists already")]
+    Exists(String),
+    #[error("a bridge has at most {0} groups")]
+    TooManyGroups(i64),
+    #[error("no token that is still valid has that name")]
+    NoSuchToken,
+    #[error("that place is ahead of the group, and a rewind never skips events")]
+    RewindAhead,
+    #[error("the bridge is shutting down; reconnect")]
+    ShuttingDown,
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    Unauthenticated(&'static str),
+    #[error("{0}")]
+    Denied(String),
+    #[error("{0}")]
+    NotFound(&'static str),
+    #[error("no join came in time")]
+    NoJoin,
+    #[error("there is no group `{0}`; give a start to create it")]
+    NoGroupToJoin(String),
+    #[error(
+        "group `{group}` reads accounts {accounts:?} and kinds {kinds:?} (none means all); join it with the same"
+    )]
+    FilterMismatch { group: String, accounts: BTreeSet<String>, kinds: BTreeSet<String> },
+    #[error("this bridge has as many streams as it allows")]
+    TooManyStreams,
+    #[error("the answer was refused: {0}")]
+    AnswerRefused(&'static str),
+    /// A fault of the bridge's own, such as a task that panicked.
+    #[error("{0}")]
+    Internal(String),
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Outage {
+    /// The database is not answering at all, as opposed to answering with an error.
+    #[error("the store did not answer in time")]
+    Stalled,
+    #[error("the store is overloaded")]
+    Overloaded,
+    #[error("{0}")]
+    Failure(String),
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::unavailable(error)
+    }
+}
+
+impl Error {
+    pub const STALLED: Self = Self::Unavailable(Outage::Stalled);
+    pub const OVERLOADED: Self = Self::Unavailable(Outage::Overloaded);
+
+    pub fn unavailable(cause: impl ToString) -> Self {
+        Self::Unavailable(Outage::Failure(cause.to_string()))
+    }
+
+    pub fn invalid(why: impl ToString) -> Self {
+        Self::Invalid(why.to_string())
+    }
+
+    pub fn denied(why: impl ToString) -> Self {
+        Self::Denied(why.to_string())
+    }
+
+    pub fn internal(cause: impl ToString) -> Self {
+        Self::Internal(cause.to_string())
+    }
+
+    /// The name is the caller's text, of any length, so only its start is repeated.
+    pub fn no_such_group(name: &str) -> Self {
+        Self::NoSuchGroup(name.chars().take(64).collect())
+    }
+
+    /// The message for a caller, who does not know that it was the store that failed.
+    pub fn for_caller(&self) -> String {
+        match self {
+            Self::Unavailable(_) | Self::Displaced(_) => format!("the store is unavailable: {self}"),
+            _ => self.to_string(),
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! The rules of one delivery: what spends an attempt, when the next is due, and what can be resent.
+
+use crate::clock::{MINUTE, Span, Time};
+use crate::db::stored_enum;
+use crate::error::Result;
+use crate::limits::WAFFO_RETRY_WAITS;
+
+/// A lost member costs an attempt from this loss on. Earlier ones are put down to deploys.
+const FIRST_COSTLY_LOSS: u32 = 3;
+/// The `due_at` of a delivery that has no retry to wait for.
+pub const AT_ONCE: Time = Time::UNIX_EPOCH;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RetryPolicy {
+    /// The wait after each failed attempt but the last.
+    pub waits: Vec<Span>,
+    pub ack_deadline: Span,
+}
+
+impl Default for RetryPolicy {
+    /// Waffo's own schedule.
+    fn default() -> Self {
+        Self { waits: WAFFO_RETRY_WAITS.into(), ack_deadline: MINUTE }
+    }
+}
+
+/// The numbers are stored, and their order matters: the open states come first, head of the key first.
+#[derive(Clone, Copy, Debug, PartialEq, strum::FromRepr, strum::EnumIter)]
+pub enum DeliveryState {
+    InFlight = 0,
+    /// The head of its ordering key, to be handed out when due.
+    Ready = 1,
+    /// Open, and not yet the head of its key.
+    Waiting = 2,
+    Done = 3,
+    /// Set aside by a rewind until the group reaches it again.
+    Parked = 4,
+}
+
+/// How the last finished attempt went. The numbers are stored.
+#[derive(Clone, Copy, Debug, PartialEq, strum::FromRepr)]
+pub enum Outcome {
+    Pending = 0,
+    Success = 1,
+    Failed = 2,
+}
+
+/// How the last failed attempt failed. The numbers are stored.
+#[derive(Clone, Copy, Debug, PartialEq, strum::FromRepr)]
+pub enum Failure {
+    Never = 0,
+    Nacked = 1,
+    MissedDeadline = 2,
+    LostMember = 3,
+}
+
+stored_enum!(DeliveryState, Outcome, Failure);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Progress {
+    pub state: DeliveryState,
+    pub outcome: Outcome,
+    pub failure: Failure,
+    /// Includes one in flight.
+    pub attempts: u32,
+    pub losses: u32,
+    /// Never goes down, so that it can tell a late ack from a current one.
+    pub handouts: u32,
+    pub replayed: bool,
+    /// The earliest time for the next attempt.
+    pub due_at: Time,
+    pub updated_at: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum ResendRefusal {
+    #[error("it is in flight; wait for that attempt to end")]
+    InFlight,
+    #[error("it is already queued for an attempt")]
+    Queued,
+}
+
+impl DeliveryState {
+    /// Whether a delivery in this state can be resent. A resend cuts the wait for a retry short.
+    pub fn can_resend(self, awaits_retry: bool) -> Result<(), ResendRefusal> {
+        match self {
+            Self::InFlight => Err(ResendRefusal::InFlight),
+            Self::Done => Ok(()),
+            Self::Ready | Self::Waiting if awaits_retry => Ok(()),
+            Self::Ready | Self::Waiting | Self::Parked => Err(ResendRefusal::Queued),
+        }
+    }
+}
+
+impl Progress {
+    pub fn hand_out(&mut self, now: Time) {
+        self.attempts = self.attempts.saturating_add(1);
+        self.handouts = self.handouts.wrapping_add(1);
+        self.enter(DeliveryState::InFlight, AT_ONCE, now);
+    }
+
+    pub fn succeed(&mut self, now: Time) {
+        self.outcome = Outcome::Success;
+        self.enter(DeliveryState::Done, AT_ONCE, now);
+    }
+
+    pub fn fail(&mut self, failure: Failure, policy: &RetryPolicy, retry_after: Option<Span>, now: Time) {
+        (self.outcome, self.failure) = (Outcome::Failed, failure);
+        match policy.waits.get(self.attempts.saturating_sub(1) as usize) {
+            Some(wait) => self.enter(DeliveryState::Waiting, now + retry_after.unwrap_or(*wait), now),
+            None => self.enter(DeliveryState::Done, AT_ONCE, now),
+        }
+    }
+
+    /// Its member went away.
+    pub fn lose(&mut self, policy: &RetryPolicy, now: Time) {
+        self.losses = self.losses.saturating_add(1);
+        if self.is_suspect() { self.fail(Failure::LostMember, policy, None, now) } else { self.release(now) }
+    }
+
+    /// Takes it back as if it had never been handed out.
+    pub fn release(&mut self, now: Time) {
+        self.attempts = self.attempts.saturating_sub(1);
+        self.enter(DeliveryState::Waiting, AT_ONCE, now);
+    }
+
+    pub fn resend(&mut self, now: Time) -> Result<(), ResendRefusal> {
+        self.can_resend()?;
+        self.replayed = true;
+        self.enter(DeliveryState::Waiting, AT_ONCE, now);
+        Ok(())
+    }
+
+    pub fn can_resend(&self) -> Result<(), ResendRefusal> {
+        self.state.can_resend(self.due_at != AT_ONCE)
+    }
+
+    /// It may be what crashes consumers. A member holds one suspect at a time, so that deliveries that
+    /// only had the bad luck to be beside such an event are not exhausted with it.
+    pub fn is_suspect(&self) -> bool {
+        self.losses >= FIRST_COSTLY_LOSS
+    }
+
+    pub fn is_exhausted(&self) -> bool {
+        self.state == DeliveryState::Done && self.outcome == Outcome::Failed
+    }
+
+    pub fn next_retry(&self) -> Option<Time> {
+        let waits = matches!(self.state, DeliveryState::Ready | DeliveryState::Waiting)
+            && self.outcome == Outcome::Failed;
+        waits.then_some(self.due_at.max(self.updated_at))
+    }
+
+    fn enter(&mut self, state: DeliveryState, due_at: Time, now: Time) {
+        (self.state, self.due_at, self.updated_at) = (state, due_at, now);
+    }
+}

@@ -1,0 +1,36 @@
+//! How far behind a group is.
+
+use super::group::Group;
+use super::queue;
+use crate::clock::Time;
+use crate::db::{Sql, params};
+use crate::error::Result;
+use crate::log::{self, times};
+
+/// What a group has yet to settle, and who is there to do it.
+#[derive(Debug)]
+pub struct Backlog {
+    pub members: Vec<String>,
+    pub lag: u64,
+    pub oldest_unacknowledged: Option<Time>,
+    pub failed: u64,
+    pub exhausted: u64,
+}
+
+impl Group {
+    pub fn backlog(&self, sql: &mut Sql, now: Time) -> Result<Backlog> {
+        let head = log::head(sql)?;
+        let (unqueued, first_unqueued) = self.events_between(sql, self.queued_through, head)?;
+        let (open, first_open) = queue::open_through(sql, self.id, self.queued_through)?;
+        let oldest = first_open.or(first_unqueued);
+        let (failed, exhausted) = queue::failures(sql, self.id)?;
+        let members = "SELECT name FROM members WHERE group_id = $1 AND alive_until > $2 ORDER BY name";
+        Ok(Backlog {
+            members: sql.all(members, params![self.id, now])?,
+            lag: open + unqueued,
+            oldest_unacknowledged: oldest.map(|seq| times::received_by(sql, seq)).transpose()?,
+            failed,
+            exhausted,
+        })
+    }
+}

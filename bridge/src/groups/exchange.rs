@@ -1,0 +1,297 @@
+//! One transaction between a group and its members on this replica: take what they report, reclaim
+//! what lost members held, and hand out what they have room for.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt;
+use std::str::FromStr;
+
+use super::attempts::{DeliveryState, Failure};
+use super::delivery_log::{self, DeliveryKey, LoggedDelivery};
+use super::group::{Group, GroupId, MemberId};
+use super::nack_reasons;
+use super::queue::{self, QueuedDelivery};
+use crate::clock::{Span, Time};
+use crate::db::{Sql, params};
+use crate::error::Result;
+use crate::log::{self, Seq};
+
+/// A member counts as lost this long after its replica last vouched for it.
+pub const LEASE: Span = Span::seconds(15);
+/// Keeps one exchange short, since intake waits for it.
+const MOST_HANDOUTS: usize = 1_000;
+
+#[derive(Clone, Debug, Default)]
+pub struct Exchange {
+    pub group: GroupId,
+    pub members: Vec<Member>,
+    pub reports: Vec<Report>,
+    pub departures: Vec<Departure>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub id: MemberId,
+    pub name: String,
+    /// How many it may hold. 0 while it is draining or not reading.
+    pub capacity: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub member: MemberId,
+    pub ticket: Ticket,
+    pub verdict: Verdict,
+}
+
+#[derive(Clone, Debug)]
+pub enum Verdict {
+    Ack,
+    /// Its deadline passed with no answer.
+    Missed,
+    Nack {
+        reason: String,
+        retry_after: Option<Span>,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Departure {
+    pub member: MemberId,
+    /// The bridge ended the stream, so what the member held is not under suspicion.
+    pub blameless: bool,
+}
+
+/// Names one handout of one delivery.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Ticket {
+    pub seq: Seq,
+    handout: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Handout {
+    pub ticket: Ticket,
+    pub attempt: u32,
+    pub replayed: bool,
+}
+
+#[derive(Debug)]
+pub struct Exchanged {
+    /// By member.
+    pub handouts: HashMap<MemberId, Vec<Handout>>,
+    pub ack_deadline: Span,
+    /// How many deliveries this replica's members now hold.
+    pub held: usize,
+    /// Another exchange could hand out more at once.
+    pub has_more: bool,
+    /// The deliveries that it left with no attempts.
+    pub exhausted: Vec<LoggedDelivery>,
+}
+
+/// What one member holds, and so what more it can take.
+struct MemberLoad<'a> {
+    member: &'a Member,
+    held: usize,
+    holds_suspect: bool,
+}
+
+impl Exchange {
+    /// Must run inside a transaction. Running it twice is harmless.
+    pub fn run(&self, sql: &mut Sql, now: Time) -> Result<Exchanged> {
+        let mut group = Group::with_id(sql, self.group)?;
+        let alive = self.renew_members(sql, now)?;
+        let (in_flight, ended) = self.settle(sql, &group, &alive, now)?;
+        let exhausted = ended.iter().filter(|delivery| delivery.progress.is_exhausted());
+        let exhausted =
+            Vec::from_iter(exhausted.map(|delivery| DeliveryKey { seq: delivery.seq, group: group.id }));
+        let exhausted = delivery_log::records(sql, &exhausted)?;
+
+        let mut loads: Vec<MemberLoad> =
+            self.members.iter().map(|member| MemberLoad::new(member, &in_flight)).collect();
+        let room = if group.paused {
+            0
+        } else {
+            loads.iter().map(MemberLoad::room).sum::<usize>().min(MOST_HANDOUTS)
+        };
+        let (mut due, mut has_more) = (Vec::new(), false);
+        if room > 0 {
+            due = queue::due(sql, group.id, false, now, room)?;
+            if due.len() < room {
+                // After a rewind, a delivery cannot start afresh while it is still in flight.
+                let barrier = in_flight.iter().map(|held| held.seq).find(|seq| *seq > group.queued_through);
+                has_more = queue::fill(sql, &mut group, barrier, now)?;
+                due = queue::due(sql, group.id, false, now, room)?;
+            }
+            has_more |= due.len() == MOST_HANDOUTS;
+            due.splice(0..0, queue::due(sql, group.id, true, now, loads.len())?);
+        }
+
+        let mut handouts: HashMap<MemberId, Vec<Handout>> = HashMap::new();
+        due.retain_mut(|delivery| {
+            let Some(load) = MemberLoad::choose(&mut loads, delivery) else { return false };
+            handouts.entry(load.member.id).or_default().push(load.take(delivery, now));
+            true
+        });
+        queue::save(sql, group.id, &due)?;
+        let held = loads.iter().map(|load| load.held).sum();
+        Ok(Exchanged { handouts, ack_deadline: group.policy.ack_deadline, held, has_more, exhausted })
+    }
+
+    /// Whether running it would change anything. This only reads, so an idle group never holds up intake.
+    pub fn has_work(&self, sql: &mut Sql) -> Result<bool> {
+        let group = Group::with_id(sql, self.group)?;
+        let now = sql.now();
+        let leases = self.leases(sql)?;
+        let in_flight = queue::in_flight(sql, group.id)?;
+        let has_room =
+            !group.paused && self.members.iter().any(|member| MemberLoad::new(member, &in_flight).room() > 0);
+        let mut has_due = |suspect| queue::due(sql, group.id, suspect, now, 1).map(|due| !due.is_empty());
+        Ok(!(self.reports.is_empty() && self.departures.is_empty())
+            || self.members.iter().any(|member| member.needs_renewing(&leases, now))
+            || leases.values().any(|until| *until <= now)
+            || (has_room && (has_due(false)? || has_due(true)? || log::head(sql)? > group.queued_through)))
+    }
+
+    fn leases(&self, sql: &mut Sql) -> Result<BTreeMap<MemberId, Time>> {
+        Ok(sql
+            .all("SELECT id, alive_until FROM members WHERE group_id = $1", params![self.group])?
+            .into_iter()
+            .collect())
+    }
+
+    /// Returns the members that are alive, on any replica.
+    fn renew_members(&self, sql: &mut Sql, now: Time) -> Result<BTreeSet<MemberId>> {
+        let mut leases = self.leases(sql)?;
+        let ageing = |member: &&Member| member.needs_renewing(&leases, now);
+        sql.execute_each(
+            "INSERT INTO members (id, group_id, name, alive_until) VALUES ($1, $2, $3, $4)
+             ON CONFLICT (id) DO UPDATE SET alive_until = $4",
+            self.members
+                .iter()
+                .filter(ageing)
+                .map(|member| params![member.id, self.group, &member.name, now + LEASE]),
+        )?;
+        leases.extend(self.members.iter().map(|member| (member.id, now + LEASE)));
+        leases.extend(self.departures.iter().map(|departure| (departure.member, Time::UNIX_EPOCH)));
+        let (alive, gone): (BTreeSet<MemberId>, BTreeSet<MemberId>) =
+            leases.keys().partition(|id| leases[id] > now);
+        sql.execute_each("DELETE FROM members WHERE id = $1", gone.into_iter().map(|id| params![id]))?;
+        Ok(alive)
+    }
+
+    /// Ends the attempts that are over, and returns those still in flight, in log order, and those ended.
+    fn settle(
+        &self,
+        sql: &mut Sql,
+        group: &Group,
+        alive: &BTreeSet<MemberId>,
+        now: Time,
+    ) -> Result<(Vec<QueuedDelivery>, Vec<QueuedDelivery>)> {
+        let policy = &group.policy;
+        let mut held: BTreeMap<Seq, QueuedDelivery> =
+            queue::in_flight(sql, self.group)?.into_iter().map(|held| (held.seq, held)).collect();
+        let (mut changed, mut reasons) = (BTreeSet::new(), Vec::new());
+        for report in &self.reports {
+            let Some(delivery) =
+                held.get_mut(&report.ticket.seq).filter(|delivery| report.is_about(delivery))
+            else {
+                continue;
+            };
+            match &report.verdict {
+                Verdict::Ack => delivery.progress.succeed(now),
+                Verdict::Missed => delivery.progress.fail(Failure::MissedDeadline, policy, None, now),
+                Verdict::Nack { reason, retry_after } => {
+                    delivery.progress.fail(Failure::Nacked, policy, *retry_after, now);
+                    reasons.push((delivery.seq, reason.as_str()));
+                }
+            }
+            changed.insert(delivery.seq);
+        }
+        for delivery in
+            held.values_mut().filter(|delivery| delivery.progress.state == DeliveryState::InFlight)
+        {
+            match self.departures.iter().find(|departure| departure.member == delivery.member_id) {
+                Some(Departure { blameless: false, .. }) => delivery.progress.lose(policy, now),
+                None if alive.contains(&delivery.member_id) => continue,
+                // A lease runs out when a replica is dead or slow, which says nothing against the event.
+                _ => delivery.progress.release(now),
+            }
+            changed.insert(delivery.seq);
+        }
+        // What a rewind found in flight must not come back ahead of the replay before it.
+        for (_, delivery) in held.range_mut(group.queued_through + 1..) {
+            if delivery.progress.state == DeliveryState::Waiting {
+                delivery.progress.state = DeliveryState::Parked;
+            }
+        }
+        nack_reasons::save(sql, self.group, &reasons)?;
+        queue::save(sql, self.group, changed.iter().filter_map(|seq| held.get(seq)))?;
+        let (in_flight, ended): (Vec<_>, Vec<_>) =
+            held.into_values().partition(|held| held.progress.state == DeliveryState::InFlight);
+        queue::elect_heads(sql, self.group, &ended.iter().map(|delivery| delivery.lane).collect())?;
+        Ok((in_flight, ended))
+    }
+}
+
+impl Member {
+    /// Renewing only now and then keeps an idle group from writing, and so from syncing.
+    fn needs_renewing(&self, leases: &BTreeMap<MemberId, Time>, now: Time) -> bool {
+        leases.get(&self.id).is_none_or(|until| *until < now + LEASE * 2 / 3)
+    }
+}
+
+impl Report {
+    fn is_about(&self, delivery: &QueuedDelivery) -> bool {
+        delivery.progress.state == DeliveryState::InFlight
+            && delivery.progress.handouts == self.ticket.handout
+            && delivery.member_id == self.member
+    }
+}
+
+impl<'a> MemberLoad<'a> {
+    fn new(member: &'a Member, in_flight: &[QueuedDelivery]) -> Self {
+        let held = || in_flight.iter().filter(|delivery| delivery.member_id == member.id);
+        Self {
+            member,
+            held: held().count(),
+            holds_suspect: held().any(|delivery| delivery.progress.is_suspect()),
+        }
+    }
+
+    fn room(&self) -> usize {
+        self.member.capacity.saturating_sub(self.held)
+    }
+
+    /// The least busy member, and if possible not the one that just failed with it.
+    fn choose<'s>(loads: &'s mut [Self], delivery: &QueuedDelivery) -> Option<&'s mut Self> {
+        (loads.iter_mut())
+            .filter(|load| load.room() > 0 && !(load.holds_suspect && delivery.progress.is_suspect()))
+            .min_by_key(|load| (load.member.id == delivery.member_id, load.held))
+    }
+
+    fn take(&mut self, delivery: &mut QueuedDelivery, now: Time) -> Handout {
+        self.held += 1;
+        self.holds_suspect |= delivery.progress.is_suspect();
+        delivery.member_id = self.member.id;
+        delivery.new_member = Some(self.member.name.clone());
+        let progress = &mut delivery.progress;
+        progress.hand_out(now);
+        let ticket = Ticket { seq: delivery.seq, handout: progress.handouts };
+        Handout { ticket, attempt: progress.attempts, replayed: progress.replayed }
+    }
+}
+
+impl fmt::Display for Ticket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.seq, self.handout)
+    }
+}
+
+impl FromStr for Ticket {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        let (seq, handout) = text.split_once('.').unwrap_or_default();
+        Ok(Self { seq: seq.parse()?, handout: handout.parse()? })
+    }
+}

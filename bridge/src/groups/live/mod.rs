@@ -1,0 +1,18 @@
+//! The members that are connected to this replica.
+//!
+//! ```text
+//! Reporter ---> GroupTask (one for each group) ---> Membership
+//!                   |  ^
+//!                   v  |  exchanges
+//!               SharedCommits (one for all groups)
+//! ```
+
+mod deadlines;
+mod dispatcher;
+mod group_task;
+mod membership;
+mod reporter;
+mod shared_commits;
+
+pub use self::dispatcher::Dispatcher;
+pub use self::reporter::Reporter;

@@ -1,0 +1,116 @@
+//! Runs the exchanges of several groups in one transaction, so that they share a sync.
+//!
+//! With a commit each, fifty groups on a slow disk would each wait for the other forty-nine.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use tokio::sync::{Mutex, oneshot};
+
+use crate::clock::Time;
+use crate::db::{Sql, Store};
+use crate::error::{Error, Result};
+use crate::groups::exchange::{Exchange, Exchanged};
+use crate::groups::group::GroupId;
+use crate::groups::upkeep;
+use crate::log::times::JITTER;
+
+/// A transaction takes on exchanges for as long as the last one spent waiting and syncing, within these
+/// bounds. So intake, which waits for it, is slowed in proportion to the disk and not to the groups.
+const LEAST_WORK: Duration = Duration::from_millis(10);
+const MOST_WORK: Duration = Duration::from_millis(500);
+
+type Waiting = (Exchange, oneshot::Sender<Result<Exchanged>>);
+
+pub struct SharedCommits {
+    store: Store,
+    waiting: Mutex<VecDeque<Waiting>>,
+    /// Whoever holds this commits for everybody. It holds the time allowed for the next transaction.
+    turn: Mutex<Duration>,
+    clock: Arc<ClockWatch>,
+}
+
+/// The latest time that a retry or a lease may have been dated from, in microseconds.
+struct ClockWatch(AtomicI64);
+
+impl ClockWatch {
+    /// Reads the store's clock. If it has been set back, so is all that it had dated.
+    fn now(&self, sql: &mut Sql) -> Result<Time> {
+        let now = sql.now();
+        if (now + JITTER).timestamp_micros() < self.0.load(Relaxed) {
+            upkeep::follow_clock_back(sql, now)?;
+        }
+        self.0.store(now.timestamp_micros(), Relaxed);
+        Ok(now)
+    }
+}
+
+impl SharedCommits {
+    pub fn new(store: Store) -> Self {
+        // The clock may have been set back while the bridge was stopped.
+        let clock = Arc::new(ClockWatch(i64::MAX.into()));
+        Self { store, waiting: Mutex::default(), turn: Mutex::new(LEAST_WORK), clock }
+    }
+
+    /// Does the chores of [`upkeep::run`].
+    pub async fn tidy(&self, attended: BTreeSet<GroupId>) -> Result<()> {
+        let clock = self.clock.clone();
+        self.store.write(move |sql| clock.now(sql).and_then(|now| upkeep::run(sql, &attended, now))).await
+    }
+
+    pub async fn run(&self, exchange: Exchange) -> Result<Exchanged> {
+        let (reply, mut answer) = oneshot::channel();
+        self.waiting.lock().await.push_back((exchange, reply));
+        loop {
+            tokio::select! {
+                biased;
+                outcome = &mut answer => return outcome.unwrap_or(Err(Error::ShuttingDown)),
+                mut allowed = self.turn.lock() => self.commit_some(&mut allowed).await,
+            }
+        }
+    }
+
+    async fn commit_some(&self, allowed: &mut Duration) {
+        let mut batch = std::mem::take(&mut *self.waiting.lock().await);
+        let exchanges: Vec<Exchange> = batch.iter().map(|(exchange, _)| exchange.clone()).collect();
+        let (running, limit, asked_at) = (Arc::new(AtomicUsize::new(0)), *allowed, Instant::now());
+        let (progress, clock) = (running.clone(), self.clock.clone());
+        match self.store.write(move |sql| run_within(sql, &exchanges, limit, &progress, &clock)).await {
+            Ok((done, worked)) => {
+                *allowed = asked_at.elapsed().saturating_sub(worked).clamp(LEAST_WORK, MOST_WORK);
+                for ((_, reply), exchanged) in batch.drain(..done.len()).zip(done) {
+                    let _ = reply.send(Ok(exchanged));
+                }
+            }
+            Err(error @ Error::Unavailable(_)) => {
+                batch.drain(..).for_each(|(_, reply)| _ = reply.send(Err(error.clone())));
+            }
+            // One group is deleted or damaged. The others were rolled back, and go again.
+            Err(error) => _ = batch.remove(running.load(Relaxed)).map(|(_, reply)| reply.send(Err(error))),
+        }
+        let mut waiting = self.waiting.lock().await;
+        batch.append(&mut waiting);
+        *waiting = batch;
+    }
+}
+
+/// Runs the first exchange, and more until `limit` has passed. Also returns how long that took.
+fn run_within(
+    sql: &mut Sql,
+    exchanges: &[Exchange],
+    limit: Duration,
+    running: &AtomicUsize,
+    clock: &ClockWatch,
+) -> Result<(Vec<Exchanged>, Duration)> {
+    let (started, now, mut done) = (Instant::now(), clock.now(sql)?, Vec::new());
+    for exchange in exchanges {
+        running.store(done.len(), Relaxed);
+        done.push(exchange.run(sql, now)?);
+        if started.elapsed() >= limit {
+            break;
+        }
+    }
+    Ok((done, started.elapsed()))
+}

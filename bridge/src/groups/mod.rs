@@ -1,0 +1,39 @@
+//! Consumer groups: named readers whose progress the store keeps.
+//!
+//! Owns the tables `consumer_groups`, `members`, `deliveries` and `nack_reasons`. What always holds:
+//!
+//! 1. Every matching event up to a group's `queued_through` has a delivery. Later ones cost it nothing.
+//! 2. Events with one ordering key share a *lane*. At most one delivery of a lane is ready or in flight, and
+//!    the earliest open one goes next. Lanes do not wait for each other.
+//! 3. A handout is committed before it is sent, and a report counts only if it is about the latest handout.
+//! 4. A delivery is done when it is acknowledged or has no attempts left. It is never dropped.
+//! 5. Only the member's own doing costs an attempt. The bridge's slowness, restarts and failures do not.
+//! 6. All that outlives a connection is in the store, so replicas need not talk to each other.
+//!
+//! ```text
+//!  queued                head of its lane          handed out            acked, or out of attempts
+//! --------> Waiting ------------------> Ready ------------> InFlight ---------------------------> Done
+//!           ^ ^ |                                              |                                   |
+//!           | +-|------------ failed, or its member left ------+-------------- resent -------------+
+//!           |   v rewound past
+//!           +- Parked, until the group reaches it again
+//! ```
+
+mod attempts;
+mod backlog;
+pub mod delivery_log;
+mod exchange;
+mod group;
+mod live;
+pub(crate) mod nack_reasons;
+mod queue;
+mod rewind;
+pub mod upkeep;
+
+pub use self::attempts::{DeliveryState, Failure, Outcome, Progress, RetryPolicy};
+pub use self::backlog::Backlog;
+pub use self::delivery_log::{DeliveryKey, DeliveryQuery, Direction, LoggedDelivery, Selection};
+pub use self::exchange::{Departure, Exchange, Handout, LEASE, Member, Report, Ticket, Verdict};
+pub use self::group::{Group, GroupId, MemberId};
+pub(crate) use self::live::{Dispatcher, Reporter};
+pub use self::rewind::Rewind;

@@ -1,0 +1,234 @@
+//! The `deliveries` table as a queue with one lane for each ordering key.
+//!
+//! Of a lane's open deliveries only the head is ready or in flight. So finding work never walks past
+//! the deliveries that wait behind a failure, however many there are.
+//!
+//! A partial index is used only by a statement that repeats its condition word for word. So states are written
+//! into statements and not bound, and `state < WAITING` stands beside a state that implies it. `seq + 0` keeps the
+//! planner off the primary key, which holds the finished deliveries too.
+
+use std::collections::BTreeSet;
+
+use super::attempts::{AT_ONCE, DeliveryState, Outcome, Progress};
+use super::group::{Group, GroupId, MemberId};
+use crate::clock::{MICROSECOND, Time};
+use crate::db::{FromRow, Row, Sql, params, stored_number};
+use crate::digest::Digest;
+use crate::error::Result;
+use crate::log::{self, Seq};
+
+/// The most events that one exchange turns into deliveries.
+const QUEUED_AT_ONCE: usize = 1_000;
+
+pub const COLUMNS: &str =
+    "seq, lane, state, outcome, failure, attempts, losses, handouts, replayed, due_at, updated_at, member_id";
+
+const IN_FLIGHT: u8 = DeliveryState::InFlight as u8;
+const READY: u8 = DeliveryState::Ready as u8;
+/// The states below this are those of a lane's head.
+const WAITING: u8 = DeliveryState::Waiting as u8;
+/// The states below this are open.
+const DONE: u8 = DeliveryState::Done as u8;
+
+stored_number! {
+    /// A digest of an ordering key. Two keys that shared one would only take turns.
+    Lane
+}
+
+pub struct QueuedDelivery {
+    pub seq: Seq,
+    pub lane: Lane,
+    pub progress: Progress,
+    pub member_id: MemberId,
+    /// Written only if set.
+    pub new_member: Option<String>,
+}
+
+pub fn in_flight(sql: &mut Sql, group: GroupId) -> Result<Vec<QueuedDelivery>> {
+    sql.all(
+        &format!("SELECT {COLUMNS} FROM deliveries WHERE group_id = $1 AND state < {WAITING} AND state = {IN_FLIGHT}"),
+        params![group],
+    )
+}
+
+/// Retries come first, as they fell due, so that a backlog cannot put them off. The rest follow in log order.
+pub fn due(
+    sql: &mut Sql,
+    group: GroupId,
+    suspect: bool,
+    now: Time,
+    limit: usize,
+) -> Result<Vec<QueuedDelivery>> {
+    let statement = format!(
+        "SELECT {COLUMNS} FROM deliveries WHERE group_id = $1 AND state < {WAITING} AND state = {READY}
+         AND suspect = $2 AND due_at >= $3 AND due_at <= $4 ORDER BY due_at, seq LIMIT $5"
+    );
+    let mut due = sql.all(&statement, params![group, suspect, AT_ONCE + MICROSECOND, now, limit])?;
+    due.extend(sql.all(&statement, params![group, suspect, AT_ONCE, AT_ONCE, limit - due.len()])?);
+    Ok(due)
+}
+
+pub fn save<'a>(
+    sql: &mut Sql,
+    group: GroupId,
+    deliveries: impl IntoIterator<Item = &'a QueuedDelivery>,
+) -> Result<()> {
+    let row = |delivery: &'a QueuedDelivery| {
+        let progress = &delivery.progress;
+        params![
+            group,
+            delivery.seq,
+            progress.state,
+            progress.outcome,
+            progress.attempts,
+            progress.losses,
+            progress.is_suspect(),
+            progress.handouts,
+            progress.replayed,
+            progress.due_at,
+            progress.updated_at,
+            delivery.member_id,
+            delivery.new_member.as_ref(),
+            progress.failure,
+        ]
+    };
+    sql.execute_each(
+        "UPDATE deliveries SET state = $3, outcome = $4, attempts = $5, losses = $6, suspect = $7,
+            handouts = $8, replayed = $9, due_at = $10, updated_at = $11, member_id = $12,
+            member = COALESCE($13, member), failure = $14
+         WHERE group_id = $1 AND seq = $2",
+        deliveries.into_iter().map(row),
+    )
+}
+
+/// Makes each lane's earliest open delivery its head, unless another is in flight.
+pub fn elect_heads(sql: &mut Sql, group: GroupId, lanes: &BTreeSet<Lane>) -> Result<()> {
+    let fronts = sql.all_for_each::<(DeliveryState, Seq)>(
+        &format!(
+            "SELECT state, seq FROM deliveries WHERE group_id = $1 AND lane = $2 AND state < {DONE}
+         ORDER BY state, seq LIMIT 2"
+        ),
+        lanes.iter().map(|lane| params![group, *lane]),
+    )?;
+    let changes = fronts.into_iter().flat_map(|front| match front[..] {
+        [(DeliveryState::Waiting, first), ..] => vec![(first, DeliveryState::Ready)],
+        // A resend or a rewind has put an earlier event back.
+        [(DeliveryState::Ready, head), (DeliveryState::Waiting, earlier)] if earlier < head => {
+            vec![(head, DeliveryState::Waiting), (earlier, DeliveryState::Ready)]
+        }
+        _ => vec![],
+    });
+    sql.execute_each(
+        "UPDATE deliveries SET state = $3 WHERE group_id = $1 AND seq = $2",
+        changes.map(|(seq, state)| params![group, seq, state]),
+    )
+}
+
+/// Queues the group's next events, stopping short of `barrier`. Returns whether more could follow at once.
+pub fn fill(sql: &mut Sql, group: &mut Group, barrier: Option<Seq>, now: Time) -> Result<bool> {
+    let head = log::head(sql)?;
+    let end = barrier.map_or(head, |barrier| barrier - 1);
+    if group.queued_through >= end {
+        return Ok(false);
+    }
+    let (events, scanned) = log::queueable(sql, group.queued_through, end, &group.filter, QUEUED_AT_ONCE)?;
+    let (mut rows, mut lanes) = (Vec::new(), BTreeSet::new());
+    for event in events {
+        let lane = Lane(Digest::of(&[&event.ordering_key]).short());
+        lanes.insert(lane);
+        let replayed = event.seq <= group.rewound_from;
+        rows.push(params![
+            group.id,
+            event.seq,
+            lane,
+            event.kind,
+            replayed,
+            now,
+            DeliveryState::Waiting,
+            Outcome::Pending,
+            AT_ONCE
+        ]);
+    }
+    // After a rewind the delivery exists, and starts afresh.
+    sql.execute_each(
+        "INSERT INTO deliveries (group_id, seq, lane, kind, replayed, updated_at, state, outcome, due_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+         ON CONFLICT (group_id, seq) DO UPDATE
+         SET updated_at = $6, state = $7, outcome = $8, due_at = $9, attempts = 0, losses = 0, suspect = 0,
+            replayed = CASE WHEN deliveries.handouts > 0 THEN 1 ELSE deliveries.replayed END",
+        rows,
+    )?;
+    elect_heads(sql, group.id, &lanes)?;
+    group.queued_through = scanned;
+    group.save(sql)?;
+    Ok(scanned < end)
+}
+
+/// Sets aside the open deliveries after `seq`, so that they cannot overtake the replay before them.
+pub fn park_after(sql: &mut Sql, group: GroupId, seq: Seq) -> Result<()> {
+    let lanes: Vec<Lane> = sql.all(
+        &format!(
+            "UPDATE deliveries SET state = $3 WHERE group_id = $1 AND seq IN (
+                SELECT seq FROM deliveries
+                WHERE group_id = $1 AND state < {DONE} AND state > {IN_FLIGHT} AND seq + 0 > $2
+             ) RETURNING lane"
+        ),
+        params![group, seq, DeliveryState::Parked],
+    )?;
+    elect_heads(sql, group, &lanes.into_iter().collect())
+}
+
+/// How many deliveries up to `seq` are open, and the first of them.
+pub fn open_through(sql: &mut Sql, group: GroupId, seq: Seq) -> Result<(u64, Option<Seq>)> {
+    sql.one(
+        &format!(
+            "SELECT COUNT(*), MIN(seq + 0) FROM deliveries
+             WHERE group_id = $1 AND state < {DONE} AND seq + 0 <= $2"
+        ),
+        params![group, seq],
+    )
+}
+
+/// How many deliveries have failed, and how many of those are exhausted.
+pub fn failures(sql: &mut Sql, group: GroupId) -> Result<(u64, u64)> {
+    sql.one(
+        "SELECT COUNT(*), COUNT(CASE WHEN state = $3 THEN 1 END) FROM deliveries
+         WHERE group_id = $1 AND outcome = $2",
+        params![group, Outcome::Failed, DeliveryState::Done],
+    )
+}
+
+/// After the clock was set back, brings the retries that it had dated back with it.
+pub fn follow_clock_back(sql: &mut Sql, now: Time) -> Result<()> {
+    sql.execute(
+        &format!(
+            "UPDATE deliveries SET due_at = $1 + (due_at - updated_at), updated_at = $1
+             WHERE state < {DONE} AND due_at > $1 AND updated_at > $1"
+        ),
+        params![now],
+    )
+}
+
+impl QueuedDelivery {
+    pub fn take(row: &mut Row) -> Result<Self> {
+        let (seq, lane, state) = (row.take()?, row.take()?, row.take()?);
+        let progress = Progress {
+            state,
+            outcome: row.take()?,
+            failure: row.take()?,
+            attempts: row.take()?,
+            losses: row.take()?,
+            handouts: row.take()?,
+            replayed: row.take()?,
+            due_at: row.take()?,
+            updated_at: row.take()?,
+        };
+        Ok(Self { seq, lane, progress, member_id: row.take()?, new_member: None })
+    }
+}
+
+impl FromRow for QueuedDelivery {
+    fn from_row(mut row: Row) -> Result<Self> {
+        Self::take(&mut row)
+    }
+}

@@ -1,0 +1,53 @@
+//! Moves a group back in the log, and says beforehand what that would deliver.
+
+use super::group::Group;
+use super::queue;
+use crate::db::Sql;
+use crate::error::{Error, Result};
+use crate::log::{Seq, Start};
+
+#[derive(Clone, Copy)]
+pub struct Rewind {
+    pub to: Start,
+    /// Without this it stops at the group's start. Somebody else, such as the system that the group took
+    /// over from, has probably acted on what came before.
+    pub before_start: bool,
+}
+
+pub struct Forecast {
+    pub replayed: u64,
+    /// Delivered only with [`Rewind::before_start`].
+    pub before_start: u64,
+}
+
+impl Rewind {
+    pub fn forecast(self, sql: &mut Sql, group: &Group) -> Result<Forecast> {
+        let asked = self.place_asked(sql, group)?;
+        Ok(Forecast {
+            replayed: group.events_between(sql, asked.max(group.started_after), group.queued_through)?.0,
+            before_start: group.events_between(sql, asked, group.started_after)?.0,
+        })
+    }
+
+    pub fn apply(self, sql: &mut Sql, group: &mut Group) -> Result<()> {
+        let asked = self.place_asked(sql, group)?;
+        if self.before_start {
+            group.started_after = group.started_after.min(asked);
+        }
+        let target = asked.max(group.started_after);
+        queue::park_after(sql, group.id, target)?;
+        group.rewound_from = group.rewound_from.max(group.queued_through);
+        group.queued_through = target;
+        group.save(sql)
+    }
+
+    fn place_asked(self, sql: &mut Sql, group: &Group) -> Result<Seq> {
+        let asked = self.to.resolve(sql)?.seq;
+        // The group moves past skipped events only while it has members, so look at what lies between.
+        if group.events_between(sql, group.queued_through, asked)?.0 > 0 {
+            Err(Error::RewindAhead)
+        } else {
+            Ok(asked)
+        }
+    }
+}

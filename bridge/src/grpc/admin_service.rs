@@ -1,0 +1,52 @@
+//! `AdminService`: what operators call. Each method is the operation of the same name.
+
+use tonic::{Request, Response, Status};
+use waffo_proto::bridge::v1::admin_service_server::AdminService;
+use waffo_proto::bridge::v1::*;
+
+use super::credentials;
+use crate::error::Result;
+use crate::ops;
+
+pub struct Admin;
+
+macro_rules! calls {
+    ($($call:ident($request:ty) -> $response:ty;)+) => {
+        #[tonic::async_trait]
+        impl AdminService for Admin {$(
+            async fn $call(&self, request: Request<$request>) -> Result<Response<$response>, Status> {
+                let (call, message) = credentials::split(request)?;
+                Ok(Response::new(ops::$call(&call, message).await?))
+            }
+        )+}
+    };
+}
+
+calls! {
+    list_events(ListEventsRequest) -> ListEventsResponse;
+    get_event(GetEventRequest) -> GetEventResponse;
+    list_drift(ListDriftRequest) -> ListDriftResponse;
+    get_traffic(GetTrafficRequest) -> GetTrafficResponse;
+
+    list_groups(ListGroupsRequest) -> ListGroupsResponse;
+    create_group(CreateGroupRequest) -> CreateGroupResponse;
+    update_group(UpdateGroupRequest) -> UpdateGroupResponse;
+    rewind_group(RewindGroupRequest) -> RewindGroupResponse;
+    delete_group(DeleteGroupRequest) -> DeleteGroupResponse;
+
+    list_deliveries(ListDeliveriesRequest) -> ListDeliveriesResponse;
+    get_delivery(GetDeliveryRequest) -> GetDeliveryResponse;
+    resend(ResendRequest) -> ResendResponse;
+
+    list_refusals(ListRefusalsRequest) -> ListRefusalsResponse;
+    readmit(ReadmitRequest) -> ReadmitResponse;
+    erase(EraseRequest) -> EraseResponse;
+
+    list_questions(ListQuestionsRequest) -> ListQuestionsResponse;
+    admit_answer(AdmitAnswerRequest) -> AdmitAnswerResponse;
+
+    create_token(CreateTokenRequest) -> CreateTokenResponse;
+    list_tokens(ListTokensRequest) -> ListTokensResponse;
+    revoke_token(RevokeTokenRequest) -> RevokeTokenResponse;
+    list_audit(ListAuditRequest) -> ListAuditResponse;
+}

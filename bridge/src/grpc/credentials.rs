@@ -1,0 +1,39 @@
+//! Reads a request's bearer token, and hands its method the [`Call`] that the token makes.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::HeaderMap;
+use axum::middleware::Next;
+use axum::response::Response;
+use futures_util::TryFutureExt;
+use tonic::Status;
+
+use crate::error::{Error, Result};
+use crate::ops::{Bridge, Call, Credential, NEEDS_A_TOKEN};
+
+/// A method runs only once its message is in memory, and a stranger's must not get that far.
+pub async fn authenticate(State(bridge): State<Arc<Bridge>>, mut request: Request, next: Next) -> Response {
+    let credential = std::future::ready(bearer(request.headers()));
+    match credential.and_then(|credential| Call::authenticate(&bridge, credential)).await {
+        Ok(call) => {
+            request.extensions_mut().insert(call);
+            next.run(request).await
+        }
+        Err(error) => Status::from(error).into_http(),
+    }
+}
+
+/// The call that [`authenticate`] left in the request, and the message.
+pub fn split<T>(request: tonic::Request<T>) -> Result<(Call, T)> {
+    let (_, mut extensions, message) = request.into_parts();
+    Ok((extensions.remove().ok_or(NEEDS_A_TOKEN)?, message))
+}
+
+fn bearer(headers: &HeaderMap) -> Result<Option<Credential>> {
+    let Some(header) = headers.get("authorization") else { return Ok(None) };
+    match header.to_str().unwrap_or_default().split_once(' ') {
+        Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => Ok(Some(Credential::new(secret))),
+        _ => Err(Error::Unauthenticated("send the token as `authorization: Bearer TOKEN`")),
+    }
+}

@@ -1,0 +1,149 @@
+//! Derives the look-ups and the drift report from the log, behind the acknowledgement.
+//!
+//! The merchant's ids are random, and writing them one commit at a time would be most of intake's cost.
+//! So they are written later in sorted batches, and whoever needs them calls [`Index::catch_up`] first.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
+use waffo_schemas::Finding;
+
+use super::drift::{self, Tally};
+use super::event_types;
+use super::lookups::{self, Lookup};
+use crate::db::{Setting, Sql, Store};
+use crate::error::Result;
+use crate::log::{self, Cursor, EVENTS_PER_THREAD, Filter, Seq, StoredEvent, schema_sets};
+
+/// Bounds the memory of one batch, and how long it keeps the writer from intake.
+const LOOKUPS_PER_BATCH: usize = 8_000;
+/// Further behind than this, indexing no longer gives way to intake, so that a look-up's wait is bounded.
+const MOST_BEHIND: i64 = 100_000;
+/// Events a second.
+const BURST_RATE: f64 = 2_000.0;
+const PAUSE: Duration = Duration::from_millis(200);
+/// The last event that the index covers.
+const INDEXED_THROUGH: Setting = Setting("indexed_through");
+/// The fingerprint of the schemas that it was derived with, or [`MIXED`] if replicas used different ones.
+const INDEXED_WITH: Setting = Setting("indexed_with");
+const MIXED: i64 = 0;
+
+struct Batch {
+    after: Seq,
+    through: Cursor,
+    lookups: BTreeSet<Lookup>,
+    event_types: Vec<(Seq, &'static str)>,
+    drift: Tally,
+}
+
+#[derive(Clone)]
+pub struct Index {
+    store: Store,
+    /// Held while a batch is indexed, so that no two tasks derive the same one.
+    turn: Arc<tokio::sync::Mutex<()>>,
+}
+
+pub fn has_these_schemas(sql: &mut Sql) -> Result<bool> {
+    Ok(INDEXED_WITH.get(sql)? == schema_sets::fingerprint())
+}
+
+/// Has the whole log indexed again, with this build's schemas.
+pub fn start_afresh(sql: &mut Sql) -> Result<()> {
+    drift::clear(sql)?;
+    INDEXED_THROUGH.set(sql, Seq::START.0)?;
+    INDEXED_WITH.set(sql, schema_sets::fingerprint())
+}
+
+impl Index {
+    pub fn new(store: Store) -> Self {
+        Self { store, turn: Arc::default() }
+    }
+
+    /// Returns once the look-ups and the drift report cover every event stored before the call.
+    pub async fn catch_up(&self) -> Result<()> {
+        self.index_through(self.store.read(log::head).await?).await
+    }
+
+    /// Keeps catching up, so that a look-up rarely has much to wait for. A burst of webhooks goes first.
+    pub async fn keep_indexed(self) {
+        let (mut seen, mut seen_at) = (Seq::START, Instant::now());
+        loop {
+            tokio::time::sleep(PAUSE).await;
+            let Ok(head) = self.store.read(log::head).await else { continue };
+            let in_burst = head.events_since(seen) as f64 > BURST_RATE * seen_at.elapsed().as_secs_f64();
+            (seen, seen_at) = (head, Instant::now());
+            if let Err(error) = self.index_through(if in_burst { head - MOST_BEHIND } else { head }).await {
+                tracing::debug!(%error, "cannot index the log yet");
+            }
+        }
+    }
+
+    async fn index_through(&self, target: Seq) -> Result<()> {
+        loop {
+            let _turn = self.turn.lock().await;
+            let Some(batch) = self.store.read(move |sql| Batch::derive(sql, target)).await? else {
+                return Ok(());
+            };
+            self.store.write(move |sql| batch.record(sql)).await?;
+        }
+    }
+}
+
+/// An event's look-ups, its name if the schemas list it, and the findings that count as drift.
+fn inspect(event: &StoredEvent) -> (Vec<Lookup>, Option<&'static str>, Vec<Finding>) {
+    let (facts, findings) = waffo_schemas::inspect(&event.body);
+    // An `unknown` event that was appended again is counted there. An erased one lacks fields by our doing.
+    let counts = facts.kind_name() == event.kind && !event.erased;
+    let name =
+        facts.kind.and_then(|kind| kind.event_types.iter().copied().find(|name| *name == facts.event_type));
+    (lookups::derive(event, &facts).collect(), name, if counts { findings } else { Vec::new() })
+}
+
+impl Batch {
+    fn derive(sql: &mut Sql, target: Seq) -> Result<Option<Self>> {
+        let after = Seq(INDEXED_THROUGH.get(sql)?);
+        if after >= target {
+            return Ok(None);
+        }
+        let mut batch = Self {
+            after,
+            through: Cursor::at(sql, after)?,
+            lookups: BTreeSet::new(),
+            event_types: Vec::new(),
+            drift: Tally::start(sql)?,
+        };
+        for _ in 0..16 {
+            let page = log::read_after(sql, batch.through, &Filter::default())?;
+            batch.through = page.through;
+            let inspected: Vec<_> =
+                page.events.par_iter().with_min_len(EVENTS_PER_THREAD).map(inspect).collect();
+            for (event, (lookups, name, findings)) in page.events.iter().zip(inspected) {
+                batch.lookups.extend(lookups);
+                batch.event_types.extend(name.map(|name| (event.cursor.seq, name)));
+                batch.drift.count(event, &findings);
+            }
+            if page.reached_head || batch.lookups.len() >= LOOKUPS_PER_BATCH {
+                break;
+            }
+        }
+        Ok(Some(batch))
+    }
+
+    fn record(self, sql: &mut Sql) -> Result<()> {
+        // Another replica got there first, or started a rebuild.
+        if Seq(INDEXED_THROUGH.get(sql)?) != self.after {
+            return Ok(());
+        }
+        self.through.check(sql)?;
+        lookups::record(sql, self.after, self.through.seq, &self.lookups)?;
+        event_types::record(sql, &self.event_types)?;
+        self.drift.record(sql)?;
+        if !has_these_schemas(sql)? {
+            // In a rolling upgrade, this has the next replica that starts rebuild it all.
+            INDEXED_WITH.set(sql, MIXED)?;
+        }
+        INDEXED_THROUGH.set(sql, self.through.seq.0)
+    }
+}

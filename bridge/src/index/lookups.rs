@@ -1,0 +1,126 @@
+//! Finds entities by the ids that their events name, and follows the ids that link them.
+//!
+//! Ids are kept only as short digests, so a secret or personal one is findable without being stored.
+
+use std::collections::BTreeSet;
+
+use waffo_schemas::{Facts, IdType};
+
+use crate::db::{Sql, params};
+use crate::digest::Digest;
+use crate::entities::{self, EntityNumber};
+use crate::error::Result;
+use crate::log::{self, Seq, StoredEvent};
+
+/// A segment is 2^15 events' worth of entities.
+const SEGMENT_BITS: u32 = 15;
+/// Scopes that link are odd.
+const NEVER_LINKS: i64 = 0;
+const USER: i64 = 2;
+
+/// In the order of the table's key, so that a sorted batch inserts in order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Lookup {
+    segment: i64,
+    term: i64,
+    scope: i64,
+    entity: EntityNumber,
+}
+
+fn term(id: &str) -> i64 {
+    Digest::of(&[id.as_bytes()]).short()
+}
+
+/// Apart from other terms, so that a search by id cannot tell whether somebody is a customer.
+fn user_term(account: &str, user: &str) -> i64 {
+    Digest::of(&[account.as_bytes(), user.as_bytes()]).short()
+}
+
+pub(super) fn derive<'a>(event: &'a StoredEvent, facts: &'a Facts) -> impl Iterator<Item = Lookup> + 'a {
+    let ids = facts.ids.iter().map(|id| {
+        let scope =
+            |owner: &[u8]| Digest::of(&[event.account.as_bytes(), id.of.as_bytes(), owner]).short() | 1;
+        let scope = match id.id_type {
+            IdType::Waffo => scope(b"waffo"),
+            IdType::Request => scope(b"request"),
+            IdType::Reference => NEVER_LINKS,
+        };
+        (term(&id.value), scope)
+    });
+    let entity = event.entity;
+    let users = facts.user_ids.iter().map(|user| (user_term(&event.account, user), USER));
+    let terms = ids.chain(users).chain([(term(&event.id.to_string()), NEVER_LINKS)]);
+    terms.map(move |(term, scope)| Lookup { segment: entity.0 >> SEGMENT_BITS, term, scope, entity })
+}
+
+/// Records what the events after `after` and up to `through` name.
+pub(super) fn record(sql: &mut Sql, after: Seq, through: Seq, lookups: &BTreeSet<Lookup>) -> Result<()> {
+    // Finds nothing, except in a rebuild: entities that begin here start afresh.
+    sql.execute("DELETE FROM lookups WHERE entity > $1 AND entity <= $2", params![after, through])?;
+    sql.execute_in_bulk(
+        "INSERT INTO lookups (segment, term, scope, entity) VALUES ROWS ON CONFLICT DO NOTHING",
+        lookups.iter().map(|lookup| params![lookup.segment, lookup.term, lookup.scope, lookup.entity]),
+    )
+}
+
+/// The entities that `id` is the key of, or that have an event that has or names it.
+pub(super) fn entities_naming(sql: &mut Sql, id: &str) -> Result<BTreeSet<EntityNumber>> {
+    let statement = by_term(sql)?;
+    let mut entities: Vec<EntityNumber> = sql.all(&statement, params![term(id)])?;
+    entities.extend(entities::find(sql, [&id.to_owned()])?.iter().map(|entity| entity.number));
+    Ok(entities.into_iter().collect())
+}
+
+/// `entities`, and every entity that a chain of shared ids leads to.
+pub(super) fn with_linked(
+    sql: &mut Sql,
+    mut entities: BTreeSet<EntityNumber>,
+) -> Result<BTreeSet<EntityNumber>> {
+    let by_link = by_term(sql)? + " AND scope = $2";
+    let mut followed = BTreeSet::new();
+    let mut frontier: Vec<EntityNumber> = entities.iter().copied().collect();
+    while !frontier.is_empty() {
+        let mut links: Vec<(i64, i64)> = sql.gather(
+            "SELECT term, scope FROM lookups WHERE entity = $1",
+            frontier.iter().map(|entity| params![*entity]),
+        )?;
+        links.retain(|link| link.1 & 1 == 1 && followed.insert(*link));
+        frontier = sql.gather(&by_link, links.into_iter().map(|(term, scope)| params![term, scope]))?;
+        frontier.retain(|entity| entities.insert(*entity));
+    }
+    Ok(entities)
+}
+
+/// The entities that name `user`, and those linked to them that name nobody else.
+pub fn entities_of_user(
+    sql: &mut Sql,
+    accounts: &BTreeSet<String>,
+    user: &str,
+) -> Result<BTreeSet<EntityNumber>> {
+    let statement = by_term(sql)?;
+    let terms = accounts.iter().map(|account| params![user_term(account, user)]);
+    let mut entities: BTreeSet<EntityNumber> = sql.gather(&statement, terms)?.into_iter().collect();
+    let linked = with_linked(sql, entities.clone())?;
+    let users = sql.all_for_each::<i64>(
+        "SELECT term FROM lookups WHERE entity = $1 AND scope = $2",
+        linked.iter().map(|entity| params![*entity, USER]),
+    )?;
+    entities.extend(
+        linked.into_iter().zip(users).filter(|(_, users)| users.is_empty()).map(|(entity, _)| entity),
+    );
+    Ok(entities)
+}
+
+pub fn forget_users(sql: &mut Sql, entities: &BTreeSet<EntityNumber>) -> Result<()> {
+    sql.execute_each(
+        "DELETE FROM lookups WHERE entity = $1 AND scope = $2",
+        entities.iter().map(|entity| params![*entity, USER]),
+    )
+}
+
+/// Lists the segments, which has the database probe each and not scan them all.
+fn by_term(sql: &mut Sql) -> Result<String> {
+    let segments: Vec<String> =
+        (0..=log::head(sql)?.0 >> SEGMENT_BITS).map(|segment| segment.to_string()).collect();
+    Ok(format!("SELECT entity FROM lookups WHERE segment IN ({}) AND term = $1", segments.join(",")))
+}

@@ -1,0 +1,39 @@
+//! The sizes and schedules that the bridge and its commands must agree on.
+
+use crate::clock::{MINUTE, Span};
+
+/// Of a webhook, or of an answer to an inquiry.
+pub const LARGEST_BODY: usize = 8 << 20;
+/// Rows in one page of any list.
+pub const LARGEST_PAGE: u32 = 1_000;
+/// Deliveries in one request to resend, as in Waffo's portal.
+pub const MOST_RESENT: usize = 50;
+/// How long Waffo waits after each failed attempt but the last.
+pub const WAFFO_RETRY_WAITS: [Span; 7] = [
+    Span::seconds(30),
+    MINUTE,
+    Span::minutes(4),
+    Span::minutes(30),
+    Span::hours(4),
+    Span::hours(8),
+    Span::hours(8),
+];
+
+/// Of one page of the log, or one message to a reader: well within the 4 MiB that gRPC clients accept.
+const PAGE_BYTES: usize = 1 << 20;
+
+/// How many of the first `items` fit a page; at least one, if there are any.
+pub fn fitting<T>(items: &[T], size: impl Fn(&T) -> usize) -> usize {
+    let mut total = 0;
+    let fits = |(index, item): &(usize, &T)| {
+        total += size(item);
+        *index == 0 || total <= PAGE_BYTES
+    };
+    items.iter().enumerate().take_while(fits).count()
+}
+
+/// Takes rows' keys and sizes, and gives the keys of the first that fit a page.
+pub fn fitting_keys<K: Copy>(sizes: &[(K, u32)]) -> Vec<K> {
+    let count = fitting(sizes, |(_, size)| *size as usize);
+    sizes[..count].iter().map(|(key, _)| *key).collect()
+}

@@ -1,0 +1,236 @@
+//! Adds a batch of bodies to the log: merges repeats, numbers the rest, and applies the lifecycle.
+//!
+//! It reads all that it needs first and writes last, so that a batch costs a remote database a few
+//! round trips, however large it is.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::cursor::Cursor;
+use super::event::{self, StoredEvent};
+use super::position::Seq;
+use super::times;
+use crate::accounts::{Signed, Verified};
+use crate::clock::Time;
+use crate::db::{Batched, Batcher, LogId, Sql, params};
+use crate::digest::Digest;
+use crate::entities::{self, Entity, EntityNumber, Statement, StoredEntity, conflicts, identity};
+use crate::error::Result;
+use crate::random;
+
+/// Receipts kept for one event. A signed body can be replayed for ever, and must not fill the disk.
+const MOST_RECEIPTS: usize = 100;
+
+/// A body on its way into the log, with its digests worked out before it reaches the one writer.
+pub struct Arrival {
+    pub(crate) signed: Signed,
+    pub(crate) origin: Origin,
+    pub(crate) entity_key: String,
+    parent_key: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Origin {
+    Webhook,
+    /// From the refusal log. If the log has it, Waffo's retry got in first, so it is not news.
+    Readmission,
+    /// Waffo's answer to an inquiry. It is an event only if the entity learns something from it.
+    Inquiry {
+        /// The revision at which it was found to say more than the entity's current event.
+        says_more_at: Option<u32>,
+    },
+    /// The log has it as `unknown`, and the schemas now know its kind.
+    Promotion,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Admission {
+    pub id: Digest,
+    pub seq: Seq,
+    /// False for a repeat, and for an answer that adds nothing.
+    pub is_new: bool,
+}
+
+impl From<Verified> for Arrival {
+    fn from(verified: Verified) -> Self {
+        Self::new(verified.into_parts(), Origin::Webhook)
+    }
+}
+
+impl Arrival {
+    pub fn readmitted(verified: Verified) -> Self {
+        Self::new(verified.into_parts(), Origin::Readmission)
+    }
+
+    pub(crate) fn new(signed: Signed, origin: Origin) -> Self {
+        let entity_key = identity::entity_key(&signed.account, &signed.facts, signed.content);
+        let parent_key = signed.facts.parent_id.as_ref().map(|id| identity::linked_key(&signed.account, id));
+        Self { signed, origin, entity_key, parent_key }
+    }
+}
+
+/// The only way into the log. Writing an arrival again after an error is safe.
+pub type Appender = Batcher<Arrival>;
+
+impl Batched for Arrival {
+    type Outcome = Admission;
+
+    fn write_all(sql: &mut Sql, log_id: LogId, arrivals: &[Self]) -> Result<Vec<Admission>> {
+        let mut batch = Batch::read(sql, log_id, arrivals)?;
+        let admissions = arrivals.iter().map(|arrival| batch.admit(arrival)).collect();
+        batch.write(sql)?;
+        Ok(admissions)
+    }
+
+    fn grew_the_log(admission: &Admission) -> bool {
+        admission.is_new
+    }
+}
+
+/// The part of the log that a batch touches, as it stands after the arrivals admitted so far.
+struct Batch<'a> {
+    last: Cursor,
+    now: Time,
+    entities: HashMap<&'a str, StoredEntity>,
+    /// The keys of the entities that have a new event.
+    changed: BTreeSet<&'a str>,
+    /// The latest event of each entity and content.
+    seen: HashMap<(&'a str, Digest), Admission>,
+    events: Vec<StoredEvent>,
+    /// The indexes of the events that began or ended a conflict.
+    conflict_changes: Vec<usize>,
+    repeats: Vec<Seq>,
+}
+
+impl<'a> Batch<'a> {
+    fn read(sql: &mut Sql, log_id: LogId, arrivals: &'a [Arrival]) -> Result<Self> {
+        let now = sql.now();
+        let (seq, last_time) = sql
+            .first("SELECT seq, received_at FROM events ORDER BY seq DESC LIMIT 1", vec![])?
+            .unwrap_or((Seq::START, now));
+        let last = Cursor { log: log_id, seq, mark: random::integer() };
+
+        let keys =
+            arrivals.iter().flat_map(|arrival| [Some(&arrival.entity_key), arrival.parent_key.as_ref()]);
+        let keys: BTreeSet<&String> = keys.flatten().collect();
+        let entities: HashMap<&str, StoredEntity> = (entities::find(sql, keys.iter().copied())?.into_iter())
+            .filter_map(|entity| Some((keys.get(&entity.key)?.as_str(), entity)))
+            .collect();
+
+        // Only an entity that exists can have repeats.
+        let known: Vec<(&Arrival, EntityNumber)> = (arrivals.iter())
+            .filter_map(|arrival| Some((arrival, entities.get(arrival.entity_key.as_str())?.number)))
+            .collect();
+        let rows = sql.all_for_each::<(Seq, Digest)>(
+            "SELECT seq, id FROM events WHERE entity = $1 AND content = $2",
+            known.iter().map(|(arrival, entity)| params![*entity, &arrival.signed.content]),
+        )?;
+        let seen = known.iter().zip(rows).filter_map(|((arrival, _), rows)| {
+            let (seq, id) = rows.into_iter().max_by_key(|(seq, _)| *seq)?;
+            Some((
+                (arrival.entity_key.as_str(), arrival.signed.content),
+                Admission { id, seq, is_new: false },
+            ))
+        });
+        let (seen, now) = (seen.collect(), times::date(sql, seq + 1, last_time, now)?);
+        Ok(Self {
+            last,
+            now,
+            entities,
+            changed: BTreeSet::new(),
+            seen,
+            events: Vec::new(),
+            conflict_changes: Vec::new(),
+            repeats: Vec::new(),
+        })
+    }
+
+    fn admit(&mut self, arrival: &'a Arrival) -> Admission {
+        let Arrival { signed: Signed { account, facts, body, signature, content }, entity_key, .. } = arrival;
+        let parent = arrival.parent_key.as_deref().and_then(|key| self.entities.get(key));
+        let parent = parent.map(|parent| parent.state.clone());
+        let by_inquiry = matches!(arrival.origin, Origin::Inquiry { .. });
+        if let Origin::Inquiry { says_more_at } = arrival.origin {
+            let held =
+                self.entities.get(entity_key.as_str()).map(|entity| entity.state.clone()).unwrap_or_default();
+            if !held.learns_from(facts, says_more_at == Some(held.revision)) {
+                return Admission { id: *content, seq: self.last.seq, is_new: false };
+            }
+        }
+        let seq = self.last.seq + 1;
+        let entity = self.entities.entry(entity_key).or_insert_with(|| StoredEntity {
+            key: entity_key.clone(),
+            number: EntityNumber(seq.0),
+            state: Entity::new(account, entity_key, facts, parent.as_ref()),
+        });
+
+        let earlier = self.seen.get(&(entity_key.as_str(), *content)).copied();
+        let id = match (arrival.origin, earlier) {
+            (Origin::Inquiry { .. }, _) => identity::answer(*content, entity.state.revision),
+            (Origin::Webhook | Origin::Readmission, None) => *content,
+            (Origin::Webhook, Some(earlier)) => match entity.state.recurrence(facts, *content, earlier.id) {
+                Some(id) => id,
+                None => {
+                    self.repeats.push(earlier.seq);
+                    return earlier;
+                }
+            },
+            (Origin::Promotion, None) => identity::promotion(*content, facts.kind_name()),
+            (Origin::Promotion | Origin::Readmission, Some(earlier)) => return earlier,
+        };
+
+        let was_in_conflict = facts.kind.is_some_and(|kind| entity.state.is_in_conflict(kind));
+        let statement = Statement { id, facts, is_answer: by_inquiry, received_at: self.now };
+        let mut lifecycle = entity.state.count(statement, parent.as_ref());
+        if lifecycle.conflict != was_in_conflict {
+            self.conflict_changes.push(self.events.len());
+        }
+        lifecycle.maybe_repeat = earlier.is_some() && !by_inquiry;
+        self.changed.insert(entity_key);
+        self.last.seq = seq;
+        // A signed webhook must not be merged into an answer that reads the same.
+        let content = if by_inquiry { id } else { *content };
+        self.seen.insert((entity_key, content), Admission { id, seq, is_new: false });
+        let erased = entity.state.erased;
+        self.events.push(StoredEvent {
+            cursor: self.last,
+            received_at: self.now,
+            account: account.clone(),
+            kind: facts.kind_name().to_owned(),
+            id,
+            content,
+            by_inquiry,
+            entity: entity.number,
+            entity_key: entity_key.clone(),
+            lifecycle,
+            erased,
+            signature: if erased { Vec::new() } else { signature.clone() },
+            body: if erased { waffo_schemas::erase(body).into() } else { body.clone() },
+        });
+        Admission { id, seq, is_new: true }
+    }
+
+    fn write(self, sql: &mut Sql) -> Result<()> {
+        if !self.events.is_empty() {
+            sql.announce_growth();
+        }
+        let accounts: BTreeSet<&String> = self.events.iter().map(|event| &event.account).collect();
+        sql.execute_each(
+            "INSERT INTO accounts (name) VALUES ($1) ON CONFLICT DO NOTHING",
+            accounts.into_iter().map(|name| params![name]),
+        )?;
+        sql.execute_in_bulk(&event::insert_statement(), self.events.iter().map(StoredEvent::to_row))?;
+        sql.execute_in_bulk(
+            "INSERT INTO versions (seq, version) VALUES ROWS",
+            self.events.iter().map(|event| params![event.cursor.seq, &event.lifecycle.version]),
+        )?;
+        for event in self.conflict_changes.iter().map(|index| &self.events[*index]) {
+            conflicts::record(sql, event.entity, &event.account, &event.kind, event.lifecycle.conflict)?;
+        }
+        entities::save(sql, self.changed.iter().filter_map(|key| self.entities.get(key)))?;
+        sql.execute_each(
+            "INSERT INTO repeats (seq, received_at)
+             SELECT $1, $2 WHERE (SELECT COUNT(*) FROM repeats WHERE seq = $1) < $3",
+            self.repeats.iter().map(|seq| params![*seq, self.now, MOST_RECEIPTS - 1]),
+        )
+    }
+}

@@ -1,0 +1,124 @@
+//! What other features ask about events, where the answer needs no body.
+
+use std::collections::BTreeSet;
+
+use super::event::{self, StoredEvent};
+use super::pages::{self, Filter};
+use super::position::Seq;
+use super::times;
+use crate::clock::Time;
+use crate::db::{Row, Sql, params};
+use crate::digest::Digest;
+use crate::entities::EntityNumber;
+use crate::error::Result;
+
+/// What names an event.
+pub struct Header {
+    pub id: Digest,
+    pub kind: String,
+    pub entity_key: String,
+    pub received_at: Time,
+}
+
+/// What a group needs to queue an event.
+pub struct Queueable {
+    pub seq: Seq,
+    pub kind: String,
+    pub ordering_key: Vec<u8>,
+}
+
+/// One for each of `seqs`: `None` where the log has no such event.
+pub fn headers(sql: &mut Sql, seqs: impl Iterator<Item = Seq>) -> Result<Vec<Option<Header>>> {
+    let statement = "SELECT id, kind, entity_key, received_at FROM events WHERE seq = $1";
+    let header = |(id, kind, entity_key, received_at)| Header { id, kind, entity_key, received_at };
+    Ok(sql
+        .all_for_each(statement, seqs.map(|seq| params![seq]))?
+        .into_iter()
+        .map(|mut row| row.pop().map(header))
+        .collect())
+}
+
+/// The next matching events after `after` and up to `through`, and the place up to which that list is complete.
+pub fn queueable(
+    sql: &mut Sql,
+    after: Seq,
+    through: Seq,
+    filter: &Filter,
+    limit: usize,
+) -> Result<(Vec<Queueable>, Seq)> {
+    let (rows, scanned) = pages::scan(sql, "kind, ordering_key", after, through, filter, limit)?;
+    let read =
+        |(seq, mut row): (Seq, Row)| Ok(Queueable { seq, kind: row.take()?, ordering_key: row.take()? });
+    Ok((rows.into_iter().map(read).collect::<Result<_>>()?, scanned))
+}
+
+/// How many events after `after` and up to `through` match, and the first of them.
+pub fn count_between(sql: &mut Sql, after: Seq, through: Seq, filter: &Filter) -> Result<(u64, Option<Seq>)> {
+    // Naming the kinds lets the count run on their index.
+    let filter = filter.with_kinds_named(sql)?;
+    let mut conditions = filter.conditions();
+    conditions.compare("seq >", after).compare("seq <=", through);
+    sql.one(
+        &format!("SELECT COUNT(*), MIN(seq) FROM events WHERE {}", conditions.clause()),
+        conditions.params,
+    )
+}
+
+pub fn events_of(sql: &mut Sql, entities: &BTreeSet<EntityNumber>) -> Result<Vec<Seq>> {
+    sql.gather("SELECT seq FROM events WHERE entity = $1", entities.iter().map(|entity| params![*entity]))
+}
+
+/// The event of one of `entities` that has this id.
+pub fn with_id(sql: &mut Sql, entities: &BTreeSet<EntityNumber>, id: Digest) -> Result<Option<Seq>> {
+    let runs = entities.iter().map(|entity| params![*entity, &id]);
+    Ok(sql.gather("SELECT seq FROM events WHERE entity = $1 AND id = $2", runs)?.pop())
+}
+
+pub fn longest_event(sql: &mut Sql, entity: EntityNumber) -> Result<Option<Seq>> {
+    let sizes: Vec<(i64, Seq)> =
+        sql.all("SELECT size, seq FROM events WHERE entity = $1", params![entity])?;
+    Ok(sizes.into_iter().max().map(|(_, seq)| seq))
+}
+
+pub fn entity_keys(sql: &mut Sql, entities: &BTreeSet<EntityNumber>) -> Result<Vec<(EntityNumber, String)>> {
+    sql.gather(
+        "SELECT entity, entity_key FROM events WHERE seq = $1",
+        entities.iter().map(|entity| params![*entity]),
+    )
+}
+
+/// Those of `seqs` that still have their personal values.
+pub fn not_erased(sql: &mut Sql, seqs: impl Iterator<Item = Seq>) -> Result<Vec<Seq>> {
+    sql.gather(
+        "SELECT seq FROM events WHERE seq = $1 AND flags & $2 = 0",
+        seqs.map(|seq| params![seq, event::ERASED]),
+    )
+}
+
+/// When the event's content arrived, oldest first.
+pub fn receipts(sql: &mut Sql, event: &StoredEvent) -> Result<Vec<Time>> {
+    let repeats = sql.all(
+        "SELECT received_at FROM repeats WHERE seq = $1 ORDER BY received_at",
+        params![event.cursor.seq],
+    )?;
+    Ok([vec![event.received_at], repeats].concat())
+}
+
+/// The accounts that have events.
+pub fn accounts(sql: &mut Sql) -> Result<Vec<String>> {
+    sql.all("SELECT name FROM accounts ORDER BY name", vec![])
+}
+
+/// Each account and kind that has events, and when the last was received.
+pub fn latest_receipts(sql: &mut Sql) -> Result<Vec<(String, String, Time)>> {
+    let (mut latest, kinds) = (Vec::new(), Filter::default().with_kinds_named(sql)?.kinds);
+    for account in accounts(sql)? {
+        for kind in &kinds {
+            let last = "SELECT seq FROM events WHERE kind = $1 AND account = $2 ORDER BY seq DESC LIMIT 1";
+            if let Some(seq) = sql.first(last, params![kind, &account])? {
+                latest.push((account.clone(), kind.clone(), times::received_by(sql, seq)?));
+            }
+        }
+    }
+    Ok(latest)
+}

@@ -1,0 +1,45 @@
+//! The log: Waffo's signed bytes, in the order in which they were committed.
+//!
+//! Owns the tables `events`, `versions`, `repeats`, `accounts`, `clock_falls` and `schema_sets`. What always
+//! holds:
+//!
+//! 1. Only a [`Verified`](crate::accounts::Verified) body gets in, and it is durable before its sender is told.
+//! 2. Positions count from 1 with no gaps, and commit in order. So a reader that has seen position `n` has
+//!    missed nothing before it.
+//! 3. A repeat adds a receipt to the event that it repeats, and takes no position.
+//! 4. An event never changes, except that erasure removes its personal and secret values.
+//! 5. A [`Cursor`] names one place in one log. In another log, or in one restored from before that place, it
+//!    is an error and never another place.
+//! 6. Receive times never fall, except where the clock was set back. Those places are recorded.
+//!
+//! ```text
+//!   Seq::START      a cursor                   head
+//!       |              |                        |
+//!       v [1] [2] [3]  v  [4] [5] ... [n-1] [n] v  <--- Appender
+//!         -- read ---     ---- still to read ---
+//! ```
+
+mod append;
+mod cursor;
+mod event;
+mod headers;
+mod pages;
+mod position;
+pub(crate) mod schema_sets;
+mod search;
+mod start;
+pub(crate) mod times;
+
+pub(crate) use self::append::Origin;
+pub use self::append::{Admission, Appender, Arrival};
+pub use self::cursor::Cursor;
+pub(crate) use self::event::{StoredEvent, erase};
+pub(crate) use self::headers::{
+    accounts, count_between, entity_keys, events_of, headers, latest_receipts, longest_event, not_erased,
+    queueable, receipts, with_id,
+};
+pub use self::pages::Filter;
+pub(crate) use self::pages::{EVENTS_PER_THREAD, Page, current_event, load_page, read_after, unknown_after};
+pub use self::position::{Seq, head, length};
+pub(crate) use self::search::{Found, Search, in_order};
+pub use self::start::Start;

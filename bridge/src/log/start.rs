@@ -1,0 +1,46 @@
+//! Finds where a reader starts, and checks that a cursor still names its place.
+
+use super::cursor::Cursor;
+use super::position::{self, Seq};
+use super::times;
+use crate::clock::Time;
+use crate::db::{LogId, Sql, params};
+use crate::error::{Error, Result};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Start {
+    Earliest,
+    Latest,
+    After(Cursor),
+    Time(Time),
+}
+
+impl Start {
+    pub fn resolve(self, sql: &mut Sql) -> Result<Cursor> {
+        let seq = match self {
+            Self::Earliest => Seq::START,
+            Self::Latest => position::head(sql)?,
+            Self::Time(time) => times::start_at(sql, time)?,
+            Self::After(cursor) => return cursor.check(sql).map(|()| cursor),
+        };
+        Cursor::at(sql, seq)
+    }
+}
+
+impl Cursor {
+    pub(crate) fn at(sql: &mut Sql, seq: Seq) -> Result<Self> {
+        let mark = sql.first("SELECT mark FROM events WHERE seq = $1", params![seq])?;
+        let mark = mark.or((seq == Seq::START).then_some(0)).ok_or(Error::LostCursor)?;
+        Ok(Self { log: LogId::of(sql)?, seq, mark })
+    }
+
+    /// Fails unless it still names the place that it was made for.
+    pub(crate) fn check(self, sql: &mut Sql) -> Result<()> {
+        match Self::at(sql, self.seq) {
+            Ok(actual) if actual == self => Ok(()),
+            Ok(_) | Err(Error::LostCursor) if LogId::of(sql)? != self.log => Err(Error::ForeignCursor),
+            Ok(_) => Err(Error::LostCursor),
+            Err(error) => Err(error),
+        }
+    }
+}

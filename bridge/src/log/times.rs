@@ -1,0 +1,115 @@
+//! Finds places in the log by the time of receipt.
+//!
+//! The log is made of *stretches*, within which times never fall, so a binary search needs no index. A new
+//! stretch begins wherever the clock was set back. Most logs have only one.
+
+use std::ops::Range;
+
+use super::position::{self, Seq};
+use crate::clock::{ALL_TIME, Span, Time};
+use crate::db::{Sql, params};
+use crate::error::Result;
+
+/// A smaller step back is jitter, which is evened out. A larger one is a clock that was corrected.
+pub const JITTER: Span = Span::seconds(2);
+
+/// The time to give the events from `seq` on, when the clock says `now` and the last event has `previous`.
+pub(super) fn date(sql: &mut Sql, seq: Seq, previous: Time, now: Time) -> Result<Time> {
+    if previous - now <= JITTER {
+        return Ok(now.max(previous));
+    }
+    sql.execute("INSERT INTO clock_falls (seq) VALUES ($1) ON CONFLICT DO NOTHING", params![seq])?;
+    Ok(now)
+}
+
+/// The seq of the last event that a reader who starts at `time` is spared, or the start.
+///
+/// An event that is dated in the future has no usable time. It is read unless one from before `time`
+/// follows it.
+pub(super) fn start_at(sql: &mut Sql, time: Time) -> Result<Seq> {
+    let (mut spared, stretches) = (Seq::START, stretches(sql)?);
+    for (stretch, first) in stretches.iter().zip(first_at(sql, &stretches, time)?) {
+        if first > stretch.start {
+            spared = first - 1;
+        }
+        if first < stretch.end && received_at(sql, first)? <= sql.now() + JITTER {
+            break;
+        }
+    }
+    Ok(spared)
+}
+
+/// The seqs of the events received in `times`, in order.
+pub fn seqs_received(sql: &mut Sql, times: &Range<Time>) -> Result<Vec<Range<Seq>>> {
+    if *times == ALL_TIME {
+        return Ok(Vec::from_iter(Some(Seq::START..Seq::END)));
+    }
+    let stretches = stretches(sql)?;
+    let (starts, ends) = (first_at(sql, &stretches, times.start)?, first_at(sql, &stretches, times.end)?);
+    Ok(starts.into_iter().zip(ends).map(|(start, end)| start..end).filter(|seqs| !seqs.is_empty()).collect())
+}
+
+/// How many events were received between each of `times` and the next. The log has no gaps, so this is a
+/// matter of subtraction.
+pub fn counts_between(sql: &mut Sql, times: &[Time]) -> Result<Vec<u64>> {
+    let mut counts = vec![0; times.len().saturating_sub(1)];
+    for stretch in stretches(sql)? {
+        let firsts = search(sql, times.iter().map(|time| (stretch.clone(), *time)).collect())?;
+        for (count, pair) in counts.iter_mut().zip(firsts.windows(2)) {
+            *count += pair[1].events_since(pair[0]);
+        }
+    }
+    Ok(counts)
+}
+
+/// The latest that an event can truly have been received: its own time, or that of any later stretch's start.
+pub fn received_by(sql: &mut Sql, seq: Seq) -> Result<Time> {
+    sql.one(
+        "SELECT MIN(received_at) FROM events
+         WHERE seq IN (SELECT seq FROM clock_falls WHERE seq > $1 UNION ALL SELECT $1)",
+        params![seq],
+    )
+}
+
+pub fn received_at(sql: &mut Sql, seq: Seq) -> Result<Time> {
+    sql.one("SELECT received_at FROM events WHERE seq = $1", params![seq])
+}
+
+fn stretches(sql: &mut Sql) -> Result<Vec<Range<Seq>>> {
+    let head = position::head(sql)?;
+    let falls = sql.all("SELECT seq FROM clock_falls WHERE seq <= $1 ORDER BY seq", params![head])?;
+    Ok([vec![Seq::START + 1], falls, vec![head + 1]]
+        .concat()
+        .windows(2)
+        .map(|pair| pair[0]..pair[1])
+        .collect())
+}
+
+fn first_at(sql: &mut Sql, stretches: &[Range<Seq>], time: Time) -> Result<Vec<Seq>> {
+    search(sql, stretches.iter().map(|stretch| (stretch.clone(), time)).collect())
+}
+
+/// For each stretch and time, the first event received at or after the time, or else the stretch's end.
+/// The searches share their round trips.
+fn search(sql: &mut Sql, mut searches: Vec<(Range<Seq>, Time)>) -> Result<Vec<Seq>> {
+    loop {
+        let mut open: Vec<_> = searches.iter_mut().filter(|(seqs, _)| !seqs.is_empty()).collect();
+        if open.is_empty() {
+            return Ok(searches.into_iter().map(|(seqs, _)| seqs.start).collect());
+        }
+        let probes = open.iter().map(|(seqs, _)| params![middle_of(seqs)]);
+        let received = sql.all_for_each::<Time>("SELECT received_at FROM events WHERE seq = $1", probes)?;
+        for ((seqs, time), received) in open.iter_mut().zip(received) {
+            let middle = middle_of(seqs);
+            if received.first().is_some_and(|received| received < time) {
+                seqs.start = middle + 1;
+            } else {
+                seqs.end = middle;
+            }
+        }
+    }
+}
+
+fn middle_of(seqs: &Range<Seq>) -> Seq {
+    Seq(seqs.start.0.midpoint(seqs.end.0))
+}

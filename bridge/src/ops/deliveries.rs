@@ -1,0 +1,115 @@
+//! The delivery log: what each group did with each event.
+
+use waffo_proto::bridge::v1::*;
+
+use super::call::Call;
+use super::{filters, paging, requests};
+use crate::access::Scope;
+use crate::clock;
+use crate::entities::identity;
+use crate::error::{Error, Result};
+use crate::groups::{
+    DeliveryKey, DeliveryQuery, DeliveryState, Direction, Failure, Group, LoggedDelivery, Outcome, Selection,
+    delivery_log,
+};
+use crate::stream::{View, present};
+use crate::{limits, log};
+
+pub const NO_SUCH_DELIVERY: &str = "there is no such delivery";
+
+pub async fn list_deliveries(call: &Call, request: ListDeliveriesRequest) -> Result<ListDeliveriesResponse> {
+    call.require(Scope::Read)?;
+    let query = query(call, request.filter.unwrap_or_default()).await?;
+    let (after, limit) = (paging::token(&request.page_token)?, paging::size(request.page_size)?);
+    let mut records =
+        call.store().read(move |sql| query.list(sql, Direction::NewestFirst, after, limit + 1)).await?;
+    // A thousand rows with long reasons would pass a client's stock receive limit.
+    let size = |record: &LoggedDelivery| 512 + record.reason.as_ref().map_or(0, String::len);
+    let limit = limit.min(limits::fitting(&records, size));
+    let next_page_token = paging::finish(&mut records, limit, |last| last.key.to_string());
+    Ok(ListDeliveriesResponse {
+        deliveries: records.into_iter().map(|record| describe(record, call.view(false))).collect(),
+        next_page_token,
+    })
+}
+
+pub async fn get_delivery(call: &Call, request: GetDeliveryRequest) -> Result<GetDeliveryResponse> {
+    call.require(Scope::Read)?;
+    let groups = call.groups().await?;
+    let (key, view) = (locate(&groups, &request.id), call.view(true));
+    let read = call.store().read(move |sql| {
+        let Some(record) = delivery_log::records(sql, key.as_slice())?.pop() else { return Ok(None) };
+        let event = log::load_page(sql, &[record.key.seq])?.pop();
+        let event = event.map(|event| present::stored(event, view));
+        Ok(Some(GetDeliveryResponse { delivery: Some(describe(record, view)), event }))
+    });
+    read.await?.ok_or(Error::NotFound(NO_SUCH_DELIVERY))
+}
+
+pub async fn query(call: &Call, filter: DeliveryFilter) -> Result<DeliveryQuery> {
+    let selection = match DeliveryStatus::try_from(filter.status).map_err(Error::invalid)? {
+        DeliveryStatus::Unspecified if filter.include_pending => Selection::All,
+        DeliveryStatus::Unspecified => Selection::Finished,
+        DeliveryStatus::Pending => Selection::Only(Outcome::Pending),
+        DeliveryStatus::Success => Selection::Only(Outcome::Success),
+        DeliveryStatus::Failed => Selection::Only(Outcome::Failed),
+    };
+    let mut groups = call.groups().await?;
+    if let Some(name) = requests::text(&filter.group) {
+        groups.retain(|group| group.name == name);
+        if groups.is_empty() {
+            return Err(Error::no_such_group(&name));
+        }
+    }
+    let event_types = filters::listed_event_types(filter.event_types)?;
+    if !event_types.is_empty() {
+        call.bridge.index.catch_up().await?;
+    }
+    Ok(DeliveryQuery {
+        event_types,
+        groups,
+        kinds: call.search_filter(Vec::new(), filter.kinds)?.kinds,
+        selection,
+        order_id: requests::text(&filter.order_id),
+        created: requests::time_range(filter.created)?,
+    })
+}
+
+pub fn locate(groups: &[Group], record_id: &str) -> Option<DeliveryKey> {
+    let (name, seq) = record_id.trim().split_once(':')?;
+    Some(DeliveryKey { seq: seq.parse().ok()?, group: groups.iter().find(|group| group.name == name)?.id })
+}
+
+pub fn describe(record: LoggedDelivery, view: View) -> DeliveryRecord {
+    let (id, progress) = (record.id(), record.progress);
+    let status = match progress.outcome {
+        Outcome::Pending => DeliveryStatus::Pending,
+        Outcome::Success => DeliveryStatus::Success,
+        Outcome::Failed => DeliveryStatus::Failed,
+    };
+    let (failure_reason, redacted) = match progress.failure {
+        Failure::Never => (String::new(), false),
+        Failure::Nacked if view.clearance.personal => (record.reason.unwrap_or_default(), false),
+        Failure::Nacked => (String::new(), record.reason.is_some()),
+        Failure::MissedDeadline => ("the deadline passed".to_owned(), false),
+        Failure::LostMember => ("its member was lost again".to_owned(), false),
+    };
+    DeliveryRecord {
+        id,
+        group: record.group,
+        event_id: record.event_id.to_string(),
+        kind: record.kind,
+        order_id: identity::id_in_key(&record.entity_key).to_owned(),
+        status: status.into(),
+        exhausted: progress.is_exhausted(),
+        in_flight: progress.state == DeliveryState::InFlight,
+        member: record.member.unwrap_or_default(),
+        create_time: Some(clock::to_timestamp(record.created_at)),
+        update_time: Some(clock::to_timestamp(progress.updated_at)),
+        attempts: progress.attempts,
+        next_retry_time: progress.next_retry().map(clock::to_timestamp),
+        failure_reason,
+        redacted,
+        resend_refusal: progress.can_resend().err().map(|why| why.to_string()).unwrap_or_default(),
+    }
+}

@@ -1,0 +1,80 @@
+//! Looking at stored events.
+
+use waffo_proto::bridge::v1::*;
+
+use super::call::Call;
+use super::deliveries;
+use super::{paging, requests};
+use crate::access::Scope;
+use crate::clock;
+use crate::error::{Error, Result};
+use crate::groups::{DeliveryKey, delivery_log};
+use crate::index;
+use crate::log::{self, Search};
+use crate::stream::present;
+
+pub async fn list_events(call: &Call, request: ListEventsRequest) -> Result<ListEventsResponse> {
+    call.require(Scope::Read)?;
+    call.outside_groups()?;
+    let view = call.view(false);
+    let mut search = Search {
+        filter: call.search_filter(request.accounts, request.kinds)?,
+        status: requests::text(&request.status),
+        among: None,
+        received: requests::time_range(request.received)?,
+    };
+    let (before, limit) = (paging::token(&request.page_token)?, paging::size(request.page_size)?);
+    if let Some(id) = requests::text(&request.id) {
+        call.bridge.index.catch_up().await?;
+        search.among = Some(call.store().read(move |sql| index::events_naming(sql, &id)).await?);
+    }
+    let read = call.store().read(move |sql| Ok(paging::events(search.run(sql, before, limit)?, view)));
+    let (events, next_page_token) = read.await?;
+    Ok(ListEventsResponse { events, next_page_token })
+}
+
+pub async fn get_event(call: &Call, request: GetEventRequest) -> Result<GetEventResponse> {
+    call.require(Scope::Read)?;
+    call.outside_groups()?;
+    let (allowed, view) = (call.search_filter(Vec::new(), Vec::new())?, call.view(request.include_raw));
+    let groups = call.groups().await?;
+    call.bridge.index.catch_up().await?;
+    let read = call.store().read(move |sql| {
+        let seq = index::event_with_id(sql, request.id.trim())?;
+        let Some(event) = log::load_page(sql, seq.as_slice())?.pop().filter(|event| allowed.allows(event))
+        else {
+            return Ok(None);
+        };
+        let keys: Vec<DeliveryKey> =
+            groups.iter().map(|group| DeliveryKey { seq: event.cursor.seq, group: group.id }).collect();
+        Ok(Some(GetEventResponse {
+            receipt_times: log::receipts(sql, &event)?.into_iter().map(clock::to_timestamp).collect(),
+            deliveries: delivery_log::records(sql, &keys)?
+                .into_iter()
+                .map(|record| deliveries::describe(record, view))
+                .collect(),
+            event: Some(present::stored(event, view)),
+        }))
+    });
+    read.await?.ok_or(Error::NotFound("no event has that id"))
+}
+
+pub async fn get_timeline(call: &Call, request: GetTimelineRequest) -> Result<GetTimelineResponse> {
+    call.require(Scope::Read)?;
+    call.outside_groups()?;
+    let id = requests::text(&request.id).ok_or_else(|| Error::invalid("an id is required"))?;
+    let filter = match (request.all_accounts, request.accounts.is_empty()) {
+        (false, _) => call.consumer_filter(request.accounts, Vec::new())?,
+        (true, true) => call.search_filter(Vec::new(), Vec::new())?,
+        (true, false) => return Err(Error::invalid("give either accounts or all_accounts")),
+    };
+    let after = paging::token(&request.page_token)?;
+    let limit = if request.page_size == 0 { usize::MAX } else { paging::size(request.page_size)? };
+    let view = call.view(false);
+    call.bridge.index.catch_up().await?;
+    let read = call
+        .store()
+        .read(move |sql| Ok(paging::events(index::timeline(sql, &id, &filter, after, limit)?, view)));
+    let (events, next_page_token) = read.await?;
+    Ok(GetTimelineResponse { events, next_page_token })
+}

@@ -1,0 +1,80 @@
+//! Which accounts and kinds a call reads: those that it names, within its token's limits.
+
+use std::collections::BTreeSet;
+
+use super::call::Call;
+use crate::access;
+use crate::error::{Error, Result};
+use crate::log::Filter;
+
+/// Every kind that a filter can name.
+pub fn kinds() -> impl Iterator<Item = &'static str> {
+    waffo_schemas::KINDS.iter().map(|kind| kind.name).chain([waffo_schemas::UNKNOWN_KIND])
+}
+
+/// Every name of Waffo's that a filter can give.
+pub fn event_types() -> impl Iterator<Item = &'static str> {
+    waffo_schemas::KINDS.iter().flat_map(|kind| kind.event_types).copied()
+}
+
+pub(super) fn listed_event_types(names: Vec<String>) -> Result<BTreeSet<String>> {
+    among("event type", names, event_types().map(str::to_owned).collect(), &BTreeSet::new())
+}
+
+impl Call {
+    /// The filter of a search, in which naming no account or kind means all that the token allows.
+    pub(super) fn search_filter(&self, accounts: Vec<String>, kinds: Vec<String>) -> Result<Filter> {
+        let known_kinds = self::kinds().map(str::to_owned).collect();
+        Ok(Filter {
+            accounts: among("account", accounts, self.accounts.names(), &self.grant.accounts)?,
+            kinds: among("kind", kinds, known_kinds, &self.grant.kinds)?,
+        })
+    }
+
+    /// The filter of a consumer, who must choose: a test payment must not ship goods.
+    pub(super) fn consumer_filter(&self, accounts: Vec<String>, kinds: Vec<String>) -> Result<Filter> {
+        let named = !accounts.is_empty();
+        let mut filter = self.search_filter(accounts, kinds)?;
+        if filter.accounts.is_empty() {
+            filter.accounts = self.accounts.names();
+        }
+        if !named && filter.accounts.len() > 1 {
+            return Err(Error::invalid(format!(
+                "this bridge has several accounts, so choose in the request or with --account: {}",
+                list(filter.accounts)
+            )));
+        }
+        Ok(filter)
+    }
+
+    /// Reading the log directly would get round a limit to groups.
+    pub(super) fn outside_groups(&self) -> Result<()> {
+        if self.grant.groups.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::denied("the token reads only through its groups"))
+        }
+    }
+}
+
+/// Checks that `names` are `known` and within `limit`. Naming none means the whole limit.
+fn among(
+    what: &str,
+    names: Vec<String>,
+    known: BTreeSet<String>,
+    limit: &BTreeSet<String>,
+) -> Result<BTreeSet<String>> {
+    let beyond = || Error::denied(format!("the token is limited to these {what}s: {}", list(limit.clone())));
+    let names = access::narrow(names.into_iter().collect(), limit).ok_or_else(beyond)?;
+    match names.difference(&known).next() {
+        Some(name) => {
+            let name: String = name.chars().take(64).collect();
+            Err(Error::invalid(format!("there is no {what} {name:?}; the {what}s are {}", list(known))))
+        }
+        None => Ok(names),
+    }
+}
+
+fn list(names: BTreeSet<String>) -> String {
+    Vec::from_iter(names).join(", ")
+}

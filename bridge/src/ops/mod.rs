@@ -1,0 +1,43 @@
+//! Everything that a caller can ask, once each, whichever front it comes through.
+//!
+//! An operation checks its caller's scope and limits, calls the features, and writes its audit entry in the
+//! transaction that makes the change. It takes and returns the API's messages, as plain structs, and fails
+//! with [`Error`](crate::error::Error).
+
+mod audit;
+mod bridge;
+mod call;
+mod consume;
+mod deliveries;
+mod erase;
+mod events;
+mod filters;
+mod groups;
+mod inquiries;
+mod paging;
+mod refusals;
+mod reports;
+mod requests;
+mod resend;
+mod statistics;
+mod subscribe;
+mod tokens;
+mod webhooks;
+
+pub use self::audit::list_audit;
+pub use self::bridge::Bridge;
+pub use self::call::{Call, Credential, NEEDS_A_TOKEN};
+pub use self::consume::consume;
+pub use self::deliveries::{get_delivery, list_deliveries};
+pub use self::erase::erase;
+pub use self::events::{get_event, get_timeline, list_events};
+pub use self::filters::{event_types, kinds};
+pub use self::groups::{create_group, delete_group, list_groups, rewind_group, update_group};
+pub use self::inquiries::{admit_answer, list_questions};
+pub use self::refusals::{list_refusals, readmit};
+pub use self::reports::{get_traffic, list_drift};
+pub use self::resend::resend;
+pub use self::statistics::{Statistics, statistics};
+pub use self::subscribe::subscribe;
+pub use self::tokens::{create_token, list_tokens, revoke_token};
+pub use self::webhooks::{keep_refused, store_webhook};

@@ -1,0 +1,101 @@
+//! Resending deliveries, chosen by id or by a filter, and estimating that first.
+
+use waffo_proto::bridge::v1::{DeliveryFilter, ResendRequest, ResendResponse, ResendResult};
+
+use super::call::Call;
+use super::deliveries::{self, NO_SUCH_DELIVERY};
+use super::paging;
+use crate::access::{Actor, Scope};
+use crate::db::Sql;
+use crate::error::{Error, Result};
+use crate::groups::{DeliveryKey, DeliveryQuery, Direction, Selection, delivery_log};
+use crate::limits::MOST_RESENT;
+
+/// What one request covers.
+#[derive(Default)]
+struct Batch {
+    targets: Vec<Target>,
+    next_page_token: String,
+    /// How many failures match over all pages, if that was asked for.
+    total: Option<u64>,
+}
+
+struct Target {
+    id: String,
+    /// `None` if the id names nothing in a group that the caller may use.
+    key: Option<DeliveryKey>,
+}
+
+pub async fn resend(call: &Call, request: ResendRequest) -> Result<ResendResponse> {
+    call.require(Scope::Resend)?;
+    let Batch { targets, next_page_token, total } = match (request.ids.len(), request.failures) {
+        (1..=MOST_RESENT, None) => by_id(call, request.ids).await?,
+        (0, Some(filter)) => failures(call, filter, &request.page_token, request.estimate_only).await?,
+        (0, None) | (_, Some(_)) => return Err(Error::invalid("give either ids or failures")),
+        (_, None) => {
+            return Err(Error::invalid(format!("one request resends at most {MOST_RESENT} deliveries")));
+        }
+    };
+    if request.estimate_only {
+        let results = call.store().read(move |sql| foresee(sql, targets)).await?;
+        let estimate = total.unwrap_or(accepted(&results).len() as u64);
+        return Ok(ResendResponse { results, estimate, next_page_token });
+    }
+    let actor = call.actor();
+    let results = call.store().write(move |sql| carry_out(sql, targets, &actor)).await?;
+    Ok(ResendResponse { results, estimate: 0, next_page_token })
+}
+
+async fn by_id(call: &Call, ids: Vec<String>) -> Result<Batch> {
+    let groups = call.groups().await?;
+    let targets = ids.into_iter().map(|id| Target { key: deliveries::locate(&groups, &id), id });
+    Ok(Batch { targets: targets.collect(), ..Batch::default() })
+}
+
+async fn failures(call: &Call, filter: DeliveryFilter, page_token: &str, count_all: bool) -> Result<Batch> {
+    let query = DeliveryQuery { selection: Selection::Resendable, ..deliveries::query(call, filter).await? };
+    let after = paging::token(page_token)?;
+    let read = call.store().read(move |sql| {
+        let mut records = query.list(sql, Direction::OldestFirst, after, MOST_RESENT + 1)?;
+        let next_page_token = paging::finish(&mut records, MOST_RESENT, |last| last.key.to_string());
+        let targets = records.iter().map(|record| Target { id: record.id(), key: Some(record.key) });
+        let total = count_all.then(|| query.count(sql)).transpose()?;
+        Ok(Batch { targets: targets.collect(), next_page_token, total })
+    });
+    read.await
+}
+
+fn foresee(sql: &mut Sql, targets: Vec<Target>) -> Result<Vec<ResendResult>> {
+    let mut results = Vec::new();
+    for Target { id, key } in targets {
+        let record = delivery_log::records(sql, key.as_slice())?.pop();
+        results.push(result(id, record.map(|record| record.progress.can_resend())));
+    }
+    Ok(results)
+}
+
+fn carry_out(sql: &mut Sql, targets: Vec<Target>, actor: &Actor) -> Result<Vec<ResendResult>> {
+    let (mut results, now) = (Vec::new(), sql.now());
+    for Target { id, key } in targets {
+        let outcome = key.map_or(Ok(None), |key| delivery_log::resend(sql, key, now))?;
+        results.push(result(id, outcome));
+    }
+    let resent = accepted(&results);
+    if !resent.is_empty() {
+        actor.record(sql, "resend", &resent.join(" "))?;
+    }
+    Ok(results)
+}
+
+fn result(id: String, outcome: Option<Result<(), impl ToString>>) -> ResendResult {
+    let refusal = match outcome {
+        Some(Ok(())) => String::new(),
+        Some(Err(why)) => why.to_string(),
+        None => NO_SUCH_DELIVERY.to_owned(),
+    };
+    ResendResult { id, refusal }
+}
+
+fn accepted(results: &[ResendResult]) -> Vec<&str> {
+    results.iter().filter(|result| result.refusal.is_empty()).map(|result| result.id.trim()).collect()
+}

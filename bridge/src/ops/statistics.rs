@@ -1,0 +1,43 @@
+//! Figures about the whole store, for metrics. None reads a body.
+
+use super::bridge::Bridge;
+use crate::clock::{self, Time};
+use crate::db::Sql;
+use crate::entities::conflicts;
+use crate::error::Result;
+use crate::groups::{Backlog, Group};
+use crate::index::drift;
+use crate::log;
+
+pub struct Statistics {
+    pub events: u64,
+    pub bytes: i64,
+    /// Those that have had an event.
+    pub accounts: Vec<String>,
+    /// Account, kind, and when the last such event was received.
+    pub latest: Vec<(String, String, Time)>,
+    /// Kind, finding, and how often it was found.
+    pub findings: Vec<(String, String, i64)>,
+    /// Account, kind, and how many of those entities are in conflict.
+    pub conflicts: Vec<(String, String, i64)>,
+    pub groups: Vec<(Group, Backlog)>,
+}
+
+/// Takes no token, since a scrape has none. Nothing here tells of a single event.
+pub async fn statistics(bridge: &Bridge) -> Result<Statistics> {
+    bridge.store.read(|sql| gather(sql, clock::now())).await
+}
+
+fn gather(sql: &mut Sql, now: Time) -> Result<Statistics> {
+    let groups =
+        Group::all(sql)?.into_iter().map(|group| group.backlog(sql, now).map(|backlog| (group, backlog)));
+    Ok(Statistics {
+        groups: groups.collect::<Result<_>>()?,
+        events: log::length(sql)?,
+        bytes: sql.size()?,
+        accounts: log::accounts(sql)?,
+        latest: log::latest_receipts(sql)?,
+        conflicts: conflicts::count(sql)?,
+        findings: drift::totals(sql)?,
+    })
+}

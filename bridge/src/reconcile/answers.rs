@@ -1,0 +1,30 @@
+//! Admits Waffo's answers to inquiries, where they hold something that the log does not.
+
+use crate::accounts::Verified;
+use crate::db::{Sql, Store};
+use crate::entities;
+use crate::error::Result;
+use crate::log::{self, Admission, Appender, Arrival, Origin};
+
+pub async fn admit_answer(store: &Store, appender: &Appender, answer: Verified) -> Result<Admission> {
+    let mut arrival = Arrival::new(answer.into_parts(), Origin::Inquiry { says_more_at: None });
+    // Comparing bodies is slow, so it is done before the answer reaches the one writer.
+    let compare = move |sql: &mut Sql| {
+        arrival.origin = Origin::Inquiry { says_more_at: revision_outdone(sql, &arrival)? };
+        Ok(arrival)
+    };
+    appender.write(store.read(compare).await?).await
+}
+
+/// The entity's revision, if the answer says more than the event that set its state.
+fn revision_outdone(sql: &mut Sql, answer: &Arrival) -> Result<Option<u32>> {
+    let Some(entity) = entities::find(sql, [&answer.entity_key])?.pop() else { return Ok(None) };
+    let Some(current) = log::current_event(sql, entity.number)? else { return Ok(None) };
+    let body = &answer.signed.body;
+    let says_more = if current.erased {
+        waffo_schemas::says_more(waffo_schemas::erase(body).as_bytes(), &current.body)
+    } else {
+        waffo_schemas::says_more(body, &current.body)
+    };
+    Ok(says_more.then_some(entity.state.revision))
+}

@@ -1,0 +1,231 @@
+//! Keeps refused requests within their quotas, and reads them back.
+
+use std::collections::BTreeSet;
+
+use strum::IntoEnumIterator;
+use waffo_schemas::Facts;
+
+use crate::accounts::{Refusal, Request};
+use crate::clock::Time;
+use crate::db::{FromRow, Row, Sql, params, stored_number};
+use crate::digest::Digest;
+use crate::entities::{self, identity};
+use crate::error::{Error, Result};
+use crate::limits;
+
+const SUMMARY: &str = "id, digest, account, cause, peer, size, times, first_seen, last_seen";
+
+stored_number! {
+    /// A request's place in the refusal log. A later request may take it, so callers name a request by its id.
+    RefusalRow
+}
+
+/// Each class has its own quota, so that what is cheap to send cannot push out what Waffo signed.
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumCount, strum::EnumIter)]
+pub enum RefusalClass {
+    /// No change of config could admit it.
+    Noise = 0,
+    /// It has what could be a signature.
+    Unverified = 1,
+    Verified = 2,
+    /// Signed too, but sending it takes no knowledge of a secret path.
+    UnknownPath = 3,
+}
+
+impl RefusalClass {
+    pub fn is_readmissible(self) -> bool {
+        self != Self::Noise
+    }
+
+    /// Requests, and bytes of body.
+    fn quota(self) -> (i64, i64) {
+        if self == Self::Noise { (1_000, 8 << 20) } else { (20_000, 64 << 20) }
+    }
+}
+
+/// A request on its way into the refusal log.
+pub struct Refused {
+    pub request: Request,
+    pub cause: Refusal,
+    pub peer: String,
+    /// The accounts that have a key which verifies it.
+    pub signed_for: Vec<String>,
+}
+
+/// A refused request with the costly work done, so that the store's one writer is spared it.
+pub struct PreparedRefusal {
+    refused: Refused,
+    id: Digest,
+    /// The key that it would have in each account that it may belong to.
+    entity_keys: Vec<String>,
+}
+
+pub struct RefusalSummary {
+    pub row: RefusalRow,
+    pub id: Digest,
+    pub account: String,
+    pub cause: Refusal,
+    pub peer: String,
+    pub size: u64,
+    pub times: u64,
+    pub first_seen: Time,
+    pub last_seen: Time,
+}
+
+impl Request {
+    /// The key that it would have in the log.
+    pub(crate) fn entity_key(&self, facts: &Facts) -> String {
+        // Only a body with no id is keyed by its content, which is costly to digest.
+        let content = facts.entity_id.is_none().then(|| identity::read(&self.account, &self.body).1);
+        identity::entity_key(&self.account, facts, content.unwrap_or(Digest([0; 16])))
+    }
+
+    /// As if it had come to this account's path.
+    pub(crate) fn sent_to(&self, account: &str) -> Self {
+        Self { account: account.to_owned(), ..self.clone() }
+    }
+}
+
+impl Refused {
+    pub fn class(&self) -> RefusalClass {
+        // The Base64 of a signature by the shortest key allowed.
+        const SHORTEST_SIGNATURE: usize = 344;
+        match self.cause {
+            Refusal::UnknownPath => RefusalClass::UnknownPath,
+            Refusal::ForeignMerchant | Refusal::OtherAccountKey => RefusalClass::Verified,
+            Refusal::BadSignature if self.request.signature.len() >= SHORTEST_SIGNATURE => {
+                RefusalClass::Unverified
+            }
+            Refusal::BadSignature | Refusal::NoSignature | Refusal::Pancake => RefusalClass::Noise,
+        }
+    }
+}
+
+impl PreparedRefusal {
+    /// Parses the body, whatever its size.
+    pub fn new(refused: Refused) -> Self {
+        let Refused { request, signed_for, .. } = &refused;
+        let facts = waffo_schemas::facts(&request.body);
+        let accounts = BTreeSet::from_iter(signed_for.iter().chain([&request.account]));
+        let entity_keys = accounts.into_iter().map(|name| request.sent_to(name).entity_key(&facts)).collect();
+        Self { id: request.id(), entity_keys, refused }
+    }
+
+    fn is_about_erased(&self, sql: &mut Sql) -> Result<bool> {
+        Ok(entities::find(sql, &self.entity_keys)?.iter().any(|entity| entity.state.erased))
+    }
+}
+
+/// A retry of a kept request only raises its count. Past a quota, the class's oldest go. Returns how many
+/// of those were readmissible.
+pub fn keep(sql: &mut Sql, batch: &[PreparedRefusal], now: Time) -> Result<u64> {
+    let last = sql.one::<Option<i64>>("SELECT MAX(id) FROM refusals", vec![])?.unwrap_or(0);
+    let mut rows = Vec::new();
+    for (row, entry) in (last + 1..).zip(batch) {
+        if !entry.is_about_erased(sql)? {
+            let Refused { request: Request { account, signature, body }, cause, peer, .. } = &entry.refused;
+            let class = entry.refused.class() as i64;
+            rows.push(params![
+                row,
+                &entry.id,
+                class,
+                account,
+                cause.name(),
+                peer,
+                body.len(),
+                now,
+                &signature[..],
+                &body[..]
+            ]);
+        }
+    }
+    sql.execute_each(
+        "INSERT INTO refusals
+            (id, digest, class, account, cause, peer, size, times, first_seen, last_seen, signature, body)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, 1, $8, $8, $9, $10)
+         ON CONFLICT (digest) DO UPDATE SET class = $3, cause = $5, times = refusals.times + 1, last_seen = $8",
+        rows,
+    )?;
+    let touched = |class: &RefusalClass| batch.iter().any(|entry| entry.refused.class() == *class);
+    let mut lost = 0;
+    for class in RefusalClass::iter().filter(touched) {
+        let removed = trim(sql, class)?;
+        if class.is_readmissible() {
+            lost += removed;
+        }
+    }
+    Ok(lost)
+}
+
+/// Returns how many it removed.
+fn trim(sql: &mut Sql, class: RefusalClass) -> Result<u64> {
+    let (most_rows, most_bytes) = class.quota();
+    let totals = "SELECT COUNT(*), CAST(COALESCE(SUM(size), 0) AS BIGINT) FROM refusals WHERE class = $1";
+    let (mut rows, mut bytes): (i64, i64) = sql.one(totals, params![class as i64])?;
+    let before = rows;
+    while rows > most_rows || bytes > most_bytes {
+        let oldest = "DELETE FROM refusals
+            WHERE id = (SELECT id FROM refusals WHERE class = $1 ORDER BY id LIMIT 1) RETURNING size";
+        (rows, bytes) = (rows - 1, bytes - sql.one::<i64>(oldest, params![class as i64])?);
+    }
+    Ok(before.abs_diff(rows))
+}
+
+/// Newest first.
+pub fn list(sql: &mut Sql, before: Option<RefusalRow>, limit: usize) -> Result<Vec<RefusalSummary>> {
+    let statement = format!("SELECT {SUMMARY} FROM refusals WHERE id < $1 ORDER BY id DESC LIMIT $2");
+    sql.all(&statement, params![before.map_or(i64::MAX, i64::from), limit])
+}
+
+pub fn read(sql: &mut Sql, id: Digest) -> Result<Option<Request>> {
+    let row: Option<(String, Vec<u8>, Vec<u8>)> =
+        sql.first("SELECT account, signature, body FROM refusals WHERE digest = $1", params![&id])?;
+    Ok(row.map(|(account, signature, body)| Request { account, signature, body: body.into() }))
+}
+
+/// The next requests after `after`, oldest first, in a page of about 1 MiB. Empty at the end.
+pub fn read_after(sql: &mut Sql, after: RefusalRow) -> Result<Vec<(RefusalRow, Request)>> {
+    let sizes: Vec<(RefusalRow, u32)> =
+        sql.all("SELECT id, size FROM refusals WHERE id > $1 ORDER BY id LIMIT 256", params![after])?;
+    let ids = limits::fitting_keys(&sizes);
+    let rows: Vec<(RefusalRow, String, Vec<u8>, Vec<u8>)> = sql.gather(
+        "SELECT id, account, signature, body FROM refusals WHERE id = $1",
+        ids.into_iter().map(|id| params![id]),
+    )?;
+    Ok(rows
+        .into_iter()
+        .map(|(id, account, signature, body)| (id, Request { account, signature, body: body.into() }))
+        .collect())
+}
+
+pub fn remove(sql: &mut Sql, ids: &[RefusalRow]) -> Result<()> {
+    sql.execute_each("DELETE FROM refusals WHERE id = $1", ids.iter().map(|id| params![*id]))
+}
+
+pub fn remove_by_id(sql: &mut Sql, ids: &[Digest]) -> Result<()> {
+    sql.execute_each("DELETE FROM refusals WHERE digest = $1", ids.iter().map(|id| params![id]))
+}
+
+/// Outside a transaction: clears the files of the requests that were removed.
+pub fn purge(sql: &mut Sql) -> Result<()> {
+    sql.purge("refusals")
+}
+
+impl FromRow for RefusalSummary {
+    fn from_row(mut row: Row) -> Result<Self> {
+        Ok(Self {
+            row: row.take()?,
+            id: row.take()?,
+            account: row.take()?,
+            cause: row
+                .take::<String>()?
+                .parse()
+                .map_err(|_| Error::Damaged("a refusal's cause is unknown"))?,
+            peer: row.take()?,
+            size: row.take()?,
+            times: row.take()?,
+            first_seen: row.take()?,
+            last_seen: row.take()?,
+        })
+    }
+}
