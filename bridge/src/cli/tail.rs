@@ -1,6 +1,6 @@
 //! `tail`: follows the log.
 
-use anyhow::Context;
+use anyhow::ensure;
 use waffo_proto::bridge::v1::{Start, SubscribeRequest, start::At};
 
 use super::arguments::{self, Filters};
@@ -10,13 +10,20 @@ use super::output::{self, say};
 #[derive(clap::Args)]
 pub struct Tail {
     /// Where to start: earliest, latest, or a time such as 2026-03-01T10:00:00Z, 2026-03-01 or 2h (ago)
-    #[arg(long, value_name = "PLACE", default_value = "latest", value_parser = arguments::place)]
-    from: Start,
+    /// [default: latest, or earliest with --until-caught-up]
+    #[arg(long, value_name = "PLACE", value_parser = arguments::place)]
+    from: Option<Start>,
     /// Start after this cursor
     #[arg(long, value_name = "CURSOR", conflicts_with = "from")]
     after: Option<String>,
     #[command(flatten)]
     filters: Filters,
+    /// Only events that leave their entity in this status, such as PAY_SUCCESS (repeatable)
+    #[arg(long = "status", value_name = "STATUS", value_delimiter = ',')]
+    statuses: Vec<String>,
+    /// Stop at the present end of the log, and print its cursor to stderr
+    #[arg(long)]
+    until_caught_up: bool,
     /// Print each whole event as one line of protobuf JSON
     #[arg(long)]
     json: bool,
@@ -32,13 +39,25 @@ pub struct Tail {
 
 impl Tail {
     pub async fn run(self) -> anyhow::Result<()> {
-        let start = self.after.map_or(self.from, |cursor| Start { at: Some(At::AfterCursor(cursor)) });
+        let default = if self.until_caught_up { At::Earliest(true) } else { At::Latest(true) };
+        let start = self.from.unwrap_or(Start { at: Some(self.after.map_or(default, At::AfterCursor)) });
         let Filters { accounts, kinds } = self.filters;
-        let request = SubscribeRequest { start: Some(start), accounts, kinds, include_raw: self.raw };
+        let request = SubscribeRequest {
+            start: Some(start),
+            accounts,
+            kinds,
+            statuses: self.statuses,
+            include_raw: self.raw,
+            until_caught_up: self.until_caught_up,
+        };
         let mut stream = self.connection.events().await?.subscribe(request).await?.into_inner();
-        let mut wanted = self.count.unwrap_or(usize::MAX);
+        let (mut wanted, mut cursor) = (self.count.unwrap_or(usize::MAX), String::new());
         while wanted > 0 {
-            let response = stream.message().await?.context("the bridge ended the stream")?;
+            let Some(response) = stream.message().await? else {
+                ensure!(self.until_caught_up, "the bridge ended the stream");
+                eprintln!("Caught up. To go on from here: --after {cursor}");
+                break;
+            };
             for event in response.events.iter().take(wanted) {
                 if self.json || self.raw {
                     output::print_json_line(event)?
@@ -47,6 +66,7 @@ impl Tail {
                 }
             }
             wanted = wanted.saturating_sub(response.events.len());
+            cursor = response.cursor;
         }
         Ok(())
     }

@@ -201,7 +201,7 @@ fn resendable() -> String {
 
 /// An order id is an entity's own id, so this needs no look-up index.
 fn events_of_order(sql: &mut Sql, filter: &Filter, order_id: &str) -> Result<Vec<Seq>> {
-    let Filter { accounts, kinds } = filter.with_kinds_named(sql)?;
+    let Filter { accounts, kinds, .. } = filter.with_kinds_named(sql)?;
     let keys = identity::possible_keys(&accounts, kinds.iter().map(String::as_str), order_id);
     let entities = entities::find(sql, &Vec::from_iter(keys))?;
     log::events_of(sql, &entities.iter().map(|entity| entity.number).collect())

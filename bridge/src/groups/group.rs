@@ -143,7 +143,7 @@ fn stored_waits(waits: &[Span]) -> String {
 impl FromRow for Group {
     fn from_row(mut row: Row) -> Result<Self> {
         let (id, name) = (row.take()?, row.take()?);
-        let filter = Filter { accounts: row.take_list()?, kinds: row.take_list()? };
+        let filter = Filter { accounts: row.take_list()?, kinds: row.take_list()?, ..Filter::default() };
         let policy = RetryPolicy {
             waits: row.take_list::<_, Vec<_>>()?.into_iter().map(Span::microseconds).collect(),
             ack_deadline: row.take()?,

@@ -21,17 +21,22 @@ const SCAN_EVENTS: i64 = 20_000;
 pub struct Filter {
     pub accounts: BTreeSet<String>,
     pub kinds: BTreeSet<String>,
+    /// Of the entity once the event is counted, which need not be the status that the event states.
+    pub current_statuses: BTreeSet<String>,
 }
 
 impl Filter {
     pub fn allows(&self, event: &StoredEvent) -> bool {
         let among = |names: &BTreeSet<String>, name| names.is_empty() || names.contains(name);
-        among(&self.accounts, &event.account) && among(&self.kinds, &event.kind)
+        among(&self.accounts, &event.account)
+            && among(&self.kinds, &event.kind)
+            && among(&self.current_statuses, &event.lifecycle.current_status)
     }
 
     pub(super) fn conditions(&self) -> Conditions<'_> {
         let mut conditions = Conditions::default();
         conditions.any_of("account", &self.accounts).any_of("kind", &self.kinds);
+        conditions.any_of("current_status", &self.current_statuses);
         conditions
     }
 

@@ -36,7 +36,7 @@ impl Search {
         // One statement for each kind follows that kind's index in order, and never reads a body.
         let mut found: Vec<Seq> = Vec::new();
         for kind in &self.filter.with_kinds_named(sql)?.kinds {
-            let one_kind = Filter { accounts: self.filter.accounts.clone(), kinds: [kind.clone()].into() };
+            let one_kind = Filter { kinds: [kind.clone()].into(), ..self.filter.clone() };
             let mut conditions = one_kind.conditions();
             conditions.within("seq", &seqs);
             conditions.any_of("status_term", self.status.as_deref().map(event::status_term));

@@ -98,7 +98,7 @@ async fn group_for(call: &Call, join: Join) -> Result<Group> {
         return Err(Error::denied("the group reads more than the token allows"));
     }
     if group.filter != filter {
-        let Filter { accounts, kinds } = group.filter;
+        let Filter { accounts, kinds, .. } = group.filter;
         return Err(Error::FilterMismatch { group: group.name, accounts, kinds });
     }
     Ok(group)

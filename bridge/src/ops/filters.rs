@@ -28,6 +28,7 @@ impl Call {
         Ok(Filter {
             accounts: among("account", accounts, self.accounts.names(), &self.grant.accounts)?,
             kinds: among("kind", kinds, known_kinds, &self.grant.kinds)?,
+            ..Filter::default()
         })
     }
 

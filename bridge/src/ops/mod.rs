@@ -20,6 +20,7 @@ mod reports;
 mod requests;
 mod resend;
 mod statistics;
+mod statuses;
 mod subscribe;
 mod tokens;
 mod webhooks;

@@ -5,9 +5,10 @@ use waffo_proto::bridge::v1::SubscribeRequest;
 use waffo_proto::serving::EncodedSubscribeResponse;
 
 use super::call::Call;
-use super::requests;
+use super::{requests, statuses};
 use crate::access::Scope;
 use crate::error::{Error, Result};
+use crate::log::{Filter, Start};
 use crate::stream::Subscription;
 
 pub async fn subscribe(
@@ -17,15 +18,25 @@ pub async fn subscribe(
     call.require(Scope::Read)?;
     call.outside_groups()?;
     let start = requests::start(request.start)?;
-    let filter = call.consumer_filter(request.accounts, request.kinds)?;
+    let filter = Filter {
+        current_statuses: request.statuses.into_iter().collect(),
+        ..call.consumer_filter(request.accounts, request.kinds)?
+    };
     let (pages, view) = (call.bridge.pages.clone(), call.view(request.include_raw));
-    let subscription = Subscription::open(call.store(), pages, start, filter, view).await?;
+    let growth = call.store().growth();
+    let open = call.store().read(move |sql| {
+        statuses::check(sql, &filter.current_statuses, &filter)?;
+        let after = start.resolve(sql)?;
+        let end = request.until_caught_up.then(|| Start::Latest.resolve(sql)).transpose()?;
+        Ok(Subscription::new(pages, growth, after, end, filter, view))
+    });
+    let subscription = open.await?;
     call.guard(stream::try_unfold(
         (subscription, call.bridge.shutdown.clone()),
         |(mut subscription, shutdown)| async {
             let response =
                 shutdown.run_until_cancelled(subscription.next()).await.ok_or(Error::ShuttingDown)??;
-            Ok(Some((response, (subscription, shutdown))))
+            Ok(response.map(|response| (response, (subscription, shutdown))))
         },
     ))
 }

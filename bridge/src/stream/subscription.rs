@@ -13,10 +13,9 @@ use waffo_proto::serving::EncodedSubscribeResponse;
 use super::HEARTBEAT;
 use super::present::View;
 use super::shared_pages::{PageKey, SharedPages};
-use crate::db::Store;
 use crate::error::Result;
 use crate::limits;
-use crate::log::{Cursor, Filter, Start};
+use crate::log::{Cursor, Filter};
 
 pub struct Subscription {
     pages: SharedPages,
@@ -27,30 +26,43 @@ pub struct Subscription {
     /// While the store's count of growth is this, there is nothing more to read.
     complete_at: Option<u64>,
     heartbeat_due: Instant,
+    /// Where it stops, if it does.
+    end: Option<Cursor>,
+    has_sent_end: bool,
 }
 
 impl Subscription {
-    pub async fn open(
-        store: &Store,
+    /// `growth` is the store's.
+    pub fn new(
         pages: SharedPages,
-        start: Start,
+        growth: watch::Receiver<u64>,
+        after: Cursor,
+        end: Option<Cursor>,
         filter: Filter,
         view: View,
-    ) -> Result<Self> {
-        let after = store.read(move |sql| start.resolve(sql)).await?;
-        Ok(Self {
+    ) -> Self {
+        Self {
             pages,
-            growth: store.growth(),
+            growth,
             next_page: PageKey { after, filter: Arc::new(filter), view },
             unsent: Vec::new(),
             complete_at: None,
             // At once, so that a reader who starts at the latest event has a cursor to resume from.
             heartbeat_due: Instant::now(),
-        })
+            end,
+            has_sent_end: false,
+        }
     }
 
-    pub async fn next(&mut self) -> Result<EncodedSubscribeResponse> {
-        while self.unsent.is_empty() && Instant::now() < self.heartbeat_due {
+    /// `None` once a response has carried the cursor of the end.
+    pub async fn next(&mut self) -> Result<Option<EncodedSubscribeResponse>> {
+        if self.has_sent_end {
+            return Ok(None);
+        }
+        while self.unsent.is_empty()
+            && Some(self.next_page.after) != self.end
+            && Instant::now() < self.heartbeat_due
+        {
             // Reading after a timeout too makes the heartbeat a check of the store and the cursor.
             let complete_at = self.complete_at;
             let _ =
@@ -58,6 +70,11 @@ impl Subscription {
             let page = self.pages.get(&self.next_page).await?;
             (self.unsent, self.next_page.after, self.complete_at) =
                 (page.events.clone(), page.through, page.complete_at);
+            // Pages are shared with readers who go further.
+            if let Some(end) = self.end.filter(|end| end.seq <= page.through.seq) {
+                self.unsent.retain(|(cursor, _)| cursor.seq <= end.seq);
+                self.next_page.after = end;
+            }
         }
         self.heartbeat_due = Instant::now() + HEARTBEAT;
         let rest = self.unsent.split_off(limits::fitting(&self.unsent, |(_, event)| event.len()));
@@ -66,9 +83,10 @@ impl Subscription {
             .last()
             .filter(|_| !self.unsent.is_empty())
             .map_or(self.next_page.after, |(cursor, _)| *cursor);
-        Ok(EncodedSubscribeResponse {
+        self.has_sent_end = Some(cursor) == self.end;
+        Ok(Some(EncodedSubscribeResponse {
             events: events.into_iter().map(|(_, event)| event).collect(),
             cursor: cursor.to_string(),
-        })
+        }))
     }
 }

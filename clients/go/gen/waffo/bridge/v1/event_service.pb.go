@@ -154,7 +154,13 @@ type SubscribeRequest struct {
 	// The kinds to read, such as "payment" or "unknown". Empty means all.
 	Kinds []string `protobuf:"bytes,3,rep,name=kinds,proto3" json:"kinds,omitempty"`
 	// Also send each event's body and signature as received.
-	IncludeRaw    bool `protobuf:"varint,4,opt,name=include_raw,json=includeRaw,proto3" json:"include_raw,omitempty"`
+	IncludeRaw bool `protobuf:"varint,4,opt,name=include_raw,json=includeRaw,proto3" json:"include_raw,omitempty"`
+	// Only events whose `current_status` is one of these, in Waffo's spelling. Empty means all. Each must be
+	// a status that the schemas list for one of the kinds, or that an event of those kinds has had.
+	Statuses []string `protobuf:"bytes,5,rep,name=statuses,proto3" json:"statuses,omitempty"`
+	// End the stream, with the status OK, at the end of the log as it stood when the stream opened. The last
+	// response has the cursor of that place. Any other end means that the reader has not caught up.
+	UntilCaughtUp bool `protobuf:"varint,6,opt,name=until_caught_up,json=untilCaughtUp,proto3" json:"until_caught_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -213,6 +219,20 @@ func (x *SubscribeRequest) GetKinds() []string {
 func (x *SubscribeRequest) GetIncludeRaw() bool {
 	if x != nil {
 		return x.IncludeRaw
+	}
+	return false
+}
+
+func (x *SubscribeRequest) GetStatuses() []string {
+	if x != nil {
+		return x.Statuses
+	}
+	return nil
+}
+
+func (x *SubscribeRequest) GetUntilCaughtUp() bool {
+	if x != nil {
+		return x.UntilCaughtUp
 	}
 	return false
 }
@@ -991,13 +1011,15 @@ const file_waffo_bridge_v1_event_service_proto_rawDesc = "" +
 	"\x06latest\x18\x02 \x01(\bH\x00R\x06latest\x12#\n" +
 	"\fafter_cursor\x18\x03 \x01(\tH\x00R\vafterCursor\x120\n" +
 	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampH\x00R\x04timeB\x04\n" +
-	"\x02at\"\x93\x01\n" +
+	"\x02at\"\xd7\x01\n" +
 	"\x10SubscribeRequest\x12,\n" +
 	"\x05start\x18\x01 \x01(\v2\x16.waffo.bridge.v1.StartR\x05start\x12\x1a\n" +
 	"\baccounts\x18\x02 \x03(\tR\baccounts\x12\x14\n" +
 	"\x05kinds\x18\x03 \x03(\tR\x05kinds\x12\x1f\n" +
 	"\vinclude_raw\x18\x04 \x01(\bR\n" +
-	"includeRaw\"[\n" +
+	"includeRaw\x12\x1a\n" +
+	"\bstatuses\x18\x05 \x03(\tR\bstatuses\x12&\n" +
+	"\x0funtil_caught_up\x18\x06 \x01(\bR\runtilCaughtUp\"[\n" +
 	"\x11SubscribeResponse\x12.\n" +
 	"\x06events\x18\x01 \x03(\v2\x16.waffo.bridge.v1.EventR\x06events\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"\x81\x02\n" +

@@ -36,7 +36,7 @@ const (
 //
 // Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
 //
-//	INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind or account
+//	INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
 //	OUT_OF_RANGE         a cursor from another log, or from a part of this one that a restore lost
 //	FAILED_PRECONDITION  joining a group with other filters than it has
 //	NOT_FOUND            a group that was deleted, or does not exist and was joined with no start
@@ -119,7 +119,7 @@ func (c *eventServiceClient) GetTimeline(ctx context.Context, in *GetTimelineReq
 //
 // Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
 //
-//	INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind or account
+//	INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
 //	OUT_OF_RANGE         a cursor from another log, or from a part of this one that a restore lost
 //	FAILED_PRECONDITION  joining a group with other filters than it has
 //	NOT_FOUND            a group that was deleted, or does not exist and was joined with no start

@@ -69,8 +69,14 @@ class SubscribeRequest(_message.Message):
     ACCOUNTS_FIELD_NUMBER: _builtins.int
     KINDS_FIELD_NUMBER: _builtins.int
     INCLUDE_RAW_FIELD_NUMBER: _builtins.int
+    STATUSES_FIELD_NUMBER: _builtins.int
+    UNTIL_CAUGHT_UP_FIELD_NUMBER: _builtins.int
     include_raw: _builtins.bool
     """Also send each event's body and signature as received."""
+    until_caught_up: _builtins.bool
+    """End the stream, with the status OK, at the end of the log as it stood when the stream opened. The last
+    response has the cursor of that place. Any other end means that the reader has not caught up.
+    """
     @_builtins.property
     def start(self) -> Global___Start:
         """Required."""
@@ -83,6 +89,12 @@ class SubscribeRequest(_message.Message):
     def kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The kinds to read, such as "payment" or "unknown". Empty means all."""
 
+    @_builtins.property
+    def statuses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only events whose `current_status` is one of these, in Waffo's spelling. Empty means all. Each must be
+        a status that the schemas list for one of the kinds, or that an event of those kinds has had.
+        """
+
     def __init__(
         self,
         *,
@@ -90,10 +102,12 @@ class SubscribeRequest(_message.Message):
         accounts: _abc.Iterable[_builtins.str] | None = ...,
         kinds: _abc.Iterable[_builtins.str] | None = ...,
         include_raw: _builtins.bool = ...,
+        statuses: _abc.Iterable[_builtins.str] | None = ...,
+        until_caught_up: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["start", b"start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "include_raw", b"include_raw", "kinds", b"kinds", "start", b"start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "include_raw", b"include_raw", "kinds", b"kinds", "start", b"start", "statuses", b"statuses", "until_caught_up", b"until_caught_up"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

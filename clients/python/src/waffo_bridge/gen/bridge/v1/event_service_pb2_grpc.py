@@ -33,7 +33,7 @@ class EventServiceStub(object):
     receive limit of 64 MiB fits any event.
 
     Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
-    INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind or account
+    INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
     OUT_OF_RANGE         a cursor from another log, or from a part of this one that a restore lost
     FAILED_PRECONDITION  joining a group with other filters than it has
     NOT_FOUND            a group that was deleted, or does not exist and was joined with no start
@@ -72,7 +72,7 @@ class EventServiceServicer(object):
     receive limit of 64 MiB fits any event.
 
     Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
-    INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind or account
+    INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
     OUT_OF_RANGE         a cursor from another log, or from a part of this one that a restore lost
     FAILED_PRECONDITION  joining a group with other filters than it has
     NOT_FOUND            a group that was deleted, or does not exist and was joined with no start
@@ -140,7 +140,7 @@ class EventService(object):
     receive limit of 64 MiB fits any event.
 
     Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
-    INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind or account
+    INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
     OUT_OF_RANGE         a cursor from another log, or from a part of this one that a restore lost
     FAILED_PRECONDITION  joining a group with other filters than it has
     NOT_FOUND            a group that was deleted, or does not exist and was joined with no start

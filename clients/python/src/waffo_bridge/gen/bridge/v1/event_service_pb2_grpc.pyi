@@ -34,7 +34,7 @@ class EventServiceStub:
     receive limit of 64 MiB fits any event.
 
     Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
-      INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind or account
+      INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
       OUT_OF_RANGE         a cursor from another log, or from a part of this one that a restore lost
       FAILED_PRECONDITION  joining a group with other filters than it has
       NOT_FOUND            a group that was deleted, or does not exist and was joined with no start
@@ -69,7 +69,7 @@ class EventServiceAsyncStub(EventServiceStub):
     receive limit of 64 MiB fits any event.
 
     Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
-      INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind or account
+      INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
       OUT_OF_RANGE         a cursor from another log, or from a part of this one that a restore lost
       FAILED_PRECONDITION  joining a group with other filters than it has
       NOT_FOUND            a group that was deleted, or does not exist and was joined with no start
@@ -100,7 +100,7 @@ class EventServiceServicer(metaclass=_abc_1.ABCMeta):
     receive limit of 64 MiB fits any event.
 
     Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
-      INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind or account
+      INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
       OUT_OF_RANGE         a cursor from another log, or from a part of this one that a restore lost
       FAILED_PRECONDITION  joining a group with other filters than it has
       NOT_FOUND            a group that was deleted, or does not exist and was joined with no start
