@@ -24,7 +24,6 @@ pub(crate) struct Parts {
     pub by_request_id: Option<Template>,
     #[serde(default)]
     pub steady: Vec<String>,
-    pub next_due: Option<String>,
     #[serde(default)]
     pub reversible: Vec<String>,
     pub list: Option<List>,

@@ -98,6 +98,8 @@ pub(crate) struct KnownValue {
     pub value: String,
     pub tier: Option<Tier>,
     pub round: Option<u32>,
+    #[serde(default)]
+    pub means: Vec<Meaning>,
     pub description: String,
 }
 
@@ -108,7 +110,7 @@ pub(crate) struct Id {
     pub id_type: IdType,
 }
 
-// The codec has a twin of each of the next three, and the tables name its variants by their `Debug` text.
+// The codec has a twin of each of the next four, and the tables name its variants by their `Debug` text.
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -139,6 +141,7 @@ pub(crate) enum Role {
     UpdateTime,
     MerchantId,
     UserId,
+    Amount,
     Currency,
     InParentCurrency,
     Periods,
@@ -146,6 +149,17 @@ pub(crate) enum Role {
     TopUps,
     Repayments,
     Round,
+    Refunds,
+    Disputes,
+    DueTime,
+    NextPaymentTime,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Meaning {
+    Succeeded,
+    AwaitsMerchant,
 }
 
 /// A field as one payload reaches it.

@@ -6,7 +6,7 @@ use crate::document::Document;
 use crate::envelope::Envelope;
 use crate::raw::{Raw, Type, lookup};
 use crate::shape::{Field, IdType, Kind, Role, Shape};
-use crate::{KINDS, Period, UNKNOWN_KIND, scalar};
+use crate::{Amount, KINDS, Period, UNKNOWN_KIND, scalar};
 
 /// What the schemas' `x-id` and `x-roles` annotations pick out of a body.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -31,7 +31,11 @@ pub struct Facts {
     /// For an unknown kind, this and `user_ids` are read from wherever any kind keeps them.
     pub merchant_ids: Vec<String>,
     pub user_ids: Vec<String>,
+    pub amount: Option<Amount>,
     pub currency: Option<String>,
+    /// The deadline for the merchant to act. It applies only in a status that awaits the merchant.
+    pub due_time: Option<DateTime<Utc>>,
+    pub next_payment_time: Option<DateTime<Utc>>,
     /// Whether this kind has an amount in its parent's currency.
     pub in_parent_currency: bool,
     /// The periods that have a number.
@@ -143,6 +147,9 @@ impl Facts {
                 Role::Status => self.status = Some(text.to_owned()),
                 Role::SubStatus => self.sub_status = Some(text.to_owned()),
                 Role::UpdateTime => self.update_time = scalar::time(text),
+                Role::DueTime => self.due_time = scalar::time(text),
+                Role::NextPaymentTime => self.next_payment_time = scalar::time(text),
+                Role::Amount => self.amount = scalar::amount(text),
                 Role::Currency => self.currency = Some(text.to_owned()),
                 Role::Round => {
                     if let Shape::Enum(known) = field.shape {
@@ -151,6 +158,8 @@ impl Facts {
                 }
                 Role::RecognisesKind
                 | Role::Recurring
+                | Role::Refunds
+                | Role::Disputes
                 | Role::InParentCurrency
                 | Role::Periods
                 | Role::PeriodNumber

@@ -1,7 +1,7 @@
 //! Questions that the tables answer: which kind, how far along a status is, and where a schema is written.
 
 use crate::KINDS;
-use crate::shape::{Kind, Place, Shape, Tier};
+use crate::shape::{Field, Kind, Meaning, Place, Role, Shape, Tier};
 
 /// The kind of an event that no schema describes.
 pub const UNKNOWN_KIND: &str = "unknown";
@@ -39,6 +39,50 @@ impl Kind {
 
     pub fn rank_period(&self, status: &str) -> Rank {
         find(self.period_statuses, status).unwrap_or(UNLISTED)
+    }
+
+    /// Whether the schemas give a status, or a sub-status, this meaning.
+    pub fn means(&self, status: &str, meaning: Meaning) -> bool {
+        let mut lists = [Role::Status, Role::SubStatus].into_iter().filter_map(|role| self.holder(role));
+        lists.any(
+            |field| matches!(field.shape, Shape::Enum(known) if known.meanings.contains(&(status, meaning))),
+        )
+    }
+
+    /// Whether it is an open status that an entity rests in, such as a subscription's `ACTIVE`.
+    pub fn is_steady(&self, status: &str) -> bool {
+        self.inquiry.is_some_and(|inquiry| inquiry.steady.contains(&status))
+    }
+
+    /// The kind whose ids identify this one's entities. It is another for a change of a subscription.
+    pub fn identified_as(&self) -> Option<&'static str> {
+        self.kind_named_by(Role::EntityId)
+    }
+
+    /// The kind whose money these give back.
+    pub fn refunds(&self) -> Option<&'static str> {
+        self.kind_named_by(Role::Refunds)
+    }
+
+    /// The kind that these dispute.
+    pub fn disputes(&self) -> Option<&'static str> {
+        self.kind_named_by(Role::Disputes)
+    }
+
+    fn kind_named_by(&self, role: Role) -> Option<&'static str> {
+        Some(self.holder(role)?.id?.0)
+    }
+
+    /// The field outside any array that has `role`.
+    fn holder(&self, role: Role) -> Option<&'static Field> {
+        fn within(shape: Shape, role: Role) -> Option<&'static Field> {
+            let Shape::Object(object) = shape.opened() else { return None };
+            let mut fields = object.fields.iter().filter(|field| field.holds_facts);
+            fields.find_map(
+                |field| if field.roles.contains(&role) { Some(field) } else { within(field.shape, role) },
+            )
+        }
+        within(self.body, role)
     }
 }
 

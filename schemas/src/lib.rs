@@ -52,10 +52,10 @@ pub use facts::{Facts, Id, facts};
 pub use finding::{Finding, FindingKind, MAX_FINDINGS};
 pub use generated::{FINGERPRINT, KINDS, Payload, SCHEMA_FILES};
 pub use kind::{Rank, UNKNOWN_KIND, locate};
-pub use period::{Period, PeriodOrder};
+pub use period::{Charge, Period, PeriodOrder};
 pub use redact::Clearance;
 pub use scalar::{Amount, NotAnAmount, time as parse_time};
-pub use shape::{IdType, Kind, Place, Tier};
+pub use shape::{IdType, Kind, Meaning, Place, Tier};
 
 /// A type for each object and enum of the schemas. Every field is optional, and every enum has an `Unknown`.
 #[allow(clippy::all, clippy::unwrap_used)]

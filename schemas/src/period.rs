@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use chrono::{DateTime, Utc};
 
 use crate::raw::{Raw, Type, lookup};
-use crate::scalar;
+use crate::scalar::{self, Amount};
 use crate::shape::{Field, IdType, Object, Role, Shape, Tier};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,6 +15,7 @@ pub struct Period {
     pub number: i32,
     pub status: Option<String>,
     pub update_time: Option<DateTime<Utc>>,
+    pub charge: Charge,
     /// Its top-ups and repayments, each list in the order sent.
     pub orders: Vec<PeriodOrder>,
 }
@@ -27,6 +28,16 @@ pub struct PeriodOrder {
     pub is_repayment: bool,
     /// Open if its status is absent or not listed.
     pub tier: Tier,
+    pub charge: Charge,
+}
+
+/// What a period, a top-up or a repayment says of the payment behind it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Charge {
+    /// Waffo's id for the payment.
+    pub order_id: Option<String>,
+    pub amount: Option<Amount>,
+    pub currency: Option<String>,
 }
 
 type Pairs<'a> = [(Raw<'a>, Raw<'a>)];
@@ -41,6 +52,7 @@ impl Period {
             number: scalar::integer(&text_of(Role::PeriodNumber)?)?,
             status: text_of(Role::Status).map(Into::into),
             update_time: text_of(Role::UpdateTime).and_then(|text| scalar::time(&text)),
+            charge: Charge::read(pairs, object),
             orders: [Role::TopUps, Role::Repayments]
                 .into_iter()
                 .filter_map(|role| PeriodOrder::read_list(pairs, holder(object, role)?))
@@ -59,21 +71,35 @@ impl PeriodOrder {
     }
 
     fn read(pairs: &Pairs<'_>, object: &Object, is_repayment: bool) -> Self {
-        let id = |wanted: IdType| {
-            let fields = object.fields.iter();
-            let mut ids = fields.filter(|field| field.id.is_some_and(|(_, id_type)| id_type == wanted));
-            ids.find_map(|field| text(pairs, field))
-        };
         let tier = holder(object, Role::Status).and_then(|field| match field.shape {
             Shape::Enum(known) => Some(known.tier(&text(pairs, field)?)),
             _ => None,
         });
         Self {
-            id: id(IdType::Waffo).or_else(|| id(IdType::Request)).map(Into::into),
+            id: id(pairs, object, IdType::Waffo)
+                .or_else(|| id(pairs, object, IdType::Request))
+                .map(Into::into),
             is_repayment,
             tier: tier.unwrap_or(Tier::Open),
+            charge: Charge::read(pairs, object),
         }
     }
+}
+
+impl Charge {
+    fn read(pairs: &Pairs<'_>, object: &Object) -> Self {
+        let text_of = |role| text(pairs, holder(object, role)?);
+        Self {
+            order_id: id(pairs, object, IdType::Waffo).map(Into::into),
+            amount: text_of(Role::Amount).and_then(|text| scalar::amount(&text)),
+            currency: text_of(Role::Currency).map(Into::into),
+        }
+    }
+}
+
+fn id<'a>(pairs: &Pairs<'a>, object: &Object, wanted: IdType) -> Option<Cow<'a, str>> {
+    let mut ids = object.fields.iter().filter(|field| field.id.is_some_and(|(_, id_type)| id_type == wanted));
+    ids.find_map(|field| text(pairs, field))
 }
 
 fn holder(object: &Object, role: Role) -> Option<&'static Field> {

@@ -68,3 +68,9 @@ pub fn time(text: &str) -> Option<DateTime<Utc>> {
     let has_whole_year = text.find('-') == Some(4);
     text.parse::<DateTime<Utc>>().ok().filter(|time| has_whole_year && (1..=9999).contains(&time.year()))
 }
+
+/// `None` for one that is too long to be money, and would be costly to add up.
+pub(crate) fn amount(text: &str) -> Option<Amount> {
+    const LONGEST: usize = 100;
+    (text.len() <= LONGEST).then(|| text.parse().ok())?
+}

@@ -38,8 +38,6 @@ pub struct Inquiry {
     pub by_request_id: Option<Template>,
     /// Open statuses that an entity rests in.
     pub steady: &'static [&'static str],
-    /// Points to the time by which a steady entity should have news.
-    pub next_due: Option<&'static str>,
     /// Settled statuses that may still change with no notification.
     pub reversible: &'static [&'static str],
     pub list: Option<List>,
@@ -114,6 +112,7 @@ pub struct Enum {
     pub values: &'static [(&'static str, Tier)],
     /// The values that state a round.
     pub rounds: &'static [(&'static str, u32)],
+    pub meanings: &'static [(&'static str, Meaning)],
 }
 
 #[derive(Debug)]
@@ -163,6 +162,7 @@ pub enum Role {
     UpdateTime,
     MerchantId,
     UserId,
+    Amount,
     Currency,
     InParentCurrency,
     Periods,
@@ -170,6 +170,19 @@ pub enum Role {
     TopUps,
     Repayments,
     Round,
+    Refunds,
+    Disputes,
+    DueTime,
+    NextPaymentTime,
+}
+
+/// An entry of a status's `means`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Meaning {
+    /// The entity's amount has moved.
+    Succeeded,
+    /// The merchant must act by the entity's due time.
+    AwaitsMerchant,
 }
 
 impl Shape {

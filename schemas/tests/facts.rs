@@ -1,7 +1,9 @@
 //! What the annotations say of a body, and what the tables say of a kind.
 
 use serde_json::{Value, json};
-use waffo_schemas::{Facts, Id, IdType, Kind, PeriodOrder, Rank, SCHEMA_FILES, Tier, facts, locate};
+use waffo_schemas::{
+    Charge, Facts, Id, IdType, Kind, Meaning, PeriodOrder, Rank, SCHEMA_FILES, Tier, facts, locate,
+};
 
 fn facts_of(event_type: &str, result: Value) -> Facts {
     facts(json!({"eventType": event_type, "result": result}).to_string().as_bytes())
@@ -60,10 +62,18 @@ fn a_period_lists_its_top_ups_and_repayments() {
     });
     let other = json!({"period": "3", "topupDetails": "no list", "repaymentDetails": null});
     let facts = facts_of("SUBSCRIPTION_STATUS_NOTIFICATION", json!({"paymentDetails": [period, other]}));
-    let order =
-        |id: Option<&str>, is_repayment, tier| PeriodOrder { id: id.map(Into::into), is_repayment, tier };
+    let order = |id: Option<&str>, is_repayment, tier| PeriodOrder {
+        id: id.map(Into::into),
+        is_repayment,
+        tier,
+        charge: Charge::default(),
+    };
     assert_eq!(
-        facts.periods[0].orders,
+        Vec::from_iter(facts.periods[0].orders.iter().map(|each| order(
+            each.id.as_deref(),
+            each.is_repayment,
+            each.tier
+        ))),
         [
             order(Some("seat"), false, Tier::Open),
             order(None, false, Tier::Open),
@@ -131,4 +141,46 @@ fn a_pointer_leads_to_the_schema_to_edit() {
     ] {
         assert_eq!(title(kind, pointer).as_deref(), expected, "{pointer}");
     }
+}
+
+#[test]
+fn each_period_and_order_has_its_own_charge() {
+    let repayment = json!({"acquiringOrderId": "R", "orderCurrency": "EUR", "repaymentAmount": 7.5});
+    let period = json!({"period": "1", "acquiringOrderId": "A", "orderAmount": "2.00", "orderCurrency": "IDR", "repaymentDetails": [repayment]});
+    let facts = facts_of(
+        "SUBSCRIPTION_STATUS_NOTIFICATION",
+        json!({"amount": "9.99", "currency": "USD", "paymentDetails": [period]}),
+    );
+    let charge = |id: &str, amount: &str, currency: &str| Charge {
+        order_id: Some(id.into()),
+        amount: amount.parse().ok(),
+        currency: Some(currency.into()),
+    };
+    assert_eq!((facts.amount.unwrap().as_str(), facts.currency.as_deref()), ("9.99", Some("USD")));
+    assert_eq!(facts.periods[0].charge, charge("A", "2.00", "IDR"));
+    assert_eq!(facts.periods[0].orders[0].charge, charge("R", "7.5", "EUR"));
+}
+
+#[test]
+fn what_cannot_be_money_is_no_amount() {
+    for amount in ["-1", "1e999999999", "1,00", &"9".repeat(101)] {
+        assert_eq!(facts_of("PAYMENT_NOTIFICATION", json!({"orderAmount": amount})).amount, None, "{amount}");
+    }
+}
+
+#[test]
+fn the_tables_say_what_statuses_mean_and_what_kinds_act_on() {
+    let [refund, chargeback] = ["refund", "chargeback"].map(|name| Kind::named(name).unwrap());
+    assert!(
+        refund.means("ORDER_FULLY_REFUNDED", Meaning::Succeeded)
+            && !refund.means("ORDER_REFUND_FAILED", Meaning::Succeeded)
+    );
+    assert!(
+        chargeback.means("ACTION_REQUIRED", Meaning::AwaitsMerchant)
+            && !chargeback.means("UNDER_REVIEW", Meaning::AwaitsMerchant)
+    );
+    assert_eq!(
+        [refund.refunds(), refund.disputes(), chargeback.disputes()],
+        [Some("payment"), None, Some("payment")]
+    );
 }

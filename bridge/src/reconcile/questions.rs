@@ -98,14 +98,13 @@ impl Survey {
             serde_json::from_str(&encoding_rs::UTF_8.decode(&current.body).0).unwrap_or_default();
         let text = |pointer: &str| body.pointer(pointer).and_then(Value::as_str);
         let is_past = |time: Time| time <= self.now - self.patience;
-        let next_due = inquiry.next_due.and_then(text).and_then(waffo_schemas::parse_time);
         let (open, steady) = (state.is_open(kind), has_status(state, inquiry.steady));
         let reversible = has_status(state, inquiry.reversible);
         let is_misdated = current.received_at > self.now + times::JITTER;
         let reasons = [
             (state.is_in_conflict(kind), "in conflict"),
             (reversible && current.received_at > self.now - REVERSIBLE_FOR, "may have been reversed"),
-            (open && steady && next_due.is_some_and(is_past), "renewal overdue"),
+            (open && steady && facts.next_payment_time.is_some_and(is_past), "renewal overdue"),
             (open && steady && state.has_unpaid_period(), "may have been repaid"),
             (open && (self.all_open || (kind.recurring && !steady)), "still open"),
             (open && !steady && (is_past(current.received_at) || is_misdated), "open too long"),

@@ -8,10 +8,9 @@ use crate::inquiry::{Inquiry, List, Parts, Template, placeholder};
 
 pub(super) fn inquiry(inquiry: Option<&Inquiry>) -> TokenStream {
     optional(inquiry.map(|Inquiry { event_type, parts, .. }| {
-        let Parts { path, request, by_request_id, steady, next_due, reversible, list } = parts;
+        let Parts { path, request, by_request_id, steady, reversible, list } = parts;
         let request = template(request);
         let by_request_id = optional(by_request_id.as_ref().map(template));
-        let next_due = optional(next_due.as_ref().map(|pointer| quote!(#pointer)));
         let list = optional(list.as_ref().map(listing));
         quote! {
             Inquiry {
@@ -20,7 +19,6 @@ pub(super) fn inquiry(inquiry: Option<&Inquiry>) -> TokenStream {
                 request: #request,
                 by_request_id: #by_request_id,
                 steady: &[#(#steady),*],
-                next_due: #next_due,
                 reversible: &[#(#reversible),*],
                 list: #list,
             }

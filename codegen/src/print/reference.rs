@@ -57,6 +57,8 @@ fn notes(field: &Field) -> String {
     let notes = [
         (field.version > 1, renamed.as_str()),
         (field.has(Role::Round), "states the round"),
+        (field.has(Role::DueTime), "gives `due_time`"),
+        (field.has(Role::NextPaymentTime), "gives `paid_through_time`"),
         (field.has(Role::TopUps), "the period's top-ups"),
         (field.has(Role::Repayments), "one that succeeds pays the period"),
         (field.required, "expected"),

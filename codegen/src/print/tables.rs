@@ -146,7 +146,11 @@ fn enumeration(known: &Enum) -> TokenStream {
         let (value, round) = (&known.value, known.round?);
         Some(quote!((#value, #round)))
     });
-    quote!(static #table: Enum = Enum { place: #place, values: &[#(#values),*], rounds: &[#(#rounds),*] };)
+    let meanings = known.values.iter().flat_map(|known| {
+        let value = &known.value;
+        known.means.iter().map(variant).map(move |meaning| quote!((#value, Meaning::#meaning)))
+    });
+    quote!(static #table: Enum = Enum { place: #place, values: &[#(#values),*], rounds: &[#(#rounds),*], meanings: &[#(#meanings),*] };)
 }
 
 fn place(Place { file, pointer }: &Place) -> TokenStream {

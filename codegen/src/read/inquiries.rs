@@ -44,7 +44,6 @@ pub(super) fn check(model: &Model, mistakes: &mut Mistakes) {
         checker.by_request_id();
         checker.list();
         checker.statuses();
-        checker.next_due();
     }
 }
 
@@ -141,21 +140,10 @@ impl<'a> Checker<'a> {
         as_status.or(listed(Role::SubStatus).map(|_| false))
     }
 
-    fn next_due(&mut self) {
-        let Some(pointer) = &self.inquiry.parts.next_due else { return };
-        let place = self.inquiry.place.child("next-due");
-        if self.inquiry.parts.steady.is_empty() {
-            self.mistakes.add(&place, "`next-due` applies only in a `steady` status, and there is none");
-        }
-        if let Err(message) = self.pointed(pointer, &Shape::Time, "a time") {
-            self.mistakes.add(&place, message);
-        }
-    }
-
     /// The pointed value leaves the bridge in a question, which is not redacted.
     fn sendable(&mut self, pointer: &str, place: &Place) {
         let is_guarded = |field: &&Field| field.personal || field.secret;
-        match self.pointed(pointer, &Shape::Text, "text") {
+        match self.pointed(pointer) {
             Ok(at) if at.ancestors.iter().chain([&at.field]).any(is_guarded) => {
                 self.mistakes.add(place, format!("{pointer} is personal or secret, so it is never given out"))
             }
@@ -164,14 +152,14 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// The field that a plain JSON Pointer finds in a body.
-    fn pointed(&self, pointer: &str, shape: &Shape, shape_name: &str) -> Result<&Reached<'a>, String> {
+    /// The text field that a plain JSON Pointer finds in a body.
+    fn pointed(&self, pointer: &str) -> Result<&Reached<'a>, String> {
         match self.fields.iter().find(|at| at.pointer == pointer) {
             None => Err(format!("`{pointer}` points to no field of `{}`", self.kind.name)),
             Some(at) if at.ancestors.iter().any(|field| !matches!(field.shape, Shape::Object(_))) => {
                 Err(format!("{pointer} is inside an array or embedded JSON"))
             }
-            Some(at) if at.field.shape != *shape => Err(format!("{pointer} must be {shape_name}")),
+            Some(at) if at.field.shape != Shape::Text => Err(format!("{pointer} must be text")),
             Some(at) => Ok(at),
         }
     }

@@ -124,6 +124,10 @@ fn check_annotations(model: &Model, field: &Field, mistakes: &mut Mistakes) {
     if has_rounds && !field.has(Role::Round) {
         mistakes.add(&field.place, "a `round` on a value needs the role `round` on its field");
     }
+    let is_status = field.has(Role::Status) || field.has(Role::SubStatus);
+    if !is_status && known_values.iter().any(|value| !value.means.is_empty()) {
+        mistakes.add(&field.place, "`means` on a value needs the role `status` or `sub-status` on its field");
+    }
     for &role in &field.roles {
         let (fits, needs) = match role {
             Role::EntityId | Role::OrderingId | Role::ParentId => {
@@ -136,9 +140,14 @@ fn check_annotations(model: &Model, field: &Field, mistakes: &mut Mistakes) {
                     if model.enums[name].values.iter().all(|value| value.tier.is_some())),
                 "an enum with a `tier` on every value",
             ),
-            Role::UpdateTime => (field.shape == Shape::Time, "a time"),
+            Role::Refunds | Role::Disputes => (field.has(Role::ParentId), "the role `parent-id`"),
+            Role::UpdateTime | Role::DueTime | Role::NextPaymentTime => {
+                (field.shape == Shape::Time, "a time")
+            }
             Role::MerchantId | Role::UserId | Role::Currency => (is_text, "text"),
-            Role::InParentCurrency => (matches!(field.shape, Shape::Amount { .. }), "an amount"),
+            Role::Amount | Role::InParentCurrency => {
+                (matches!(field.shape, Shape::Amount { .. }), "an amount")
+            }
             Role::PeriodNumber => (matches!(field.shape, Shape::Integer { .. }), "an integer"),
             Role::Round => {
                 (has_rounds && matches!(field.shape, Shape::Enum(_)), "an enum with a `round` on some value")
@@ -210,12 +219,12 @@ fn placement(role: Role, at: &Reached<'_>) -> Result<(), &'static str> {
     let on_period = at.on_period();
     let (fits, place) = match role {
         Role::MerchantId | Role::UserId | Role::InParentCurrency => return Ok(()),
-        Role::EntityId | Role::Periods => {
+        Role::EntityId | Role::Periods | Role::Refunds | Role::Disputes => {
             (at.ancestors.is_empty() && !at.field.in_envelope, "on a key of `result`")
         }
         Role::PeriodNumber | Role::TopUps | Role::Repayments => (on_period, "on a key of a period"),
-        Role::Status if at.order_list().is_some() => return Ok(()),
-        Role::Status | Role::UpdateTime => {
+        Role::Status | Role::Amount | Role::Currency if at.order_list().is_some() => return Ok(()),
+        Role::Status | Role::UpdateTime | Role::Amount | Role::Currency => {
             (on_period || !in_array, "outside arrays, or on a key of a period")
         }
         _ => (!in_array, "outside arrays"),

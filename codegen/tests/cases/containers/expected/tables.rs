@@ -124,4 +124,5 @@ static CHANNEL_SHAPE: Enum = Enum {
     },
     values: &[("WEB", Tier::Open)],
     rounds: &[],
+    meanings: &[],
 };

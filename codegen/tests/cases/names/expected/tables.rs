@@ -74,4 +74,5 @@ static STEP_SHAPE: Enum = Enum {
         ("SELF", Tier::Open),
     ],
     rounds: &[],
+    meanings: &[],
 };
