@@ -38,10 +38,13 @@ fn main() -> anyhow::Result<()> {
         .extern_path(".waffo.bridge.v1.SubscribeResponse", "crate::serving::EncodedSubscribeResponse")
         .emit_rerun_if_changed(false)
         .compile_fds(compiler.file_descriptor_set())?;
+    // Each message knows its full name, by which its descriptor is found.
+    let mut messages = tonic_prost_build::Config::new();
+    messages.enable_type_names();
     tonic_prost_build::configure()
         .bytes(".")
         .btree_map(".")
         .emit_rerun_if_changed(false)
-        .compile_fds(compiler.file_descriptor_set())?;
+        .compile_fds_with_config(compiler.file_descriptor_set(), messages)?;
     Ok(())
 }

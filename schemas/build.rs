@@ -15,5 +15,6 @@ fn main() -> anyhow::Result<()> {
     std::fs::write(out.join("types.rs"), print::types(&model)?)?;
     std::fs::write(out.join("payload.rs"), print::payload(&model)?)?;
     std::fs::write(out.join("tables.rs"), print::tables(&model)?)?;
+    std::fs::write(out.join("collisions.rs"), waffo_codegen::COLLISIONS_SOURCE)?;
     Ok(())
 }

@@ -6,14 +6,11 @@ use anyhow::Context;
 use prost_reflect::{DescriptorPool, DynamicMessage, Kind, MessageDescriptor};
 use serde_json::Value;
 
-/// The protobuf JSON form of a `waffo.bridge.v1` message.
-pub fn of<M: prost::Message>(message: &M) -> anyhow::Result<Value> {
+pub fn of<M: prost::Name>(message: &M) -> anyhow::Result<Value> {
     static POOL: LazyLock<Option<DescriptorPool>> =
         LazyLock::new(|| DescriptorPool::decode(waffo_proto::FILE_DESCRIPTOR_SET).ok());
-    let name = std::any::type_name::<M>().rsplit("::").next().unwrap_or_default();
-    let descriptor =
-        POOL.as_ref().and_then(|pool| pool.get_message_by_name(&format!("waffo.bridge.v1.{name}")));
-    let descriptor = descriptor.with_context(|| format!("no descriptor for {name}"))?;
+    let descriptor = POOL.as_ref().and_then(|pool| pool.get_message_by_name(&M::full_name()));
+    let descriptor = descriptor.with_context(|| format!("no descriptor for {}", M::NAME))?;
     let mut json =
         serde_json::to_value(DynamicMessage::decode(descriptor.clone(), &message.encode_to_vec()[..])?)?;
     sort_maps(&mut json, &descriptor);

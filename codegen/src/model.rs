@@ -112,8 +112,9 @@ pub(crate) struct Id {
 
 // The codec has a twin of each of the next four, and the tables name its variants by their `Debug` text.
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Tier {
     Open,
     Final,
@@ -128,8 +129,9 @@ pub(crate) enum IdType {
     Reference,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Role {
     EntityId,
     OrderingId,

@@ -2,9 +2,9 @@
 //!
 //! typify and prost each choose their own identifiers, and the conversions must name both.
 
-use heck::{ToKebabCase, ToShoutySnakeCase, ToSnakeCase, ToUpperCamelCase};
+use heck::{ToShoutySnakeCase, ToSnakeCase, ToUpperCamelCase};
 
-use crate::model::Role;
+use crate::collisions::folded;
 
 /// The enum value that stands for any that the schemas do not list.
 pub(crate) const UNKNOWN: &str = "UNKNOWN";
@@ -46,16 +46,6 @@ pub(crate) fn prost_variant(enum_name: &str, value: &str) -> String {
     let whole = proto_value(enum_name, value).to_upper_camel_case();
     let short = whole.strip_prefix(enum_name).filter(|rest| rest.starts_with(char::is_uppercase));
     off_keywords(short.unwrap_or(&whole).to_owned())
-}
-
-/// A role as the schemas spell it.
-pub(crate) fn role(role: Role) -> String {
-    format!("{role:?}").to_kebab_case()
-}
-
-/// Names that fold alike collide in some language, since each has its own rule for case and underscores.
-pub(crate) fn folded(name: &str) -> String {
-    name.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).collect()
 }
 
 /// Whether every target language can make an identifier of a key or an enum value.

@@ -15,7 +15,8 @@ pub struct Finding {
     pub folded_pointer: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum FindingKind {
     UnknownField,
     /// The field holds its enum's `Unknown`.
@@ -39,19 +40,7 @@ pub enum FindingKind {
 
 impl FindingKind {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::UnknownField => "UNKNOWN_FIELD",
-            Self::UnknownEnumValue => "UNKNOWN_ENUM_VALUE",
-            Self::WrongType => "WRONG_TYPE",
-            Self::WrongFormat => "WRONG_FORMAT",
-            Self::MissingField => "MISSING_FIELD",
-            Self::BrokenEmbeddedJson => "BROKEN_EMBEDDED_JSON",
-            Self::UnknownEventType => "UNKNOWN_EVENT_TYPE",
-            Self::NotANotification => "NOT_A_NOTIFICATION",
-            Self::DuplicateKey => "DUPLICATE_KEY",
-            Self::DamagedText => "DAMAGED_TEXT",
-            Self::TooMany => "TOO_MANY",
-        }
+        self.into()
     }
 }
 

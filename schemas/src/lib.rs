@@ -63,6 +63,12 @@ pub mod types {
     include!(concat!(env!("OUT_DIR"), "/types.rs"));
 }
 
+/// The generator's rules for names that collide, for a tool that proposes edits to the schemas.
+#[doc(hidden)]
+pub mod collisions {
+    include!(concat!(env!("OUT_DIR"), "/collisions.rs"));
+}
+
 mod generated {
     use crate::shape::*;
     use crate::types;

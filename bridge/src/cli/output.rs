@@ -31,11 +31,11 @@ fn escape(text: &str, keep: impl Fn(char) -> bool) -> String {
 }
 
 /// JSON escapes only some control characters; the same escape is valid for the rest.
-pub fn print_json(message: &impl prost::Message) -> anyhow::Result<()> {
+pub fn print_json(message: &impl prost::Name) -> anyhow::Result<()> {
     Ok(say!("{}", escape(&serde_json::to_string_pretty(&protobuf_json::of(message)?)?, |c| c == '\n'))?)
 }
 
-pub fn print_json_line(message: &impl prost::Message) -> anyhow::Result<()> {
+pub fn print_json_line(message: &impl prost::Name) -> anyhow::Result<()> {
     Ok(say!("{}", printable(&protobuf_json::of(message)?.to_string()))?)
 }
 

@@ -41,10 +41,13 @@ pub struct Intake {
     refusal_lines: Throttle,
 }
 
-#[derive(Clone, Copy)]
+/// How a request ended. The names are the values of a metric's label.
+#[derive(Clone, Copy, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 enum Outcome {
     Stored,
     Repeat,
+    #[strum(transparent)]
     Refused(Refusal),
     TooLarge,
     Incomplete,
@@ -52,17 +55,6 @@ enum Outcome {
 }
 
 impl Outcome {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Stored => "stored",
-            Self::Repeat => "repeat",
-            Self::Refused(refusal) => refusal.name(),
-            Self::TooLarge => "too_large",
-            Self::Incomplete => "incomplete",
-            Self::Unavailable => "unavailable",
-        }
-    }
-
     fn status(self) -> StatusCode {
         match self {
             Self::Stored | Self::Repeat => StatusCode::OK,
@@ -92,7 +84,7 @@ pub fn declare_counters(counters: &Counters, accounts: &Accounts) {
     for account in &accounts.active {
         let refusals = Refusal::iter().filter(|refusal| *refusal != Refusal::UnknownPath);
         for outcome in others.into_iter().chain(refusals.map(Outcome::Refused)) {
-            counters.count_requests(&account.name, outcome.name(), 0);
+            counters.count_requests(&account.name, outcome.into(), 0);
         }
         account
             .waffo_keys
@@ -119,7 +111,7 @@ pub async fn handle(State(intake): State<Arc<Intake>>, request: Request) -> Resp
         Err(Unread::Incomplete) => Outcome::Incomplete,
         Err(Unread::NoRoom) => Outcome::Unavailable,
     };
-    intake.report(&account.name, outcome.name(), outcome.fault_in_request());
+    intake.report(&account.name, outcome.into(), outcome.fault_in_request());
     respond(&account, outcome.status())
 }
 

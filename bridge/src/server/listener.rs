@@ -28,22 +28,18 @@ const HEADER_TIME: Duration = Duration::from_secs(30);
 const HEADER_BYTES: usize = 16 << 10;
 const KEEPALIVE: Duration = Duration::from_secs(20);
 
-#[derive(Clone, Copy, PartialEq)]
+/// It displays as what the port is for.
+#[derive(Clone, Copy, PartialEq, strum::Display)]
 pub enum Port {
+    #[strum(to_string = "webhooks")]
     Webhooks,
+    #[strum(to_string = "gRPC")]
     Grpc,
+    #[strum(to_string = "admin requests")]
     Admin,
 }
 
 impl Port {
-    fn purpose(self) -> &'static str {
-        match self {
-            Self::Webhooks => "webhooks",
-            Self::Grpc => "gRPC",
-            Self::Admin => "admin requests",
-        }
-    }
-
     /// Scaled down where the process may open few files, so that the store always has some.
     fn most_connections(self) -> usize {
         let files = rlimit::increase_nofile_limit(4096).map_or(1024, |limit| limit.min(4096) as usize);
@@ -88,7 +84,7 @@ impl Listener {
             socket.bind(addr)?;
             anyhow::Ok(socket.listen(4096)?)
         };
-        let tcp = bound.await.with_context(|| format!("cannot listen for {} on {addr}", port.purpose()))?;
+        let tcp = bound.await.with_context(|| format!("cannot listen for {port} on {addr}"))?;
         Ok(Self { port, addr: tcp.local_addr()?, tcp, tls: watch::Sender::new(tls) })
     }
 

@@ -14,8 +14,9 @@ use std::path::Path;
 use anyhow::Context;
 use serde::Deserialize;
 
+use crate::collisions::folded;
 use crate::model::Role;
-use crate::{Mistakes, Model, Place, names};
+use crate::{Mistakes, Model, Place};
 
 const FIRST_KIND: u32 = 100;
 const FIRST_FIELD: u32 = 1;
@@ -169,7 +170,7 @@ impl Review {
         if alike.contains_key(name) {
             return;
         }
-        match alike.keys().chain(unlike.keys()).find(|other| names::folded(other) == names::folded(name)) {
+        match alike.keys().chain(unlike.keys()).find(|other| folded(other) == folded(name)) {
             Some(other) => {
                 self.refused.add(place, format!("`{name}` collides with the locked type `{other}`"))
             }
@@ -190,9 +191,7 @@ impl Review {
                     format!("the `entity-id` is locked to `{entity_id}`, which keys stored entities"),
                 );
             }
-        } else if let Some(other) =
-            space.locked.keys().find(|other| names::folded(other) == names::folded(name))
-        {
+        } else if let Some(other) = space.locked.keys().find(|other| folded(other) == folded(name)) {
             self.refused.add(place, format!("`{name}` collides in generated code with the locked `{other}`"));
         } else {
             let next = space.next.max(first);

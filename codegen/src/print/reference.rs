@@ -79,7 +79,7 @@ fn ids(model: &Model, kind: &Kind) -> String {
         };
         let uses =
             [Role::EntityId, Role::OrderingId, Role::ParentId].into_iter().filter(|role| field.has(*role));
-        let uses: Vec<String> = uses.map(names::role).collect();
+        let uses: Vec<String> = uses.map(|role| role.to_string()).collect();
         Some([format!("`{pointer}`"), format!("`{}`", id.of), whose.to_owned(), code_list(&uses)])
     });
     table(["Id", "Of a", "Whose", "Role"], rows)
@@ -91,9 +91,8 @@ fn enumeration(known: &Enum) -> String {
         (format!("`{}`{round}", known.value), known)
     });
     let table = if known.values.iter().any(|known| known.tier.is_some()) {
-        let tier = |tier| format!("{tier:?}").to_lowercase();
         let rows = values.map(|(value, known)| {
-            [value, known.tier.map(tier).unwrap_or_default(), known.description.clone()]
+            [value, known.tier.map(|tier| tier.to_string()).unwrap_or_default(), known.description.clone()]
         });
         table(["Value", "Tier", "Meaning"], rows)
     } else {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use heck::ToUpperCamelCase;
 
+use crate::collisions::{self, FieldForm, folded};
 use crate::model::{Enum, Field, IdType, Kind, Reached, Role, Shape};
 use crate::{Mistakes, Model, Place, names};
 
@@ -11,7 +12,7 @@ use crate::{Mistakes, Model, Place, names};
 const RESERVED_TITLES: [&str; 9] =
     ["Amount", "Box", "Default", "Option", "Result", "Self", "String", "Unknown", "Vec"];
 /// The two values that every enum gains, and the one that Java adds.
-const RESERVED_VALUES: [&str; 3] = [names::UNKNOWN, names::UNSPECIFIED, "UNRECOGNIZED"];
+const RESERVED_VALUES: [&str; 3] = [names::UNKNOWN, names::UNSPECIFIED, collisions::JAVA_ENUM_VALUE];
 
 pub(super) fn check(model: &Model, mistakes: &mut Mistakes) {
     let mut titles = Namespace::default();
@@ -49,9 +50,7 @@ struct Namespace(BTreeMap<String, (String, Place)>);
 
 impl Namespace {
     fn claim(&mut self, generated: &str, spelling: &str, place: &Place, mistakes: &mut Mistakes) {
-        if let Some((other, at)) =
-            self.0.insert(names::folded(generated), (spelling.to_owned(), place.clone()))
-        {
+        if let Some((other, at)) = self.0.insert(folded(generated), (spelling.to_owned(), place.clone())) {
             mistakes.add(place, format!("`{spelling}` collides in generated code with `{other}` of {at}"));
         }
     }
@@ -78,15 +77,14 @@ fn check_key(field: &Field, keys: &mut Namespace, mistakes: &mut Mistakes) {
         // The Rust types go by the key alone.
         keys.claim(&names::proto_field(&field.key), &field.key, &field.place, mistakes);
     }
-    // Java derives further accessors from a field, which another field's own may collide with.
-    let suffixes: &[&str] = match (&field.shape, field.shape.core()) {
-        (Shape::Array(_), _) => &["", "Count", "List"],
-        (_, Shape::Map) => &["", "Count", "Map"],
-        (_, Shape::Enum(_)) => &["", "Value"],
-        _ => &[""],
+    let form = match (&field.shape, field.shape.core()) {
+        (Shape::Array(_), _) => FieldForm::List,
+        (_, Shape::Map) => FieldForm::Map,
+        (_, Shape::Enum(_)) => FieldForm::Enum,
+        _ => FieldForm::Other,
     };
-    for suffix in suffixes {
-        keys.claim(&format!("{name}{suffix}"), &field.key, &field.place, mistakes);
+    for taken in collisions::names_of_field(&name, form) {
+        keys.claim(&taken, &field.key, &field.place, mistakes);
     }
 }
 
@@ -98,7 +96,7 @@ fn check_values(known: &Enum, values: &mut Namespace, mistakes: &mut Mistakes) {
         let place = known.place.below(&format!("/x-known-values/{index}/value"));
         if !names::is_nameable(value) {
             mistakes.add(&place, "a value must be ASCII letters and digits, with `_`, `-`, `.` or spaces");
-        } else if RESERVED_VALUES.iter().any(|reserved| names::folded(reserved) == names::folded(value)) {
+        } else if RESERVED_VALUES.iter().any(|reserved| folded(reserved) == folded(value)) {
             mistakes.add(&place, format!("`{value}` is reserved"));
         } else {
             values.claim(&names::proto_value(&known.name, value), value, &place, mistakes);
@@ -162,7 +160,7 @@ fn check_annotations(model: &Model, field: &Field, mistakes: &mut Mistakes) {
             ),
         };
         if !fits {
-            mistakes.add(&field.place, format!("the role `{}` needs {needs}", names::role(role)));
+            mistakes.add(&field.place, format!("the role `{role}` needs {needs}"));
         }
     }
 }
@@ -190,7 +188,7 @@ fn check_roles(model: &Model, kind: &Kind, mistakes: &mut Mistakes) {
         // The entity, a period and the orders of each list have a status each.
         let owner = (at.in_periods(), at.order_list().map(|list| list.key.clone()));
         for &role in &at.field.roles {
-            let name = names::role(role);
+            let name = role.to_string();
             if let Err(place) = placement(role, &at) {
                 mistakes.add(&at.field.place, format!("the role `{name}` belongs {place}"));
             } else if !matches!(role, Role::MerchantId | Role::UserId | Role::InParentCurrency | Role::Round)

@@ -7,13 +7,12 @@ use std::collections::BTreeSet;
 
 use anyhow::Context;
 use prost_reflect::{DescriptorPool, FieldDescriptor};
+use waffo_schemas::collisions::{FieldForm, JAVA_ENUM_VALUE, folded, names_of_field};
 
 const PAYLOADS: &str = "waffo.events.v1";
 const EVENT: &str = "waffo.bridge.v1.Event";
 /// Enum values share the package's scope, where a field has its message's.
 const PACKAGE_SCOPE: &str = "";
-/// Java adds this value to every enum.
-const UNRECOGNIZED: &str = "UNRECOGNIZED";
 
 pub struct Names {
     /// Each is a scope and a folded name.
@@ -27,12 +26,13 @@ impl Names {
         let mut taken = BTreeSet::new();
         for message in pool.all_messages().filter(|message| message.package_name() == PAYLOADS) {
             for field in message.fields() {
-                taken.extend(accessors(&field).map(|name| (message.name().to_owned(), name)));
+                let names = names_of_field(field.name(), form_of(&field));
+                taken.extend(names.into_iter().map(|name| (message.name().to_owned(), name)));
             }
         }
         for known in pool.all_enums().filter(|known| known.package_name() == PAYLOADS) {
             let values = known.values().map(|value| folded(value.name()));
-            let values = values.chain([folded(known.name()) + &folded(UNRECOGNIZED)]);
+            let values = values.chain([folded(known.name()) + &folded(JAVA_ENUM_VALUE)]);
             taken.extend(values.map(|name| (PACKAGE_SCOPE.to_owned(), name)));
         }
         let event = pool.get_message_by_name(EVENT).context("no descriptor for Event")?;
@@ -63,19 +63,11 @@ impl Names {
     }
 }
 
-/// A field's own names, and those that Java derives from it.
-fn accessors(field: &FieldDescriptor) -> impl Iterator<Item = String> {
-    let suffixes: &[&str] = match field {
-        _ if field.is_map() => &["", "count", "map"],
-        _ if field.is_list() => &["", "count", "list"],
-        _ if field.kind().as_enum().is_some() => &["", "value"],
-        _ => &[""],
-    };
-    let name = folded(field.name());
-    suffixes.iter().map(move |suffix| format!("{name}{suffix}"))
-}
-
-/// Names that fold alike collide in some language.
-pub fn folded(name: &str) -> String {
-    name.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).collect()
+fn form_of(field: &FieldDescriptor) -> FieldForm {
+    match field {
+        _ if field.is_map() => FieldForm::Map,
+        _ if field.is_list() => FieldForm::List,
+        _ if field.kind().as_enum().is_some() => FieldForm::Enum,
+        _ => FieldForm::Other,
+    }
 }

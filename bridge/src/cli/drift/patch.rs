@@ -8,9 +8,10 @@ use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use jsonc_parser::{ParseOptions, json};
 use similar::TextDiff;
 use waffo_proto::bridge::v1::{Drift, FindingKind};
+use waffo_schemas::collisions::folded;
 use waffo_schemas::{Place, SCHEMA_FILES};
 
-use super::names::{Names, folded};
+use super::names::Names;
 
 const DESCRIPTION: &str = "Seen in traffic, and not documented by Waffo.";
 
