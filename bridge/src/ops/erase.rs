@@ -7,7 +7,6 @@ use super::requests;
 use crate::access::Scope;
 use crate::error::{Error, Result};
 use crate::privacy::ErasureTarget;
-use crate::stream::PAGE_LIFETIME;
 
 const MOST_KEYS_LISTED: usize = 1_000;
 
@@ -34,8 +33,6 @@ pub async fn erase(call: &Call, request: EraseRequest) -> Result<EraseResponse> 
         // A caller that hangs up must not leave it half done.
         let (eraser, actor) = (call.bridge.eraser.clone(), call.actor());
         tokio::spawn(async move { eraser.erase(plan, actor).await }).await.map_err(Error::internal)??;
-        // Subscribers share pages for a moment, and one made before the erasure still holds the values.
-        tokio::time::sleep(PAGE_LIFETIME).await;
     }
     Ok(response)
 }

@@ -12,6 +12,7 @@ use crate::groups::nack_reasons;
 use crate::index::{self, Index};
 use crate::log::{self, Seq, StoredEvent};
 use crate::refusals::{self, RefusalRow};
+use crate::stream;
 
 #[derive(Clone)]
 pub enum ErasureTarget {
@@ -61,6 +62,7 @@ impl Eraser {
         while !seqs.is_empty() {
             seqs = self.store.write(move |sql| overwrite_some(sql, seqs)).await?;
         }
+        self.store.write(stream::invalidate_pages).await?;
         // Last, since a second run finds the user's entities through these.
         self.index.catch_up().await?;
         self.store.write(move |sql| index::forget_users(sql, &entities)).await?;

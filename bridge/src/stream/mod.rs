@@ -7,7 +7,7 @@ mod subscription;
 use std::time::Duration;
 
 pub use self::present::View;
-pub use self::shared_pages::{PAGE_LIFETIME, SharedPages};
+pub use self::shared_pages::{SharedPages, invalidate_pages};
 pub use self::subscription::Subscription;
 
 /// Load balancers ignore HTTP/2 pings, so an idle stream sends an empty message this often.
