@@ -49,7 +49,7 @@ pub use patience::{eventually, soon};
 pub use pgbouncer::PgBouncer;
 pub use postgres::{Database, POSTGRES_PASSWORD, Postgres, free_addr};
 pub use process::{Memory, Output, Process, cli, cli_of, run};
-pub use proxy::{Moment, Proxy};
+pub use proxy::{Moment, Proxy, Toward};
 pub use repository::{example_file, json_files, python, repository};
 pub use setup::{Setup, account_config};
 pub use subscriber::{Subscriber, after, earliest, latest, since};

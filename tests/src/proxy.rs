@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use futures_util::future::try_join;
-use tokio::io::{self, AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{oneshot, watch};
 use tokio::task::{JoinHandle, JoinSet};
@@ -24,6 +24,14 @@ struct State {
     /// One for each connection accepted so far.
     links: Vec<watch::Sender<Link>>,
     trap: Option<Trap>,
+    /// The last bytes that were passed on since the last cut, by [`Toward`].
+    recent: [Vec<u8>; 2],
+}
+
+#[derive(Clone, Copy)]
+pub enum Toward {
+    Server,
+    Client,
 }
 
 /// Whether the server gets the bytes that set off a stall.
@@ -50,7 +58,9 @@ impl Proxy {
     pub async fn to(upstream: SocketAddr) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free port");
         let addr = listener.local_addr().expect("a bound socket");
-        let state = Arc::new(Mutex::new(State { upstream: Some(upstream), links: Vec::new(), trap: None }));
+        let state =
+            State { upstream: Some(upstream), links: Vec::new(), trap: None, recent: Default::default() };
+        let state = Arc::new(Mutex::new(state));
         Self { addr, state: state.clone(), listening: tokio::spawn(listen(listener, state)) }
     }
 
@@ -74,6 +84,7 @@ impl Proxy {
     /// Closes the open connections, at both ends. New ones work.
     pub fn cut(&self) {
         self.set_links(Link::Cut);
+        lock(&self.state).recent = Default::default();
     }
 
     /// Closes each new connection at once, until [`Self::forward_to`]. Open ones are left alone.
@@ -88,6 +99,11 @@ impl Proxy {
     /// How many connections it has accepted, refused ones included.
     pub fn connections(&self) -> usize {
         lock(&self.state).links.len()
+    }
+
+    /// Whether `bytes` are among the last that it has passed on since the last cut.
+    pub fn just_carried(&self, toward: Toward, bytes: &[u8]) -> bool {
+        lock(&self.state).recent[toward as usize].windows(bytes.len()).any(|part| part == bytes)
     }
 
     fn set_links(&self, to: Link) {
@@ -105,6 +121,13 @@ impl Drop for Proxy {
 
 fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
     state.lock().expect("no panic under the lock")
+}
+
+fn remember(state: &Mutex<State>, toward: Toward, bytes: &[u8]) {
+    const REMEMBERED: usize = 4096;
+    let recent = &mut lock(state).recent[toward as usize];
+    recent.extend_from_slice(bytes);
+    recent.drain(..recent.len().saturating_sub(REMEMBERED));
 }
 
 async fn listen(listener: TcpListener, state: Arc<Mutex<State>>) {
@@ -134,7 +157,11 @@ async fn relay(
         let ((mut from_client, mut to_client), (mut from_server, mut to_server)) =
             (client.split(), server.split());
         let replies = async {
-            io::copy(&mut from_server, &mut to_client).await?;
+            let mut buffer = vec![0; 8 << 10];
+            while let length @ 1.. = from_server.read(&mut buffer).await? {
+                to_client.write_all(&buffer[..length]).await?;
+                remember(&state, Toward::Client, &buffer[..length]);
+            }
             to_client.shutdown().await
         };
         let requests = async {
@@ -152,6 +179,7 @@ async fn relay(
                     let _ = trap.sprung.send(());
                     tokio::task::yield_now().await;
                 }
+                remember(&state, Toward::Server, unsent);
                 to_server.write_all(unsent).await?;
             }
             to_server.shutdown().await

@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use tokio::time::sleep;
-use waffo_tests::{Body, Bridge, Proxy, Setup, cli, eventually, run};
+use waffo_tests::{Body, Bridge, Proxy, Setup, Toward, cli, eventually, latest, run, soon};
 
 use super::groups::{self, Outcome, Policy};
 use super::program::Program;
@@ -44,7 +44,7 @@ pub enum Step {
     Start(Value),
     /// The same, with the cursor of the last event printed.
     StartAfterLastEvent(Value),
-    /// Waits until the client has connected, and its first heartbeat has had time to arrive.
+    /// Waits until the client is subscribed, and holds the cursor of its first heartbeat.
     AwaitSubscriber,
     /// Waits until the client has made the group `g`.
     AwaitGroup,
@@ -191,9 +191,20 @@ impl Stage {
         orders
     }
 
+    /// A heartbeat leaves no trace on a client's output. But a client that is cut off comes back with the
+    /// heartbeat's cursor, if it has taken that in.
     async fn await_subscriber(&self) {
-        eventually("a subscriber", async || self.proxy.connections() > 0).await;
-        // A heartbeat leaves no trace on a client's output, so there is nothing more to wait for.
-        sleep(Duration::from_secs(4)).await;
+        let cursor = self.bridge.subscribe(latest()).await.cursor;
+        let cursor_went = |toward| self.proxy.just_carried(toward, cursor.as_bytes());
+        let holds_the_cursor = async {
+            loop {
+                eventually("a heartbeat", async || cursor_went(Toward::Client)).await;
+                if cursor_went(Toward::Server) {
+                    return;
+                }
+                self.proxy.cut();
+            }
+        };
+        soon("a subscriber that resumes from its heartbeat", holds_the_cursor).await;
     }
 }
