@@ -96,11 +96,6 @@ impl Proxy {
         lock(&self.state).upstream = Some(upstream);
     }
 
-    /// How many connections it has accepted, refused ones included.
-    pub fn connections(&self) -> usize {
-        lock(&self.state).links.len()
-    }
-
     /// Whether `bytes` are among the last that it has passed on since the last cut.
     pub fn just_carried(&self, toward: Toward, bytes: &[u8]) -> bool {
         lock(&self.state).recent[toward as usize].windows(bytes.len()).any(|part| part == bytes)

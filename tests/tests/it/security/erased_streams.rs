@@ -1,7 +1,7 @@
 //! Once `Erase` has returned, no subscriber is given a page that was read before it.
 
 use serde_json::json;
-use waffo_tests::{Body, Bridge, Database, after, latest};
+use waffo_tests::{Body, Bridge, Postgres, after, latest};
 
 use crate::fixtures::setup_on;
 
@@ -28,7 +28,7 @@ async fn a_page_from_before_an_erasure_is_not_shared() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn a_page_from_before_an_erasure_on_another_replica_is_not_shared() {
-    let database = Database::create();
+    let database = Postgres::shared().database();
     let setup = setup_on(&database);
     erase_just_after_a_read(&setup.start().await, &setup.start().await).await;
 }
