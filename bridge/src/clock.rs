@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use chrono::{DateTime, SecondsFormat, SubsecRound, TimeDelta, Utc};
 use prost_types::{Duration, Timestamp};
+pub use waffo_proto::timestamp as to_timestamp;
 
 pub type Time = DateTime<Utc>;
 pub type Span = TimeDelta;
@@ -17,10 +18,6 @@ pub const ALL_TIME: Range<Time> = Time::MIN_UTC..Time::MAX_UTC;
 
 pub fn now() -> Time {
     Utc::now().trunc_subsecs(6)
-}
-
-pub fn to_timestamp(time: Time) -> Timestamp {
-    waffo_proto::timestamp(time)
 }
 
 /// Rounds up, so that "at or after" and "before" both stay exact.

@@ -1,11 +1,10 @@
 //! The digest behind every id, key and token that the store holds. It is a stored format.
 
-use std::fmt;
-
 use aws_lc_rs::digest::{Context, SHA256};
 
 /// 128 bits of SHA-256.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::Display)]
+#[display("{}", hex::encode(_0))]
 pub struct Digest(pub [u8; 16]);
 
 impl Digest {
@@ -28,11 +27,5 @@ impl Digest {
     /// The first 64 bits, for an index that must stay small.
     pub fn short(self) -> i64 {
         (i128::from_be_bytes(self.0) >> 64) as i64
-    }
-}
-
-impl fmt::Display for Digest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&hex::encode(self.0))
     }
 }

@@ -9,8 +9,6 @@ use aws_lc_rs::{digest, rand, rsa};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use crate::error::Result;
-
 /// Why some text is not the key that was wanted. No variant quotes the text.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum KeyError {

@@ -1,7 +1,5 @@
 //! What an operator may call an account or a group. Names become parts of keys, labels and URLs.
 
-use crate::error::Result;
-
 #[derive(Debug, thiserror::Error)]
 #[error("the name of {0} must be 1 to 64 letters, digits, dots, hyphens or underscores")]
 pub struct BadName(&'static str);

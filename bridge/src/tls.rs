@@ -12,7 +12,6 @@ use rustls::{RootCertStore, ServerConfig};
 use tokio_rustls::TlsAcceptor;
 
 use crate::config::TlsConfig;
-use crate::error::Result;
 use crate::text_file;
 
 pub fn provider() -> Arc<CryptoProvider> {

@@ -7,7 +7,6 @@ use anyhow::{Context, bail, ensure};
 
 use super::{Account, Accounts, same_path};
 use crate::config::{AccountConfig, Config, DEFAULT_PATH};
-use crate::error::Result;
 use crate::keys::{KeySource, PrivateKey, PublicKey};
 use crate::names;
 use crate::reply::ReplySignatures;

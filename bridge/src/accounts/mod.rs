@@ -15,7 +15,6 @@ use waffo_schemas::Facts;
 pub use self::refusal::Refusal;
 use crate::digest::Digest;
 use crate::entities::identity;
-use crate::error::Result;
 use crate::keys::PublicKey;
 use crate::reply::ReplySignatures;
 

@@ -7,6 +7,7 @@ use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
 use prost_types::Timestamp;
 use waffo_proto::bridge::v1::{Start, TimeRange, start::At};
 
+use super::output;
 use crate::config::{Config, DEFAULT_STORE};
 use crate::db::{Address, Location, LogId};
 use crate::keys::{KeyError, KeySource};
@@ -27,34 +28,34 @@ pub fn location(text: &str, folder: &Path) -> anyhow::Result<Location> {
     Ok(location)
 }
 
-/// The store and the log that flags name, else the config's.
-pub fn store(flag: Option<&str>, log_id: Option<LogId>, config: &Config) -> anyhow::Result<Address> {
-    let location = match flag {
-        Some(flag) => location(flag, Path::new("")).context("--store or WAFFO_BRIDGE_STORE")?,
-        None => location(config.store.as_deref().unwrap_or(DEFAULT_STORE), &config.folder)?,
-    };
-    let configured = config.log_id.as_deref().map(str::parse).transpose().context("the config's log_id")?;
-    Ok(Address { location, log_id: log_id.or(configured) })
-}
-
-// For a command that opens the store itself, and needs nothing else of the config.
+// For a command that opens the store itself.
 #[derive(clap::Args)]
 pub struct StoreFlags {
     /// The config that names the store
     #[arg(long, env = "WAFFO_BRIDGE_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// The store [default: the config's, else waffo-bridge.db]
+    pub config: Option<PathBuf>,
+    /// A SQLite file or a postgres:// URL [default: the config's, else waffo-bridge.db]
     #[arg(long, env = "WAFFO_BRIDGE_STORE", hide_env_values = true, value_name = "FILE|URL")]
     store: Option<String>,
-    /// Refuse any log but this one [default: the config's]
+    /// Refuse any log but this one, and create none [default: the config's]
     #[arg(long, env = "WAFFO_BRIDGE_LOG_ID", value_name = "ID")]
     log_id: Option<LogId>,
 }
 
 impl StoreFlags {
     pub fn address(&self) -> anyhow::Result<Address> {
-        let config = self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
-        store(self.store.as_deref(), self.log_id, &config)
+        self.address_with(&self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default())
+    }
+
+    /// The store and the log that the flags name, else the config's.
+    pub fn address_with(&self, config: &Config) -> anyhow::Result<Address> {
+        let location = match &self.store {
+            Some(flag) => location(flag, Path::new("")).context("--store or WAFFO_BRIDGE_STORE")?,
+            None => location(config.store.as_deref().unwrap_or(DEFAULT_STORE), &config.folder)?,
+        };
+        let configured =
+            config.log_id.as_deref().map(str::parse).transpose().context("the config's log_id")?;
+        Ok(Address { location, log_id: self.log_id.or(configured) })
     }
 }
 
@@ -122,4 +123,24 @@ pub struct Listing {
     /// Print JSON
     #[arg(long, global = true)]
     pub json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Consent {
+    /// Only say what it would do
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Do not ask first
+    #[arg(long, short)]
+    pub yes: bool,
+}
+
+impl Consent {
+    /// False in a dry run. An error if the person declines.
+    pub fn is_given(&self, question: &str) -> anyhow::Result<bool> {
+        if !(self.dry_run || self.yes) {
+            output::confirm(question)?;
+        }
+        Ok(!self.dry_run)
+    }
 }

@@ -4,6 +4,7 @@ use anyhow::ensure;
 use waffo_proto::bridge::v1::erase_request::Target;
 use waffo_proto::bridge::v1::{EraseRequest, EraseResponse};
 
+use super::arguments::Consent;
 use super::client::Connection;
 use super::output::{self, printable, say};
 
@@ -18,12 +19,8 @@ pub struct Erase {
     /// Only this account (repeatable); with --user, required where the bridge has several
     #[arg(long = "account", value_name = "NAME", value_delimiter = ',')]
     accounts: Vec<String>,
-    /// Only show what would be erased
-    #[arg(long)]
-    dry_run: bool,
-    /// Do not ask first
-    #[arg(long, short)]
-    yes: bool,
+    #[command(flatten)]
+    consent: Consent,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -36,12 +33,11 @@ impl Erase {
         let mut admin = self.connection.admin().await?;
         let target = self.entity.map(Target::Entity).or(self.user.map(Target::UserId));
         let request = EraseRequest { target, accounts: self.accounts, dry_run: true };
-        if self.dry_run || !self.yes {
+        if self.consent.dry_run || !self.consent.yes {
             report("Would erase", admin.erase(request.clone()).await?.get_ref(), self.json)?;
-            if self.dry_run {
-                return Ok(());
-            }
-            output::confirm("This cannot be undone. Erase?")?;
+        }
+        if !self.consent.is_given("This cannot be undone. Erase?")? {
+            return Ok(());
         }
         report("Erased", admin.erase(EraseRequest { dry_run: false, ..request }).await?.get_ref(), self.json)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Context;
 use waffo_proto::bridge::v1::*;
 
-use super::arguments::{self, Filters};
+use super::arguments::{self, Consent, Filters};
 use super::client::{Admin, Connection};
 use super::output::{self, say};
 use super::paging;
@@ -75,26 +75,6 @@ enum Command {
         #[command(flatten)]
         consent: Consent,
     },
-}
-
-#[derive(clap::Args)]
-struct Consent {
-    /// Only say what it would do
-    #[arg(long)]
-    dry_run: bool,
-    /// Do not ask first
-    #[arg(long, short)]
-    yes: bool,
-}
-
-impl Consent {
-    /// False in a dry run. An error if the person declines.
-    fn is_given(&self, question: &str) -> anyhow::Result<bool> {
-        if !(self.dry_run || self.yes) {
-            output::confirm(question)?;
-        }
-        Ok(!self.dry_run)
-    }
 }
 
 #[derive(clap::Args, Default)]

@@ -6,7 +6,7 @@ use maud::{DOCTYPE, Markup, html};
 
 use super::visitor::Visitor;
 use crate::access::{Grant, Scope};
-use crate::error::{Error, Result};
+use crate::error::Error;
 
 pub type Page = Result<Html<String>, Failure>;
 

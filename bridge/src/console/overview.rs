@@ -7,7 +7,7 @@ use super::layout::{self, Page};
 use super::lists;
 use super::visitor::Visitor;
 use crate::access::Scope;
-use crate::error::Result;
+use crate::limits::LARGEST_PAGE;
 use crate::{clock, ops};
 
 pub async fn page(visitor: Visitor) -> Page {
@@ -16,7 +16,8 @@ pub async fn page(visitor: Visitor) -> Page {
         let content = html! { p.empty { "Events take a token with the scope read." } };
         return layout::page("Overview", &visitor, content);
     }
-    let groups = every_group(&visitor).await?;
+    let every_group = ListGroupsRequest { page_size: LARGEST_PAGE, page_token: String::new() };
+    let groups = ops::list_groups(&visitor.call, every_group).await?.groups;
     let (mut traffic, mut latest) = (None, None);
     if !grant.is_limited() {
         traffic = Some(ops::get_traffic(&visitor.call, GetTrafficRequest {}).await?);
@@ -43,19 +44,6 @@ pub async fn page(visitor: Visitor) -> Page {
         @if let Some(latest) = &latest { h2 { "Latest events" } (lists::event_table(&latest.events)) }
     };
     layout::page("Overview", &visitor, content)
-}
-
-/// The figures are sums, so one page of groups would not do.
-async fn every_group(visitor: &Visitor) -> Result<Vec<Group>> {
-    let (mut groups, mut page_token) = (Vec::new(), String::new());
-    loop {
-        let page = ops::list_groups(&visitor.call, ListGroupsRequest { page_size: 0, page_token }).await?;
-        groups.extend(page.groups);
-        page_token = page.next_page_token;
-        if page_token.is_empty() {
-            return Ok(groups);
-        }
-    }
 }
 
 /// Laid out in percentages, so that the labels keep their size at any width.

@@ -11,8 +11,7 @@ use super::layout::{self, Page};
 use super::visitor::Visitor;
 use super::widgets;
 use crate::error::{Error, Result};
-use crate::ops;
-use crate::wording;
+use crate::{ops, wording};
 
 /// Keeps the page's answer prompt. The command has no such limit.
 const MOST_REQUESTS: usize = 100;

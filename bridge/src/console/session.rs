@@ -17,7 +17,6 @@ use super::Console;
 use super::layout::{self, Failure};
 use super::visitor::Visitor;
 use crate::clock::{self, Span, Time};
-use crate::error::Result;
 use crate::ops::{Call, Credential};
 use crate::random;
 

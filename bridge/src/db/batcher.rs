@@ -9,8 +9,7 @@ use tokio::sync::oneshot;
 
 use super::log_id::LogId;
 use super::sql::Sql;
-use super::store::Store;
-use super::store::within;
+use super::store::{Store, within};
 use super::writer::{self, Job};
 use crate::error::{Error, Result};
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 
 use super::log_id::LogId;
-use super::postgres::{self};
+use super::postgres;
 
 /// Its `Display` leaves out any password.
 #[derive(Clone)]

@@ -2,7 +2,6 @@
 
 use crate::clock::{MINUTE, Span, Time};
 use crate::db::stored_enum;
-use crate::error::Result;
 use crate::limits::WAFFO_RETRY_WAITS;
 
 /// A lost member costs an attempt from this loss on. Earlier ones are put down to deploys.

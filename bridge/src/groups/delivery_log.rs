@@ -1,7 +1,6 @@
 //! The `deliveries` table as an operator sees it: a log to search, and rows to resend.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
@@ -42,16 +41,11 @@ impl LoggedDelivery {
 }
 
 /// Names one delivery, and orders it among those of all groups.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
+#[display("{seq}.{group}")]
 pub struct DeliveryKey {
     pub seq: Seq,
     pub group: GroupId,
-}
-
-impl fmt::Display for DeliveryKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.seq, self.group)
-    }
 }
 
 impl FromStr for DeliveryKey {

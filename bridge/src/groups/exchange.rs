@@ -2,7 +2,6 @@
 //! what lost members held, and hand out what they have room for.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::fmt;
 use std::str::FromStr;
 
 use super::attempts::{DeliveryState, Failure};
@@ -62,7 +61,8 @@ pub struct Departure {
 }
 
 /// Names one handout of one delivery.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::Display)]
+#[display("{seq}.{handout}")]
 pub struct Ticket {
     pub seq: Seq,
     handout: u32,
@@ -281,16 +281,10 @@ impl<'a> MemberLoad<'a> {
     }
 }
 
-impl fmt::Display for Ticket {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.seq, self.handout)
-    }
-}
-
 impl FromStr for Ticket {
     type Err = std::num::ParseIntError;
 
-    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (seq, handout) = text.split_once('.').unwrap_or_default();
         Ok(Self { seq: seq.parse()?, handout: handout.parse()? })
     }

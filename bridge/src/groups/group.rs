@@ -4,9 +4,11 @@ use super::attempts::RetryPolicy;
 use crate::clock::{self, MICROSECOND, Span};
 use crate::db::{FromRow, List, Row, Setting, Sql, params, stored_number};
 use crate::error::{Error, Result};
+use crate::limits::LARGEST_PAGE;
 use crate::log::{self, Filter, Seq, Start, times};
 
-const MOST_GROUPS: i64 = 1_000;
+/// One page lists them all, which the console relies on.
+const MOST_GROUPS: i64 = LARGEST_PAGE as i64;
 const SELECT: &str = "SELECT id, name, accounts, kinds, retry_waits, ack_deadline, paused, queued_through,
     rewound_from, started_after FROM consumer_groups";
 

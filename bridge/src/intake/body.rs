@@ -8,8 +8,6 @@ use axum::body::{Body, HttpBody};
 use bytes::Bytes;
 use http_body_util::BodyExt;
 
-use crate::error::Result;
-
 const READ_TIME: Duration = Duration::from_secs(30);
 /// Ordinary bodies fit this and skip the budget, so large ones cannot crowd them out. The limit on
 /// connections bounds their total.

@@ -19,7 +19,6 @@ use self::body::{Budget, Unread};
 use self::throttle::Throttle;
 use crate::accounts::{self, Account, Accounts, Refusal, Verified};
 use crate::counters::Counters;
-use crate::error::Result;
 use crate::limits::LARGEST_BODY;
 use crate::ops::{self, Bridge};
 use crate::refusals::Refused;

@@ -12,7 +12,6 @@ use tokio::sync::Mutex;
 
 use crate::clock;
 use crate::counters::Counters;
-use crate::error::Result;
 use crate::ops::{self, Bridge};
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";

@@ -3,8 +3,7 @@
 use waffo_proto::bridge::v1::*;
 
 use super::call::Call;
-use super::deliveries;
-use super::{paging, requests};
+use super::{deliveries, paging, requests};
 use crate::access::Scope;
 use crate::clock;
 use crate::error::{Error, Result};

@@ -14,6 +14,7 @@ use crate::error::{Error, Result};
 use crate::limits;
 
 const SUMMARY: &str = "id, digest, account, cause, peer, size, times, first_seen, last_seen";
+const SELECT_REQUEST: &str = "SELECT id, account, signature, body FROM refusals";
 
 stored_number! {
     /// A request's place in the refusal log. A later request may take it, so callers name a request by its id.
@@ -74,14 +75,14 @@ pub struct RefusalSummary {
 
 impl Request {
     /// The key that it would have in the log.
-    pub(crate) fn entity_key(&self, facts: &Facts) -> String {
+    pub fn entity_key(&self, facts: &Facts) -> String {
         // Only a body with no id is keyed by its content, which is costly to digest.
         let content = facts.entity_id.is_none().then(|| identity::read(&self.account, &self.body).1);
         identity::entity_key(&self.account, facts, content.unwrap_or(Digest([0; 16])))
     }
 
     /// As if it had come to this account's path.
-    pub(crate) fn sent_to(&self, account: &str) -> Self {
+    pub fn sent_to(&self, account: &str) -> Self {
         Self { account: account.to_owned(), ..self.clone() }
     }
 }
@@ -178,24 +179,20 @@ pub fn list(sql: &mut Sql, before: Option<RefusalRow>, limit: usize) -> Result<V
 }
 
 pub fn read(sql: &mut Sql, id: Digest) -> Result<Option<Request>> {
-    let row: Option<(String, Vec<u8>, Vec<u8>)> =
-        sql.first("SELECT account, signature, body FROM refusals WHERE digest = $1", params![&id])?;
-    Ok(row.map(|(account, signature, body)| Request { account, signature, body: body.into() }))
+    let row = sql.first(&format!("{SELECT_REQUEST} WHERE digest = $1"), params![&id])?;
+    Ok(row.map(|row| request(row).1))
 }
 
 /// The next requests after `after`, oldest first, in a page of about 1 MiB. Empty at the end.
 pub fn read_after(sql: &mut Sql, after: RefusalRow) -> Result<Vec<(RefusalRow, Request)>> {
     let sizes: Vec<(RefusalRow, u32)> =
         sql.all("SELECT id, size FROM refusals WHERE id > $1 ORDER BY id LIMIT 256", params![after])?;
-    let ids = limits::fitting_keys(&sizes);
-    let rows: Vec<(RefusalRow, String, Vec<u8>, Vec<u8>)> = sql.gather(
-        "SELECT id, account, signature, body FROM refusals WHERE id = $1",
-        ids.into_iter().map(|id| params![id]),
-    )?;
-    Ok(rows
-        .into_iter()
-        .map(|(id, account, signature, body)| (id, Request { account, signature, body: body.into() }))
-        .collect())
+    let rows = limits::fitting_keys(&sizes).into_iter().map(|row| params![row]);
+    Ok(sql.gather(&format!("{SELECT_REQUEST} WHERE id = $1"), rows)?.into_iter().map(request).collect())
+}
+
+fn request((row, account, signature, body): (RefusalRow, String, Vec<u8>, Vec<u8>)) -> (RefusalRow, Request) {
+    (row, Request { account, signature, body: body.into() })
 }
 
 pub fn remove(sql: &mut Sql, ids: &[RefusalRow]) -> Result<()> {

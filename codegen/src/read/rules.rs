@@ -188,15 +188,14 @@ fn check_roles(model: &Model, kind: &Kind, mistakes: &mut Mistakes) {
         // The entity, a period and the orders of each list have a status each.
         let owner = (at.in_periods(), at.order_list().map(|list| list.key.clone()));
         for &role in &at.field.roles {
-            let name = role.to_string();
             if let Err(place) = placement(role, &at) {
-                mistakes.add(&at.field.place, format!("the role `{name}` belongs {place}"));
+                mistakes.add(&at.field.place, format!("the role `{role}` belongs {place}"));
             } else if !matches!(role, Role::MerchantId | Role::UserId | Role::InParentCurrency | Role::Round)
                 && let Some(first) = holders.insert((name.clone(), owner.clone()), at.pointer.clone())
             {
                 mistakes.add(
                     &at.field.place,
-                    format!("in the kind `{}`, {first} already has the role `{name}`", kind.name),
+                    format!("in the kind `{}`, {first} already has the role `{role}`", kind.name),
                 );
             }
         }

@@ -6,23 +6,19 @@ use anyhow::ensure;
 use tracing::level_filters::LevelFilter;
 
 use crate::accounts::Accounts;
-use crate::cli::arguments;
+use crate::cli::arguments::StoreFlags;
 use crate::config::{self, AccountConfig, Config, TlsConfig, TlsConfigs};
-use crate::db::LogId;
 use crate::server::{Endpoint, Settings};
 use crate::tls;
 
+const CONFIG_HELP: &str =
+    "The config file; without one, the account flags describe an account named \"default\"";
+
 #[derive(clap::Args)]
+#[command(mut_arg("config", |config| config.help(CONFIG_HELP)))]
 pub struct Serve {
-    /// The config file; without one, the account flags describe an account named "default"
-    #[arg(long, env = "WAFFO_BRIDGE_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// A SQLite file or a postgres:// URL [default: waffo-bridge.db]
-    #[arg(long, env = "WAFFO_BRIDGE_STORE", hide_env_values = true, value_name = "FILE|URL")]
-    store: Option<String>,
-    /// Refuse any store but the one with this log, and create none
-    #[arg(long, env = "WAFFO_BRIDGE_LOG_ID", value_name = "ID")]
-    log_id: Option<LogId>,
+    #[command(flatten)]
+    store: StoreFlags,
     /// Where Waffo posts [default: 127.0.0.1:8080]
     #[arg(long, env = "WAFFO_BRIDGE_WEBHOOK_ADDR", value_name = "HOST:PORT")]
     webhook_addr: Option<String>,
@@ -103,7 +99,7 @@ struct AccountFlags {
 impl Serve {
     /// Reads the config and every file that it names, afresh each time.
     pub fn settings(&self) -> anyhow::Result<Settings> {
-        let config = match &self.config {
+        let config = match &self.store.config {
             Some(path) => {
                 self.account.ensure_unused()?;
                 Config::load(path)?
@@ -123,7 +119,7 @@ impl Serve {
         Ok(Settings {
             accounts: Accounts::load(&config)?,
             console_hosts: [&self.console_host[..], &config.console_hosts].concat(),
-            store: arguments::store(self.store.as_deref(), self.log_id, &config)?,
+            store: self.store.address_with(&config)?,
             webhook: Endpoint {
                 addr: addr(&self.webhook_addr, &config.webhook_addr, config::DEFAULT_WEBHOOK_ADDR),
                 tls: tls(tls_flags.webhook, &config.tls.webhook, "http/1.1")?,

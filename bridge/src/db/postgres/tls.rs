@@ -12,7 +12,6 @@ use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, ServerName
 use rustls::{CertificateError, DigitallySignedStruct, SignatureScheme, SupportedProtocolVersion};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::error::Result;
 use crate::{text_file, tls};
 
 #[derive(Clone, Debug, PartialEq)]

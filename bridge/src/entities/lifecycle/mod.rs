@@ -17,8 +17,7 @@ use waffo_schemas::{Facts, Kind, Tier};
 
 use self::conflict::RoundSummary;
 pub use self::periods::leading_periods;
-use self::state::Micros;
-use self::state::{FIRST_ROUND, State};
+use self::state::{FIRST_ROUND, Micros, State};
 use super::identity;
 use crate::clock::Time;
 use crate::digest::Digest;
