@@ -20,7 +20,8 @@ pub fn now() -> Time {
     Utc::now().trunc_subsecs(6)
 }
 
-/// Rounds up, so that "at or after" and "before" both stay exact.
+/// Rounds up to a microsecond, so that comparing stored times with it gives the same answer as with the exact
+/// time.
 pub fn from_timestamp(time: Timestamp) -> Time {
     let micros = micros(time.seconds, time.nanos.saturating_add(999));
     Time::from_timestamp_micros(micros).unwrap_or(if micros < 0 { ALL_TIME.start } else { ALL_TIME.end })

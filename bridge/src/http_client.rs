@@ -29,7 +29,7 @@ pub fn new(url: &Url, timeout: Duration) -> anyhow::Result<Client> {
         client = client.no_proxy();
     }
     if url.scheme() == "http" {
-        // Spares loading the system's roots, which a bare container lacks.
+        // Plain HTTP needs no root certificates, and a bare container has none to load.
         client = client.tls_certs_only([]);
     }
     Ok(client.build()?)

@@ -36,7 +36,7 @@ impl<'a> Answer<'a> {
         serde_json::from_str::<BTreeMap<String, &RawValue>>(self.data?.get()).ok()?.remove(key)
     }
 
-    /// Each of its entities, word for word, in the envelope of a notification. What has no id is none.
+    /// Each entity in the answer, byte for byte, wrapped as a notification. An item with no id is left out.
     pub fn notifications(&self, inquiry: &Inquiry) -> Vec<String> {
         let listed = inquiry.list.and_then(|list| self.member(list.items));
         let Some(data) = listed.or(self.data) else { return Vec::new() };

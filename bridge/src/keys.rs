@@ -125,7 +125,7 @@ impl KeySource {
         let path = folder.join(value);
         // Base64 has no dots or hyphens, and a long path nearly always has one.
         let pasted = value.contains("-----") || (value.len() > 100 && !value.contains(['.', '-']));
-        // An empty name would be the folder's.
+        // An empty value is text, since as a file name it would be `folder` itself.
         if value.is_empty() || (pasted && !path.exists()) {
             Self::Text(value.to_owned())
         } else {

@@ -2,7 +2,7 @@
 
 use crate::clock::{MINUTE, Span};
 
-/// Of a webhook, or of an answer to an inquiry.
+/// The most bytes in a webhook, or in an answer to an inquiry.
 pub const LARGEST_BODY: usize = 8 << 20;
 /// Rows in one page of any list.
 pub const LARGEST_PAGE: u32 = 1_000;
@@ -19,7 +19,8 @@ pub const WAFFO_RETRY_WAITS: [Span; 7] = [
     Span::hours(8),
 ];
 
-/// Of one page of the log, or one message to a reader: well within the 4 MiB that gRPC clients accept.
+/// The bytes in one page of the log, or one message to a reader: well within the 4 MiB that gRPC clients
+/// accept.
 const PAGE_BYTES: usize = 1 << 20;
 
 /// How many of the first `items` fit a page; at least one, if there are any.

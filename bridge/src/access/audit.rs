@@ -4,7 +4,7 @@ use crate::clock::{self, Time};
 use crate::db::{FromRow, Row, Sql, params};
 use crate::error::Result;
 
-/// Somebody about to make a change.
+/// Who makes a change, and when.
 #[derive(Clone)]
 pub struct Actor {
     pub name: String,

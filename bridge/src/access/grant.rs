@@ -38,7 +38,7 @@ pub enum Scope {
     Admin,
 }
 
-/// An empty limit allows all.
+/// What one token allows. `accounts`, `kinds` and `groups` are its limits, and an empty one allows all.
 #[derive(Clone, Debug, Default)]
 pub struct Grant {
     pub name: String,
@@ -69,7 +69,8 @@ impl Grant {
         !(self.accounts.is_empty() && self.kinds.is_empty() && self.groups.is_empty())
     }
 
-    /// Whether it may use a group, which takes the right to all that the group reads.
+    /// Whether it may use a group. Its limits must allow the name, and every account and kind that the group
+    /// reads.
     pub fn covers_group(&self, name: &str, accounts: &BTreeSet<String>, kinds: &BTreeSet<String>) -> bool {
         (self.groups.is_empty() || self.groups.contains(name))
             && within(accounts, &self.accounts)

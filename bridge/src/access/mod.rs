@@ -3,11 +3,11 @@
 //! Owns the tables `tokens` and `audit`.
 
 pub mod audit;
-mod carrying;
+mod carry_over;
 mod grant;
 pub mod tokens;
 
 pub use self::audit::{Actor, AuditEntry};
-pub use self::carrying::{CarriedTokens, TokenRow, carry_over, token_rows};
+pub use self::carry_over::{CarriedTokens, TokenRow, carry_over, token_rows};
 pub use self::grant::{Grant, Scope, narrow};
 pub use self::tokens::{Revocations, StoredToken};

@@ -1,4 +1,5 @@
-//! Bearer tokens, kept as digests. A row is never deleted, so a store that had a token stays closed.
+//! Bearer tokens, kept as digests. A row is never deleted, so a store that once had a token always requires
+//! one.
 
 use std::collections::HashSet;
 
@@ -21,7 +22,7 @@ pub struct StoredToken {
     pub revoked_at: Option<Time>,
 }
 
-/// What an open stream must keep checking.
+/// What is needed to tell whether the caller of an open stream is still allowed.
 #[derive(Default, PartialEq)]
 pub struct Revocations {
     pub any_token: bool,
@@ -35,7 +36,7 @@ pub fn digest(secret: &str) -> Digest {
 
 /// Returns the secret, which is not kept.
 pub fn create(sql: &mut Sql, grant: &Grant, actor: &Actor) -> Result<String> {
-    if live(sql, &grant.name)?.is_some() {
+    if unrevoked_digest(sql, &grant.name)?.is_some() {
         return Err(Error::Exists(format!("a token named {:?}", grant.name)));
     }
     let secret = format!("{PREFIX}{}{}", random::secret(), random::secret());
@@ -55,12 +56,12 @@ pub fn create(sql: &mut Sql, grant: &Grant, actor: &Actor) -> Result<String> {
 }
 
 pub fn revoke(sql: &mut Sql, name: &str, actor: &Actor) -> Result<()> {
-    let digest = live(sql, name)?.ok_or(Error::NoSuchToken)?;
+    let digest = unrevoked_digest(sql, name)?.ok_or(Error::NoSuchToken)?;
     sql.execute("UPDATE tokens SET revoked_at = $2 WHERE digest = $1", params![&digest, actor.at])?;
     actor.record(sql, "revoke token", name)
 }
 
-fn live(sql: &mut Sql, name: &str) -> Result<Option<Digest>> {
+fn unrevoked_digest(sql: &mut Sql, name: &str) -> Result<Option<Digest>> {
     sql.first("SELECT digest FROM tokens WHERE name = $1 AND revoked_at IS NULL", params![name])
 }
 

@@ -1,4 +1,5 @@
-//! Whose a refused request is, when its path does not say: it came to an unknown one, or another account's.
+//! Finds the account that a refused request belongs to, when it came to an unknown path or to another
+//! account's.
 //!
 //! The present config decides, and not the cause that was recorded, since that config may have been wrong.
 
@@ -42,7 +43,8 @@ impl Accounts {
             let signed_for = self.signed_for(request).into_iter().map(|account| account.name.clone());
             owners = prefer(signed_for.collect(), |name| *name == request.account);
         }
-        // No clue is left if its key has gone from the config, or if there is no config, as in a restore.
+        // With no owner to be found, every account may own it. That is so when its key has left the config,
+        // and in a restore, which has no config.
         let is_anybodys = owners.is_empty() && (request.account.is_empty() || self.active.is_empty());
         is_anybodys || request.account == account || owners.iter().any(|owner| owner == account)
     }

@@ -12,7 +12,7 @@ use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
 use waffo_schemas::Facts;
 
-pub use self::refusal::Refusal;
+pub use self::refusal::RefusalCause;
 use crate::digest::Digest;
 use crate::entities::identity;
 use crate::keys::PublicKey;
@@ -37,7 +37,7 @@ pub struct Request {
 }
 
 impl Request {
-    /// The same for each of its retries. A stored format.
+    /// Its id in the refusal log, which is the same for each retry. A stored format.
     pub fn id(&self) -> Digest {
         Digest::of(&[self.account.as_bytes(), &self.signature, &self.body])
     }
@@ -78,17 +78,18 @@ impl Account {
         answer: &[u8],
         signature: &str,
         entities: impl FnOnce(&str) -> Vec<String>,
-    ) -> Result<Vec<Verified>, Refusal> {
-        self.key_for(answer, &STANDARD.decode(signature).unwrap_or_default()).ok_or(Refusal::BadSignature)?;
+    ) -> Result<Vec<Verified>, RefusalCause> {
+        self.key_for(answer, &STANDARD.decode(signature).unwrap_or_default())
+            .ok_or(RefusalCause::BadSignature)?;
         let verified = |body: String| self.accept(body.into(), Vec::new());
         entities(&encoding_rs::UTF_8.decode(answer).0).into_iter().map(verified).collect()
     }
 
-    /// The last step for a body whose signature was checked.
-    fn accept(&self, body: Bytes, signature: Vec<u8>) -> Result<Verified, Refusal> {
+    /// Reads a body whose signature was checked, and checks its merchant id.
+    fn accept(&self, body: Bytes, signature: Vec<u8>) -> Result<Verified, RefusalCause> {
         let (facts, content) = identity::read(&self.name, &body);
         if !self.owns(&facts) {
-            return Err(Refusal::ForeignMerchant);
+            return Err(RefusalCause::ForeignMerchant);
         }
         Ok(Verified(Signed { account: self.name.clone(), body, signature, facts, content }))
     }
@@ -130,15 +131,15 @@ impl Accounts {
         account: &'a Account,
         body: &Bytes,
         signature: &[u8],
-    ) -> Result<(Verified, &'a PublicKey), Refusal> {
+    ) -> Result<(Verified, &'a PublicKey), RefusalCause> {
         if signature.is_empty() {
-            return Err(Refusal::NoSignature);
+            return Err(RefusalCause::NoSignature);
         }
-        let signature = STANDARD.decode(signature).map_err(|_| Refusal::BadSignature)?;
+        let signature = STANDARD.decode(signature).map_err(|_| RefusalCause::BadSignature)?;
         let Some(key) = account.key_for(body, &signature) else {
             let mut others = self.active.iter().filter(|other| other.name != account.name);
             let misrouted = others.any(|other| other.key_for(body, &signature).is_some());
-            return Err(if misrouted { Refusal::OtherAccountKey } else { Refusal::BadSignature });
+            return Err(if misrouted { RefusalCause::OtherAccountKey } else { RefusalCause::BadSignature });
         };
         Ok((account.accept(body.clone(), signature)?, key))
     }

@@ -3,7 +3,7 @@
 /// The names are a stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-pub enum Refusal {
+pub enum RefusalCause {
     NoSignature,
     BadSignature,
     OtherAccountKey,
@@ -12,7 +12,7 @@ pub enum Refusal {
     UnknownPath,
 }
 
-impl Refusal {
+impl RefusalCause {
     pub fn name(self) -> &'static str {
         self.into()
     }

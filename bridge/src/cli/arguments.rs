@@ -100,7 +100,7 @@ pub struct Filters {
 }
 
 #[derive(clap::Args)]
-pub struct Span {
+pub struct TimeFlags {
     /// From this time on: 2026-03-01T10:00:00Z, 2026-03-01, or 2h (ago)
     #[arg(long, value_name = "TIME", value_parser = time)]
     since: Option<Timestamp>,
@@ -109,7 +109,7 @@ pub struct Span {
     until: Option<Timestamp>,
 }
 
-impl Span {
+impl TimeFlags {
     pub fn range(&self) -> Option<TimeRange> {
         Some(TimeRange { start_time: self.since, end_time: self.until })
     }

@@ -2,7 +2,7 @@
 
 use waffo_proto::bridge::v1::*;
 
-use super::arguments::{Listing, Span};
+use super::arguments::{Listing, TimeFlags};
 use super::client::Connection;
 use super::output::{self, printable, say};
 use super::paging;
@@ -14,7 +14,7 @@ pub struct Deliveries {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    selection: Selection,
+    selection: DeliveryFlags,
     /// Only deliveries whose last attempt ended so
     #[arg(long, ignore_case = true)]
     status: Option<Status>,
@@ -45,7 +45,7 @@ enum Status {
 
 /// The filters that `resend` shares.
 #[derive(clap::Args)]
-pub struct Selection {
+pub struct DeliveryFlags {
     /// Only this group
     #[arg(long)]
     group: Option<String>,
@@ -59,11 +59,11 @@ pub struct Selection {
     #[arg(long, value_name = "ID")]
     order_id: Option<String>,
     #[command(flatten)]
-    span: Span,
+    span: TimeFlags,
 }
 
-impl From<Selection> for DeliveryFilter {
-    fn from(selection: Selection) -> Self {
+impl From<DeliveryFlags> for DeliveryFilter {
+    fn from(selection: DeliveryFlags) -> Self {
         Self {
             group: selection.group.unwrap_or_default(),
             kinds: selection.kinds,

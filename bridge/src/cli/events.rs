@@ -2,7 +2,7 @@
 
 use waffo_proto::bridge::v1::*;
 
-use super::arguments::{Filters, Listing, Span};
+use super::arguments::{Filters, Listing, TimeFlags};
 use super::client::Connection;
 use super::{output, paging};
 use crate::wording;
@@ -21,7 +21,7 @@ pub struct Events {
     #[arg(long)]
     id: Option<String>,
     #[command(flatten)]
-    span: Span,
+    span: TimeFlags,
     #[command(flatten)]
     listing: Listing,
     #[command(flatten)]

@@ -36,14 +36,14 @@ enum Command {
         #[command(flatten)]
         filters: Filters,
         #[command(flatten)]
-        policy: Policy,
+        policy: PolicyFlags,
     },
     /// Change a group's retries or deadline; what is not given stays as it is
     Update {
         /// The group
         name: String,
         #[command(flatten)]
-        policy: Policy,
+        policy: PolicyFlags,
     },
     /// Hand out nothing new until it is resumed
     Pause {
@@ -78,7 +78,7 @@ enum Command {
 }
 
 #[derive(clap::Args, Default)]
-struct Policy {
+struct PolicyFlags {
     /// The wait before each retry, or "none" [a new group's default: 30s,1m,4m,30m,4h,8h,8h]
     #[arg(long, value_name = "WAITS", value_parser = retry_schedule)]
     retries: Option<RetrySchedule>,
@@ -115,8 +115,8 @@ impl Groups {
                 Vec::from_iter(admin.create_group(request).await?.into_inner().group)
             }
             Command::Update { name, policy } => update(&mut admin, name, None, policy).await?,
-            Command::Pause { name } => update(&mut admin, name, Some(true), Policy::default()).await?,
-            Command::Resume { name } => update(&mut admin, name, Some(false), Policy::default()).await?,
+            Command::Pause { name } => update(&mut admin, name, Some(true), PolicyFlags::default()).await?,
+            Command::Resume { name } => update(&mut admin, name, Some(false), PolicyFlags::default()).await?,
             Command::Rewind { name, to, before_start, consent } => {
                 let request = RewindGroupRequest { name, to: Some(to), before_start, dry_run: false };
                 let preview = RewindGroupRequest { dry_run: true, ..request.clone() };
@@ -189,7 +189,7 @@ async fn update(
     admin: &mut Admin,
     name: String,
     paused: Option<bool>,
-    policy: Policy,
+    policy: PolicyFlags,
 ) -> anyhow::Result<Vec<Group>> {
     let request =
         UpdateGroupRequest { name, paused, retry_schedule: policy.retries, ack_deadline: policy.deadline };

@@ -35,7 +35,7 @@ impl Init {
         for file in [&config, &admin, &consumer] {
             ensure!(!file.exists(), "{} already exists, and init never overwrites", file.display());
         }
-        // A slip in the store's name leaves not even the folder behind.
+        // Checked first, so that a mistake in the store's name does not leave an empty folder behind.
         Location::parse(&self.store, &self.folder)?;
         std::fs::create_dir_all(&self.folder)
             .with_context(|| format!("cannot create {}", self.folder.display()))?;

@@ -1,4 +1,4 @@
-//! `refused`: what intake turned away and why, and a second chance for it.
+//! `refused`: lists what intake turned away and why, and readmits it.
 
 use std::collections::{BTreeMap, BTreeSet};
 

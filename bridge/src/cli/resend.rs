@@ -5,7 +5,7 @@ use indicatif::ProgressBar;
 use waffo_proto::bridge::v1::{ResendRequest, ResendResponse, ResendResult};
 
 use super::client::{Admin, Connection};
-use super::deliveries::Selection;
+use super::deliveries::DeliveryFlags;
 use super::output::{self, printable, say};
 use super::paging;
 use crate::limits::MOST_RESENT;
@@ -20,7 +20,7 @@ pub struct Resend {
     #[arg(long)]
     failed: bool,
     #[command(flatten)]
-    selection: Selection,
+    selection: DeliveryFlags,
     /// Only print the estimate
     #[arg(long)]
     dry_run: bool,

@@ -6,7 +6,7 @@ use prost_types::Timestamp;
 use serde::Deserialize;
 use waffo_proto::bridge::v1::*;
 
-use super::layout::{self, Page};
+use super::layout::{self, PageResult};
 use super::visitor::Visitor;
 use super::widgets::{self, time};
 use crate::access::Scope;
@@ -15,7 +15,7 @@ use crate::{clock, ops, wording};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Filters {
+pub struct DeliveryForm {
     group: String,
     kind: String,
     event_type: String,
@@ -27,7 +27,7 @@ pub struct Filters {
     page: String,
 }
 
-impl Filters {
+impl DeliveryForm {
     pub fn fields(&self) -> [(&str, &str); 8] {
         [
             ("group", &self.group),
@@ -72,7 +72,7 @@ fn parse_time(text: &str) -> Result<Option<Timestamp>> {
     Ok(Some(clock::to_timestamp(time)))
 }
 
-pub async fn page(visitor: Visitor, Query(filters): Query<Filters>) -> Page {
+pub async fn page(visitor: Visitor, Query(filters): Query<DeliveryForm>) -> PageResult {
     let request = ListDeliveriesRequest {
         filter: Some(filters.to_filter()?),
         page_size: 0,

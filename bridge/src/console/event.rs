@@ -5,13 +5,13 @@ use maud::{Markup, html};
 use serde_json::Value;
 use waffo_proto::bridge::v1::*;
 
-use super::layout::{self, Page};
+use super::layout::{self, PageResult};
 use super::visitor::Visitor;
 use super::{timeline, widgets};
 use crate::error::Error;
 use crate::{ops, protobuf_json};
 
-pub async fn page(visitor: Visitor, Path(id): Path<String>) -> Page {
+pub async fn page(visitor: Visitor, Path(id): Path<String>) -> PageResult {
     let history = ops::get_event(&visitor.call, GetEventRequest { id, include_raw: true }).await?;
     let event = history.event.clone().unwrap_or_default();
     let only_payload = Event { payload: event.payload.clone(), ..Event::default() };

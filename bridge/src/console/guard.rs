@@ -26,7 +26,8 @@ pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: 
     let headers = request.headers();
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let host = header("host");
-    // A site can point its own name at this address, but it cannot make that name an IP address.
+    // This stops DNS rebinding: a hostile site can point its own name at this address, but the `Host` header
+    // then has that name.
     let is_ours = |name: &str| {
         name == "localhost"
             || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()

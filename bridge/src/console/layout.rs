@@ -8,17 +8,17 @@ use super::visitor::Visitor;
 use crate::access::{Grant, Scope};
 use crate::error::Error;
 
-pub type Page = Result<Html<String>, Failure>;
+pub type PageResult = Result<Html<String>, ErrorPage>;
 
-pub struct Failure(Error);
+pub struct ErrorPage(Error);
 
-impl From<Error> for Failure {
+impl From<Error> for ErrorPage {
     fn from(error: Error) -> Self {
         Self(error)
     }
 }
 
-impl IntoResponse for Failure {
+impl IntoResponse for ErrorPage {
     fn into_response(self) -> Response {
         let (status, title) = match self.0 {
             Error::Unauthenticated(_) => return Redirect::to("/sign-in").into_response(),
@@ -56,11 +56,11 @@ fn sections(grant: &Grant) -> impl Iterator<Item = (&'static str, &'static str)>
     all.into_iter().filter_map(|(name, path, opens)| opens.then_some((name, path)))
 }
 
-pub async fn no_such_page() -> Failure {
+pub async fn no_such_page() -> ErrorPage {
     Error::NotFound("there is no such page").into()
 }
 
-pub fn page(title: &str, visitor: &Visitor, content: Markup) -> Page {
+pub fn page(title: &str, visitor: &Visitor, content: Markup) -> PageResult {
     Ok(frame(title, Some(visitor), content))
 }
 

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use waffo_proto::bridge::v1::*;
 
-use super::layout::{self, Page};
+use super::layout::{self, PageResult};
 use super::visitor::Visitor;
 use super::widgets::{self, event_link, next_page, table, time, timeline_link};
 use crate::entities::identity;
@@ -25,7 +25,7 @@ pub struct EventFilters {
     status: String,
 }
 
-pub async fn events(visitor: Visitor, Query(filters): Query<EventFilters>) -> Page {
+pub async fn events(visitor: Visitor, Query(filters): Query<EventFilters>) -> PageResult {
     let EventFilters { page, kind, status } = filters;
     let kinds = Vec::from_iter((!kind.is_empty()).then(|| kind.clone()));
     let request = ListEventsRequest { kinds, status: status.clone(), page_token: page, ..Default::default() };
@@ -62,7 +62,7 @@ pub fn event_table(events: &[Event]) -> Markup {
     )
 }
 
-pub async fn groups(visitor: Visitor, Query(query): Query<Paged>) -> Page {
+pub async fn groups(visitor: Visitor, Query(query): Query<Paged>) -> PageResult {
     let found =
         ops::list_groups(&visitor.call, ListGroupsRequest { page_size: 0, page_token: query.page }).await?;
     layout::page(
@@ -88,7 +88,7 @@ pub fn group_table(groups: &[Group]) -> Markup {
     table("Groups", &headings, groups.iter().map(row), wording::NO_GROUPS)
 }
 
-pub async fn drift(visitor: Visitor, Query(query): Query<Paged>) -> Page {
+pub async fn drift(visitor: Visitor, Query(query): Query<Paged>) -> PageResult {
     let found =
         ops::list_drift(&visitor.call, ListDriftRequest { page_size: 0, page_token: query.page }).await?;
     let row = |drift: &Drift| {
@@ -113,7 +113,7 @@ pub async fn drift(visitor: Visitor, Query(query): Query<Paged>) -> Page {
     layout::page("Drift", &visitor, content)
 }
 
-pub async fn refusals(visitor: Visitor, Query(query): Query<Paged>) -> Page {
+pub async fn refusals(visitor: Visitor, Query(query): Query<Paged>) -> PageResult {
     let request = ListRefusalsRequest { page_size: 0, page_token: query.page };
     let found = ops::list_refusals(&visitor.call, request).await?;
     let row = |refusal: &Refusal| {

@@ -3,14 +3,14 @@
 use maud::{Markup, html};
 use waffo_proto::bridge::v1::*;
 
-use super::layout::{self, Page};
+use super::layout::{self, PageResult};
 use super::lists;
 use super::visitor::Visitor;
 use crate::access::Scope;
 use crate::limits::LARGEST_PAGE;
 use crate::{clock, ops};
 
-pub async fn page(visitor: Visitor) -> Page {
+pub async fn page(visitor: Visitor) -> PageResult {
     let grant = &visitor.call.grant;
     if !grant.has(Scope::Read) {
         let content = html! { p.empty { "Events take a token with the scope read." } };

@@ -1,4 +1,4 @@
-//! Resending in two steps: the estimate, and then the deed.
+//! Resending in two steps: a page with the estimate, and then the resend itself.
 
 use axum::Form;
 use maud::{Markup, html};
@@ -6,14 +6,14 @@ use serde::Deserialize;
 use serde::de::value::{self, MapDeserializer};
 use waffo_proto::bridge::v1::{ResendRequest, ResendResult};
 
-use super::deliveries::Filters;
-use super::layout::{self, Page};
+use super::deliveries::DeliveryForm;
+use super::layout::{self, PageResult};
 use super::visitor::Visitor;
 use super::widgets;
 use crate::error::{Error, Result};
 use crate::{ops, wording};
 
-/// Keeps the page's answer prompt. The command has no such limit.
+/// Bounds how long the page takes to answer. The command has no such limit.
 const MOST_REQUESTS: usize = 100;
 
 type Fields = Vec<(String, String)>;
@@ -24,7 +24,8 @@ fn request(fields: &Fields) -> Result<ResendRequest> {
     };
     if values("what") == ["failures"] {
         let pairs = MapDeserializer::<_, value::Error>::new(fields.iter().cloned());
-        let filters = Filters::deserialize(pairs).map_err(|_| Error::invalid("the form is unreadable"))?;
+        let filters =
+            DeliveryForm::deserialize(pairs).map_err(|_| Error::invalid("the form is unreadable"))?;
         return Ok(ResendRequest { failures: Some(filters.to_filter()?), ..Default::default() });
     }
     let ids = [values("only"), values("id")].into_iter().find(|ids| !ids.is_empty());
@@ -34,7 +35,7 @@ fn request(fields: &Fields) -> Result<ResendRequest> {
     })
 }
 
-pub async fn estimate(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
+pub async fn estimate(visitor: Visitor, Form(fields): Form<Fields>) -> PageResult {
     let request = ResendRequest { estimate_only: true, ..request(&fields)? };
     let by_filter = request.failures.is_some();
     let estimate = ops::resend(&visitor.call, request).await?;
@@ -63,7 +64,7 @@ pub async fn estimate(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
     layout::page("Resend", &visitor, content)
 }
 
-pub async fn carry_out(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
+pub async fn carry_out(visitor: Visitor, Form(fields): Form<Fields>) -> PageResult {
     let (mut request, mut results) = (request(&fields)?, Vec::new());
     for _ in 0..MOST_REQUESTS {
         let page = ops::resend(&visitor.call, request.clone()).await?;

@@ -14,7 +14,7 @@ use maud::html;
 use tokio::sync::Mutex;
 
 use super::Console;
-use super::layout::{self, Failure};
+use super::layout::{self, ErrorPage};
 use super::visitor::Visitor;
 use crate::clock::{self, Span, Time};
 use crate::ops::{Call, Credential};
@@ -58,9 +58,9 @@ impl Sessions {
 }
 
 impl FromRequestParts<Arc<Console>> for Visitor {
-    type Rejection = Failure;
+    type Rejection = ErrorPage;
 
-    async fn from_request_parts(request: &mut Parts, console: &Arc<Console>) -> Result<Self, Failure> {
+    async fn from_request_parts(request: &mut Parts, console: &Arc<Console>) -> Result<Self, ErrorPage> {
         let credential = console.sessions.credential(session_id(&request.headers)).await;
         Ok(Self {
             call: Call::authenticate(&console.bridge, credential).await?,
@@ -113,7 +113,7 @@ pub async fn sign_in(
         return form_saying(StatusCode::UNAUTHORIZED, &refusal.for_caller());
     }
     let id = console.sessions.start(credential).await;
-    // The browser's own scheme, which behind a proxy is not ours.
+    // `Origin` has the scheme that the browser used, which behind a proxy may be https although ours is not.
     let secure = headers.get("origin").is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
     let cookie =
         format!("{COOKIE}={id}; Path=/; HttpOnly; SameSite=Strict{}", if secure { "; Secure" } else { "" });

@@ -5,7 +5,7 @@ use futures_util::future::try_join_all;
 use maud::{Markup, html};
 use waffo_proto::bridge::v1::*;
 
-use super::layout::{self, Page};
+use super::layout::{self, PageResult};
 use super::visitor::Visitor;
 use super::widgets::{self, time};
 use crate::entities::identity;
@@ -13,12 +13,12 @@ use crate::ops;
 
 #[derive(Default, serde::Deserialize)]
 #[serde(default)]
-pub struct Search {
+pub struct TimelineQuery {
     id: String,
     page: String,
 }
 
-pub async fn page(visitor: Visitor, Query(Search { id, page }): Query<Search>) -> Page {
+pub async fn page(visitor: Visitor, Query(TimelineQuery { id, page }): Query<TimelineQuery>) -> PageResult {
     let request = GetTimelineRequest {
         id: id.clone(),
         page_token: page,

@@ -30,7 +30,8 @@ pub trait Batched: Sized + Send + 'static {
     fn grew_the_log(outcome: &Self::Outcome) -> bool;
 }
 
-/// The writer holds one job for each [`MOST_PER_COMMIT`] of these, or part of that.
+/// Items that wait for a commit. The writer's queue has one job for every [`MOST_PER_COMMIT`] of them,
+/// rounded up.
 type Waiting<T> = Arc<Mutex<Vec<(T, oneshot::Sender<Result<<T as Batched>::Outcome>>)>>>;
 
 pub struct Batcher<T: Batched> {

@@ -3,12 +3,12 @@
 use super::sql::{Sql, params};
 use crate::error::Result;
 
-/// Holds its name. Each is a constant of the module that it belongs to.
+/// A setting, by name. Each is a constant of the module that it belongs to.
 #[derive(Clone, Copy)]
 pub struct Setting(pub &'static str);
 
 impl Setting {
-    /// For a new store that is about to take another's.
+    /// For a new store that is about to be filled with a copy of another, settings included.
     pub fn clear_all(sql: &mut Sql) -> Result<()> {
         sql.execute("DELETE FROM settings", vec![])
     }

@@ -28,7 +28,7 @@ impl Signals {
         self.failure.send_if_modified(|failure| {
             match (&*failure, error) {
                 (earlier, _) if earlier.as_ref() == error => return false,
-                // What fails after that is only a consequence.
+                // Once the store is displaced, that stays the cause, since later failures follow from it.
                 (Some(Error::Displaced(_)), Some(Error::Unavailable(_))) => return false,
                 (None, Some(error)) | (_, Some(error @ Error::Displaced(_))) => {
                     tracing::error!(%error, "the store is failing; webhooks get 503")

@@ -20,7 +20,8 @@ pub fn read(account: &str, body: &[u8]) -> (Facts, Digest) {
     (facts, Digest::of(&[b"content", account.as_bytes(), &canonical]))
 }
 
-/// The id of content that returns after `previous` and may be news.
+/// The id of a body that was seen before and may still be news. `previous` is the event that set the entity's
+/// state.
 pub fn recurrence(content: Digest, previous: &[u8]) -> Digest {
     Digest::of(&[b"recurrence", &content.0, previous])
 }

@@ -3,18 +3,21 @@
 //! Owns the tables `entities` and `conflicts`. What always holds:
 //!
 //! 1. An entity has one key, made from its account, its kind and Waffo's id for it. See [`identity`].
-//! 2. Its state changes only in the transaction that appends the event which changes it.
+//! 2. Its status changes only in the transaction that appends the event which changes it.
 //! 3. States have one total order, and an entity keeps the greatest that it has seen. So every order of
-//!    arrival ends in the same state, and its version never falls. See [`lifecycle`].
-//! 4. An event that does not outrank that state is `stale`. If it also contradicts it, the entity is in
-//!    `conflict` until Waffo's answer to an inquiry settles the matter.
-//! 5. Once an entity is erased it stays so, and its later events are erased before they are stored.
+//!    arrival ends in the same state. The exceptions are kinds with no update time; see [`lifecycle`].
+//! 4. An event whose state is below the entity's is `stale`. An entity's version never falls.
+//! 5. Events that cannot all be true put the entity in `conflict`, whichever of them wins. That lasts until
+//!    Waffo's answer to an inquiry confirms the status or, in one case, until the round closes.
+//! 6. Once an entity is erased it stays so, and its later events are erased before they are stored.
+//!
+//! The schemas give each status a tier. States rise from left to right, and may skip any step:
 //!
 //! ```text
-//!            +--- round 1 ---------------------+     +--- round 2 (a reopened chargeback) ---+
-//! no status -> open ---> closed ---> final ------->  open ---> closed ---> final
-//!              ^  |
-//!              +--+  within a tier: by update time, then by position in the schema's list
+//!                +---------- round 1 ----------+      +- round 2 (a chargeback) -+
+//! no status ---> open ---> final ---> overriding ---> open ---> final
+//!
+//! within a tier: by update time, then by position in the schema's list
 //! ```
 
 pub(crate) mod conflicts;

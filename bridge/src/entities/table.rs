@@ -26,7 +26,7 @@ pub fn find<'a>(sql: &mut Sql, keys: impl IntoIterator<Item = &'a String>) -> Re
 
 /// An account's next entities after the key `after`, in order of key.
 pub fn of_account(sql: &mut Sql, account: &str, after: &str, limit: usize) -> Result<Vec<StoredEntity>> {
-    // `0` is the character after the slash.
+    // Every key of the account starts with `account/`, and `0` is the character after the slash.
     let (first, beyond) = (format!("{account}/"), format!("{account}0"));
     sql.all(
         &format!("{SELECT} WHERE entity_key > $1 AND entity_key < $2 ORDER BY entity_key LIMIT $3"),

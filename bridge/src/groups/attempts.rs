@@ -4,7 +4,8 @@ use crate::clock::{MINUTE, Span, Time};
 use crate::db::stored_enum;
 use crate::limits::WAFFO_RETRY_WAITS;
 
-/// A lost member costs an attempt from this loss on. Earlier ones are put down to deploys.
+/// A delivery whose member disconnects is *lost*. From this loss on, that costs an attempt. The earlier ones
+/// are free, since a deploy causes them too.
 const FIRST_COSTLY_LOSS: u32 = 3;
 /// The `due_at` of a delivery that has no retry to wait for.
 pub const AT_ONCE: Time = Time::UNIX_EPOCH;
@@ -55,6 +56,7 @@ pub enum Failure {
 
 stored_enum!(DeliveryState, Outcome, Failure);
 
+/// Where one delivery stands.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Progress {
     pub state: DeliveryState,
@@ -62,8 +64,10 @@ pub struct Progress {
     pub failure: Failure,
     /// Includes one in flight.
     pub attempts: u32,
+    /// How often its member disconnected while holding it.
     pub losses: u32,
-    /// Never goes down, so that it can tell a late ack from a current one.
+    /// How often it was handed out. Unlike `attempts` it never goes down, so it tells a late ack from a
+    /// current one.
     pub handouts: u32,
     pub replayed: bool,
     /// The earliest time for the next attempt.
@@ -134,8 +138,8 @@ impl Progress {
         self.state.can_resend(self.due_at != AT_ONCE)
     }
 
-    /// It may be what crashes consumers. A member holds one suspect at a time, so that deliveries that
-    /// only had the bad luck to be beside such an event are not exhausted with it.
+    /// Whether it was lost so often that it may be what crashes consumers. A member holds one suspect at a
+    /// time, so that a crash does not also spend the attempts of other suspects.
     pub fn is_suspect(&self) -> bool {
         self.losses >= FIRST_COSTLY_LOSS
     }

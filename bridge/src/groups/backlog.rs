@@ -7,7 +7,7 @@ use crate::db::{Sql, params};
 use crate::error::Result;
 use crate::log::{self, times};
 
-/// What a group has yet to settle, and who is there to do it.
+/// What a group has yet to settle, and the members that are connected.
 #[derive(Debug)]
 pub struct Backlog {
     pub members: Vec<String>,

@@ -34,7 +34,7 @@ pub struct LoggedDelivery {
 }
 
 impl LoggedDelivery {
-    /// What an operator calls it.
+    /// The id that operators see and give, such as `shop:42`.
     pub fn id(&self) -> String {
         format!("{}:{}", self.group, self.key.seq)
     }
@@ -98,7 +98,8 @@ impl DeliveryQuery {
         let mut keys = Vec::new();
         for (group, mut conditions) in self.branches(sql)? {
             if let Some(after) = after {
-                // A later group's row for the same event is still to come.
+                // Rows are ordered by event and then by group. So a group that comes after `after.group` has
+                // not yet listed its row for `after.seq`.
                 let step_back = match order {
                     Direction::OldestFirst => -i64::from(group > after.group),
                     Direction::NewestFirst => i64::from(group < after.group),

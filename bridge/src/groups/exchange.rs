@@ -14,7 +14,7 @@ use crate::db::{Sql, params};
 use crate::error::Result;
 use crate::log::{self, Seq};
 
-/// A member counts as lost this long after its replica last vouched for it.
+/// A member's replica keeps renewing its lease. One that is not renewed for this long counts as gone.
 pub const LEASE: Span = Span::seconds(15);
 /// Keeps one exchange short, since intake waits for it.
 const MOST_HANDOUTS: usize = 1_000;
@@ -56,7 +56,7 @@ pub enum Verdict {
 #[derive(Clone, Copy, Debug)]
 pub struct Departure {
     pub member: MemberId,
-    /// The bridge ended the stream, so what the member held is not under suspicion.
+    /// The bridge ended the stream, so the deliveries that the member held do not count as lost.
     pub blameless: bool,
 }
 
@@ -76,7 +76,7 @@ pub struct Handout {
 }
 
 #[derive(Debug)]
-pub struct Exchanged {
+pub struct ExchangeResult {
     /// By member.
     pub handouts: HashMap<MemberId, Vec<Handout>>,
     pub ack_deadline: Span,
@@ -97,7 +97,7 @@ struct MemberLoad<'a> {
 
 impl Exchange {
     /// Must run inside a transaction. Running it twice is harmless.
-    pub fn run(&self, sql: &mut Sql, now: Time) -> Result<Exchanged> {
+    pub fn run(&self, sql: &mut Sql, now: Time) -> Result<ExchangeResult> {
         let mut group = Group::with_id(sql, self.group)?;
         let alive = self.renew_members(sql, now)?;
         let (in_flight, ended) = self.settle(sql, &group, &alive, now)?;
@@ -117,7 +117,8 @@ impl Exchange {
         if room > 0 {
             due = queue::due(sql, group.id, false, now, room)?;
             if due.len() < room {
-                // After a rewind, a delivery cannot start afresh while it is still in flight.
+                // Queueing restarts a delivery, so after a rewind it stops at the first that is still in
+                // flight.
                 let barrier = in_flight.iter().map(|held| held.seq).find(|seq| *seq > group.queued_through);
                 has_more = queue::fill(sql, &mut group, barrier, now)?;
                 due = queue::due(sql, group.id, false, now, room)?;
@@ -134,7 +135,7 @@ impl Exchange {
         });
         queue::save(sql, group.id, &due)?;
         let held = loads.iter().map(|load| load.held).sum();
-        Ok(Exchanged { handouts, ack_deadline: group.policy.ack_deadline, held, has_more, exhausted })
+        Ok(ExchangeResult { handouts, ack_deadline: group.policy.ack_deadline, held, has_more, exhausted })
     }
 
     /// Whether running it would change anything. This only reads, so an idle group never holds up intake.
@@ -213,12 +214,14 @@ impl Exchange {
             match self.departures.iter().find(|departure| departure.member == delivery.member_id) {
                 Some(Departure { blameless: false, .. }) => delivery.progress.lose(policy, now),
                 None if alive.contains(&delivery.member_id) => continue,
-                // A lease runs out when a replica is dead or slow, which says nothing against the event.
+                // Its lease ran out or the bridge ended its stream. Neither is the event's fault, so it is no
+                // loss.
                 _ => delivery.progress.release(now),
             }
             changed.insert(delivery.seq);
         }
-        // What a rewind found in flight must not come back ahead of the replay before it.
+        // A delivery that was in flight during a rewind is parked, so that its retry cannot overtake the
+        // replay of earlier events.
         for (_, delivery) in held.range_mut(group.queued_through + 1..) {
             if delivery.progress.state == DeliveryState::Waiting {
                 delivery.progress.state = DeliveryState::Parked;

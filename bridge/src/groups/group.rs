@@ -35,7 +35,7 @@ pub struct Group {
     pub queued_through: Seq,
     /// The furthest place that it was rewound from. Events up to here are replays.
     pub(super) rewound_from: Seq,
-    /// Where it began.
+    /// The place where the group started. A rewind stops here unless told otherwise.
     pub(super) started_after: Seq,
 }
 
@@ -113,8 +113,9 @@ impl Group {
         )
     }
 
-    /// Where it began, in a form that still means something in a log restored from before then.
-    pub fn lasting_start(&self, sql: &mut Sql) -> Result<Start> {
+    /// Where the group started, as a time. Unlike a cursor, that is still valid in a log restored from an
+    /// earlier backup.
+    pub fn start_by_time(&self, sql: &mut Sql) -> Result<Start> {
         if self.started_after == Seq::START {
             return Ok(Start::Earliest);
         }

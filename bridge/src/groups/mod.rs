@@ -2,22 +2,26 @@
 //!
 //! Owns the tables `consumer_groups`, `members`, `deliveries` and `nack_reasons`. What always holds:
 //!
-//! 1. Every matching event up to a group's `queued_through` has a delivery. Later ones cost it nothing.
+//! 1. Every matching event between a group's start and its `queued_through` has a delivery. A later event
+//!    gets one only when a member has room for it.
 //! 2. Events with one ordering key share a *lane*. At most one delivery of a lane is ready or in flight, and
 //!    the earliest open one goes next. Lanes do not wait for each other.
 //! 3. A handout is committed before it is sent, and a report counts only if it is about the latest handout.
-//! 4. A delivery is done when it is acknowledged or has no attempts left. It is never dropped.
-//! 5. Only the member's own doing costs an attempt. The bridge's slowness, restarts and failures do not.
+//! 4. A delivery is done when it is acknowledged or has no attempts left. Only deleting its group removes it.
+//! 5. A nack, a missed deadline, and the third or a later loss of its member each cost an attempt. The
+//!    bridge's slowness, restarts and failures do not.
 //! 6. All that outlives a connection is in the store, so replicas need not talk to each other.
 //!
 //! ```text
-//!  queued                head of its lane          handed out            acked, or out of attempts
-//! --------> Waiting ------------------> Ready ------------> InFlight ---------------------------> Done
-//!           ^ ^ |                                              |                                   |
-//!           | +-|------------ failed, or its member left ------+-------------- resent -------------+
-//!           |   v rewound past
-//!           +- Parked, until the group reaches it again
+//!  queued           head of its lane         handed out            acked, or out of attempts
+//! -------> Waiting -----------------> Ready -----------> InFlight --------------------------> Done
+//!           ^  ^                                            |                                  |
+//!           |  +-------- failed, or its member left --------+                                  |
+//!           +------------------------------ resent, or reached again after a rewind -----------+
 //! ```
+//!
+//! A ready delivery goes back to `Waiting` if an earlier one of its lane is reopened. A rewind makes the open
+//! deliveries after its target `Parked`, and they are `Waiting` again when the group reaches them.
 
 mod attempts;
 mod backlog;

@@ -37,7 +37,8 @@ pub(super) fn delete(sql: &mut Sql, group: GroupId, seqs: &Range<Seq>) -> Result
     if deleted.is_empty() { Ok(()) } else { DELETED.set(sql, 1) }
 }
 
-/// Outside a transaction: clears the files of any copies that deleting has left.
+/// If reasons were deleted, clears the database's files of the copies that deleting leaves. Call it outside a
+/// transaction.
 pub fn purge(sql: &mut Sql) -> Result<()> {
     if sql.transaction(|sql| DELETED.get(sql))? != 0 {
         sql.purge("nack_reasons")?;

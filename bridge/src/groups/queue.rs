@@ -31,7 +31,8 @@ const WAITING: u8 = DeliveryState::Waiting as u8;
 const DONE: u8 = DeliveryState::Done as u8;
 
 stored_number! {
-    /// A digest of an ordering key. Two keys that shared one would only take turns.
+    /// A digest of an ordering key. If two keys had the same, their events would wait for each other, which
+    /// is harmless.
     Lane
 }
 
@@ -40,7 +41,7 @@ pub struct QueuedDelivery {
     pub lane: Lane,
     pub progress: Progress,
     pub member_id: MemberId,
-    /// Written only if set.
+    /// The name of the member that it was just handed to. With `None`, the stored name stays.
     pub new_member: Option<String>,
 }
 
@@ -198,7 +199,7 @@ pub fn failures(sql: &mut Sql, group: GroupId) -> Result<(u64, u64)> {
     )
 }
 
-/// After the clock was set back, brings the retries that it had dated back with it.
+/// After the clock was set back, restarts from `now` the wait of each retry that was scheduled before.
 pub fn follow_clock_back(sql: &mut Sql, now: Time) -> Result<()> {
     sql.execute(
         &format!(

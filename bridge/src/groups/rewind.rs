@@ -14,23 +14,23 @@ pub struct Rewind {
     pub before_start: bool,
 }
 
-pub struct Forecast {
+pub struct RewindForecast {
     pub replayed: u64,
     /// Delivered only with [`Rewind::before_start`].
     pub before_start: u64,
 }
 
 impl Rewind {
-    pub fn forecast(self, sql: &mut Sql, group: &Group) -> Result<Forecast> {
-        let asked = self.place_asked(sql, group)?;
-        Ok(Forecast {
+    pub fn forecast(self, sql: &mut Sql, group: &Group) -> Result<RewindForecast> {
+        let asked = self.target(sql, group)?;
+        Ok(RewindForecast {
             replayed: group.events_between(sql, asked.max(group.started_after), group.queued_through)?.0,
             before_start: group.events_between(sql, asked, group.started_after)?.0,
         })
     }
 
     pub fn apply(self, sql: &mut Sql, group: &mut Group) -> Result<()> {
-        let asked = self.place_asked(sql, group)?;
+        let asked = self.target(sql, group)?;
         if self.before_start {
             group.started_after = group.started_after.min(asked);
         }
@@ -41,9 +41,10 @@ impl Rewind {
         group.save(sql)
     }
 
-    fn place_asked(self, sql: &mut Sql, group: &Group) -> Result<Seq> {
+    fn target(self, sql: &mut Sql, group: &Group) -> Result<Seq> {
         let asked = self.to.resolve(sql)?.seq;
-        // The group moves past skipped events only while it has members, so look at what lies between.
+        // A target ahead of the group is refused only if a matching event lies between. An idle group does
+        // not move past the events that its filter skips.
         if group.events_between(sql, group.queued_through, asked)?.0 > 0 {
             Err(Error::RewindAhead)
         } else {

@@ -1,4 +1,4 @@
-//! The chores that no member's exchange would do.
+//! Work on groups that has to happen even when they have no members.
 
 use std::collections::BTreeSet;
 
@@ -19,11 +19,11 @@ pub fn forget_members(sql: &mut Sql) -> Result<()> {
 
 /// Reclaims what lost members held, and clears a little of what deleted groups left.
 ///
-/// The groups that are `attended` have members on this replica, whose leases may only be waiting for the
-/// disk. Their own exchanges know who is alive.
-pub fn run(sql: &mut Sql, attended: &BTreeSet<GroupId>, now: Time) -> Result<()> {
+/// It skips the groups `with_members` on this replica. A lease there may have run out only because its
+/// renewal is waiting for the disk, and the group's own exchange knows which members are alive.
+pub fn run(sql: &mut Sql, with_members: &BTreeSet<GroupId>, now: Time) -> Result<()> {
     for group in sql.all("SELECT DISTINCT group_id FROM members WHERE alive_until <= $1", params![now])? {
-        if !attended.contains(&group) {
+        if !with_members.contains(&group) {
             Exchange { group, ..Exchange::default() }.run(sql, now)?;
         }
     }
@@ -31,7 +31,7 @@ pub fn run(sql: &mut Sql, attended: &BTreeSet<GroupId>, now: Time) -> Result<()>
     deleted.map_or(Ok(()), |group| clear_some(sql, group))
 }
 
-/// After the clock was set back, brings the retries and leases that it had dated back with it.
+/// After the clock was set back, moves retries and leases back too, or they would wait too long.
 pub fn follow_clock_back(sql: &mut Sql, now: Time) -> Result<()> {
     queue::follow_clock_back(sql, now)?;
     sql.execute("UPDATE members SET alive_until = $1 WHERE alive_until > $1", params![now + LEASE])
@@ -40,14 +40,14 @@ pub fn follow_clock_back(sql: &mut Sql, now: Time) -> Result<()> {
 fn clear_some(sql: &mut Sql, group: GroupId) -> Result<()> {
     let seq_at = "SELECT seq FROM deliveries WHERE group_id = $1 ORDER BY seq LIMIT 1 OFFSET $2";
     let first: Option<Seq> = sql.first(seq_at, params![group, 0_i64])?;
-    let first_spared: Option<Seq> = sql.first(seq_at, params![group, CLEARED_AT_ONCE])?;
-    let seqs = first.unwrap_or(Seq::END)..first_spared.unwrap_or(Seq::END);
+    let first_kept: Option<Seq> = sql.first(seq_at, params![group, CLEARED_AT_ONCE])?;
+    let seqs = first.unwrap_or(Seq::END)..first_kept.unwrap_or(Seq::END);
     nack_reasons::delete(sql, group, &seqs)?;
     sql.execute(
         "DELETE FROM deliveries WHERE group_id = $1 AND seq >= $2 AND seq < $3",
         params![group, seqs.start, seqs.end],
     )?;
-    if first_spared.is_none() {
+    if first_kept.is_none() {
         sql.execute("DELETE FROM consumer_groups WHERE id = $1", params![group])?;
     }
     Ok(())

@@ -8,12 +8,12 @@ use super::credentials;
 use crate::error::Result;
 use crate::ops;
 
-pub struct Admin;
+pub struct AdminFront;
 
 macro_rules! calls {
     ($($call:ident($request:ty) -> $response:ty;)+) => {
         #[tonic::async_trait]
-        impl AdminService for Admin {$(
+        impl AdminService for AdminFront {$(
             async fn $call(&self, request: Request<$request>) -> Result<Response<$response>, Status> {
                 let (call, message) = credentials::split(request)?;
                 Ok(Response::new(ops::$call(&call, message).await?))

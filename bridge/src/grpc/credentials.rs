@@ -12,7 +12,8 @@ use tonic::Status;
 use crate::error::{Error, Result};
 use crate::ops::{Bridge, Call, Credential, NEEDS_A_TOKEN};
 
-/// A method runs only once its message is in memory, and a stranger's must not get that far.
+/// Checks the token before the message is read, so that a caller without one cannot make the bridge buffer a
+/// message.
 pub async fn authenticate(State(bridge): State<Arc<Bridge>>, mut request: Request, next: Next) -> Response {
     let credential = std::future::ready(bearer(request.headers()));
     match credential.and_then(|credential| Call::authenticate(&bridge, credential)).await {

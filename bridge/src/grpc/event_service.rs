@@ -12,10 +12,10 @@ use super::credentials;
 use crate::error::Result;
 use crate::ops;
 
-pub struct Events;
+pub struct EventFront;
 
 #[tonic::async_trait]
-impl EventService for Events {
+impl EventService for EventFront {
     type SubscribeStream = BoxStream<'static, Result<EncodedSubscribeResponse, Status>>;
     type ConsumeStream = BoxStream<'static, Result<ConsumeResponse, Status>>;
 

@@ -13,8 +13,8 @@ use tonic_health::pb::health_server::{Health, HealthServer};
 use waffo_proto::bridge::v1::admin_service_server::AdminServiceServer;
 use waffo_proto::serving::event_service_server::EventServiceServer;
 
-use self::admin_service::Admin;
-use self::event_service::Events;
+use self::admin_service::AdminFront;
+use self::event_service::EventFront;
 use crate::limits::LARGEST_BODY;
 use crate::ops::Bridge;
 
@@ -30,8 +30,8 @@ pub fn routes(bridge: &Arc<Bridge>, health: HealthServer<impl Health>) -> anyhow
             .register_encoded_file_descriptor_set(waffo_proto::FILE_DESCRIPTOR_SET)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    let ours = Routes::new(EventServiceServer::new(Events))
-        .add_service(AdminServiceServer::new(Admin).max_decoding_message_size(LARGEST_ADMIN_REQUEST))
+    let ours = Routes::new(EventServiceServer::new(EventFront))
+        .add_service(AdminServiceServer::new(AdminFront).max_decoding_message_size(LARGEST_ADMIN_REQUEST))
         .into_axum_router()
         .route_layer(middleware::from_fn_with_state(bridge.clone(), credentials::authenticate));
     Ok(Routes::from(ours)

@@ -15,13 +15,13 @@ use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use strum::IntoEnumIterator;
 
-use self::body::{Budget, Unread};
+use self::body::{MemoryBudget, ReadError};
 use self::throttle::Throttle;
-use crate::accounts::{self, Account, Accounts, Refusal, Verified};
+use crate::accounts::{self, Account, Accounts, RefusalCause, Verified};
 use crate::counters::Counters;
 use crate::limits::LARGEST_BODY;
 use crate::ops::{self, Bridge};
-use crate::refusals::Refused;
+use crate::refusals::RefusedRequest;
 use crate::reply::{self, SIGNATURE_HEADER};
 
 const PANCAKE_HEADER: &str = "x-waffo-signature";
@@ -35,9 +35,9 @@ const MEMORY_FOR_UNKNOWN_PATHS: usize = 4 << 20;
 pub struct Intake {
     bridge: Arc<Bridge>,
     counters: Arc<Counters>,
-    budget: Budget,
-    unknown_path_budget: Budget,
-    refusal_lines: Throttle,
+    budget: MemoryBudget,
+    unknown_path_budget: MemoryBudget,
+    log_throttle: Throttle,
 }
 
 /// How a request ended. The names are the values of a metric's label.
@@ -47,7 +47,7 @@ enum Outcome {
     Stored,
     Repeat,
     #[strum(transparent)]
-    Refused(Refusal),
+    Refused(RefusalCause),
     TooLarge,
     Incomplete,
     Unavailable,
@@ -57,8 +57,8 @@ impl Outcome {
     fn status(self) -> StatusCode {
         match self {
             Self::Stored | Self::Repeat => StatusCode::OK,
-            Self::Refused(Refusal::ForeignMerchant) => StatusCode::FORBIDDEN,
-            Self::Refused(Refusal::UnknownPath) => StatusCode::NOT_FOUND,
+            Self::Refused(RefusalCause::ForeignMerchant) => StatusCode::FORBIDDEN,
+            Self::Refused(RefusalCause::UnknownPath) => StatusCode::NOT_FOUND,
             Self::Refused(_) => StatusCode::UNAUTHORIZED,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Incomplete => StatusCode::BAD_REQUEST,
@@ -81,7 +81,7 @@ pub fn declare_counters(counters: &Counters, accounts: &Accounts) {
     let others =
         [Outcome::Stored, Outcome::Repeat, Outcome::TooLarge, Outcome::Incomplete, Outcome::Unavailable];
     for account in &accounts.active {
-        let refusals = Refusal::iter().filter(|refusal| *refusal != Refusal::UnknownPath);
+        let refusals = RefusalCause::iter().filter(|refusal| *refusal != RefusalCause::UnknownPath);
         for outcome in others.into_iter().chain(refusals.map(Outcome::Refused)) {
             counters.count_requests(&account.name, outcome.into(), 0);
         }
@@ -106,9 +106,9 @@ pub async fn handle(State(intake): State<Arc<Intake>>, request: Request) -> Resp
     }
     let outcome = match intake.budget.read(body).await {
         Ok(body) => intake.receive(accounts, account.clone(), request, body).await,
-        Err(Unread::TooLarge) => Outcome::TooLarge,
-        Err(Unread::Incomplete) => Outcome::Incomplete,
-        Err(Unread::NoRoom) => Outcome::Unavailable,
+        Err(ReadError::TooLarge) => Outcome::TooLarge,
+        Err(ReadError::Incomplete) => Outcome::Incomplete,
+        Err(ReadError::NoRoom) => Outcome::Unavailable,
     };
     intake.report(&account.name, outcome.into(), outcome.fault_in_request());
     respond(&account, outcome.status())
@@ -119,15 +119,16 @@ impl Intake {
         Arc::new(Self {
             bridge,
             counters,
-            budget: Budget::new(LARGEST_BODY, MEMORY_FOR_BODIES),
-            unknown_path_budget: Budget::new(LARGEST_AT_UNKNOWN_PATH, MEMORY_FOR_UNKNOWN_PATHS),
-            refusal_lines: Throttle::per_second(20),
+            budget: MemoryBudget::new(LARGEST_BODY, MEMORY_FOR_BODIES),
+            unknown_path_budget: MemoryBudget::new(LARGEST_AT_UNKNOWN_PATH, MEMORY_FOR_UNKNOWN_PATHS),
+            log_throttle: Throttle::per_second(20),
         })
     }
 
-    /// Keeps the request if Waffo signed it. Its path goes nowhere, since a near miss gives the secret away.
+    /// Keeps the request if Waffo signed it. Its path is never logged or stored, since a mistyped one nearly
+    /// spells the secret path.
     async fn receive_at_unknown_path(&self, accounts: &Accounts, head: &Parts, body: Body) {
-        let cause = Refusal::UnknownPath;
+        let cause = RefusalCause::UnknownPath;
         if head.headers.contains_key(SIGNATURE_HEADER)
             && let Ok(body) = self.unknown_path_budget.read(body).await
             && let refused = refused(accounts, "", head, body, cause)
@@ -150,8 +151,8 @@ impl Intake {
     ) -> Outcome {
         let (started, inline, counters) =
             (Instant::now(), body.len() <= LARGEST_INLINE, self.counters.clone());
-        let judge = move || judge(&accounts, &account, &request, body, &counters);
-        let verdict = if inline { Ok(judge()) } else { tokio::task::spawn_blocking(judge).await };
+        let verify = move || verify(&accounts, &account, &request, body, &counters);
+        let verdict = if inline { Ok(verify()) } else { tokio::task::spawn_blocking(verify).await };
         match verdict {
             Ok(Ok(verified)) => self.admit(verified, started).await,
             Ok(Err(refused)) => {
@@ -174,26 +175,28 @@ impl Intake {
 
     fn report(&self, account: &str, cause: &'static str, fault: Option<&str>) {
         self.counters.count_requests(account, cause, 1);
-        if let Some(why) = fault.filter(|_| self.refusal_lines.allows()) {
+        if let Some(why) = fault.filter(|_| self.log_throttle.allows()) {
             tracing::warn!(account, cause, why, "refused a request");
         }
     }
 }
 
-fn judge(
+fn verify(
     accounts: &Accounts,
     account: &Account,
     request: &Parts,
     body: Bytes,
     counters: &Counters,
-) -> Result<Verified, Box<Refused>> {
+) -> Result<Verified, Box<RefusedRequest>> {
     let cause = match accounts.verify(account, &body, signature(request)) {
         Ok((verified, key)) => {
             counters.count_verification(&account.name, key.fingerprint(), 1);
             return Ok(verified);
         }
-        Err(Refusal::NoSignature | Refusal::BadSignature) if request.headers.contains_key(PANCAKE_HEADER) => {
-            Refusal::Pancake
+        Err(RefusalCause::NoSignature | RefusalCause::BadSignature)
+            if request.headers.contains_key(PANCAKE_HEADER) =>
+        {
+            RefusalCause::Pancake
         }
         Err(cause) => cause,
     };
@@ -204,19 +207,26 @@ fn signature(head: &Parts) -> &[u8] {
     head.headers.get(SIGNATURE_HEADER).map(|value| value.as_bytes()).unwrap_or_default()
 }
 
-fn refused(accounts: &Accounts, account: &str, head: &Parts, body: Bytes, cause: Refusal) -> Refused {
+fn refused(
+    accounts: &Accounts,
+    account: &str,
+    head: &Parts,
+    body: Bytes,
+    cause: RefusalCause,
+) -> RefusedRequest {
     let peer = head.extensions.get::<SocketAddr>().map(|peer| peer.ip().to_string()).unwrap_or_default();
-    // No signature is longer, and the rest of such a header would escape the refusal log's quota.
+    // The longest key's signature fits this. The refusal log's quota counts only bodies, so the header must
+    // be bounded here.
     let signature = signature(head).iter().take(1400).copied().collect();
     let request = accounts::Request { account: account.to_owned(), signature, body };
     let signed_for = match cause {
         // Every key has been tried already.
-        Refusal::NoSignature | Refusal::BadSignature | Refusal::Pancake => Vec::new(),
-        Refusal::OtherAccountKey | Refusal::ForeignMerchant | Refusal::UnknownPath => {
+        RefusalCause::NoSignature | RefusalCause::BadSignature | RefusalCause::Pancake => Vec::new(),
+        RefusalCause::OtherAccountKey | RefusalCause::ForeignMerchant | RefusalCause::UnknownPath => {
             accounts.signed_for(&request).into_iter().map(|account| account.name.clone()).collect()
         }
     };
-    Refused { request, cause, peer, signed_for }
+    RefusedRequest { request, cause, peer, signed_for }
 }
 
 fn respond(account: &Account, status: StatusCode) -> Response {

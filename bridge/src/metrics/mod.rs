@@ -25,7 +25,7 @@ pub fn routes(bridge: Arc<Bridge>, counters: Arc<Counters>) -> Router {
     Router::new().route("/metrics", get(page))
 }
 
-/// A store that is slow to answer costs its own metrics only.
+/// If the store is slow to answer, the page leaves out the store's metrics and still has the rest.
 async fn render(
     bridge: &Bridge,
     counters: &Counters,

@@ -36,7 +36,8 @@ pub struct Bridge {
     pub(super) dispatcher: Dispatcher,
     pub(super) refusals: RefusalQueue,
     pub(super) shutdown: CancellationToken,
-    /// Only if the store had no tokens at start-up, and so the listeners are on loopback.
+    /// Callers need no token. That is so only if the store had none at start-up, when the listeners must be
+    /// on loopback.
     pub(super) open_to_anybody: bool,
     pub(super) revocations: watch::Sender<Revocations>,
     pub(super) streams: Arc<Semaphore>,
@@ -76,7 +77,7 @@ impl Bridge {
             accounts: accounts.clone(),
         });
         let tasks = vec![
-            ("the dispatcher of groups", bridge.dispatcher.clone().keep_up().boxed()),
+            ("the dispatcher of groups", bridge.dispatcher.clone().keep_running_upkeep().boxed()),
             ("the writer of refusals", refusal_writer.boxed()),
             ("the follower of revocations", bridge.clone().follow_revocations().boxed()),
             ("the follower of replicas", bridge.store.clone().follow_replicas().boxed()),

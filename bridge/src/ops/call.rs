@@ -1,4 +1,5 @@
-//! Who is calling. An operation can reach the store only through a [`Call`], and only a check makes one.
+//! Who is calling. An operation can reach the store only through a [`Call`], and only authentication makes
+//! one.
 
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::groups::Group;
 use crate::stream::View;
 
-/// Who acts while the store has no tokens. No token can have this name.
+/// The name in the audit log while the store has no tokens. No token can have it.
 const ANYBODY: &str = "(loopback)";
 pub const NEEDS_A_TOKEN: Error = Error::Unauthenticated("this bridge needs a token");
 const NO_LONGER_ALLOWED: Error = Error::Unauthenticated("the token was revoked, or the bridge now needs one");
@@ -57,7 +58,7 @@ impl Call {
         Ok(Self { grant, bridge: bridge.clone(), accounts: bridge.accounts(), credential })
     }
 
-    /// The first line of every operation.
+    /// Fails unless the caller has the scope. Every operation starts with this.
     pub(super) fn require(&self, scope: Scope) -> Result<()> {
         // The token was looked up when the headers came, and the message may have come much later.
         if has_lapsed(self.credential, &self.bridge.revocations.borrow()) {
@@ -92,7 +93,7 @@ impl Call {
         Ok(groups)
     }
 
-    /// Counts a stream against the limit, and ends it when the caller's right to it does.
+    /// Counts a stream against the limit on streams, and ends it if the caller's token is revoked.
     pub(super) fn guard<T: Send + 'static, E: From<Error> + Send + 'static>(
         &self,
         responses: impl Stream<Item = Result<T, E>> + Send + 'static,

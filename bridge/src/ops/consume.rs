@@ -16,7 +16,8 @@ use crate::groups::{Group, Member, MemberId, Reporter, RetryPolicy, Ticket, Verd
 use crate::log::Filter;
 use crate::{names, random};
 
-/// A stream that has not joined already counts against the limit on streams.
+/// How long a stream may take to join. There is a limit because it counts against the limit on streams
+/// meanwhile.
 const JOIN_TIME: Duration = Duration::from_secs(30);
 const DEFAULT_IN_FLIGHT: u32 = 100;
 const MOST_IN_FLIGHT: u32 = 10_000;
@@ -35,10 +36,10 @@ pub fn consume<E: From<Error> + Send + 'static>(
 ) -> Result<Messages<ConsumeResponse, E>> {
     call.require(Scope::Read)?;
     call.require(Scope::Consume)?;
-    call.guard(stream::once(converse(call.clone(), peer, requests)).try_flatten())
+    call.guard(stream::once(join_and_serve(call.clone(), peer, requests)).try_flatten())
 }
 
-async fn converse<E: From<Error> + Send + 'static>(
+async fn join_and_serve<E: From<Error> + Send + 'static>(
     call: Call,
     peer: String,
     mut requests: Messages<ConsumeRequest, E>,

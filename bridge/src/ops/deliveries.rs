@@ -5,7 +5,6 @@ use waffo_proto::bridge::v1::*;
 use super::call::Call;
 use super::{filters, paging, requests};
 use crate::access::Scope;
-use crate::clock;
 use crate::entities::identity;
 use crate::error::{Error, Result};
 use crate::groups::{
@@ -13,7 +12,7 @@ use crate::groups::{
     delivery_log,
 };
 use crate::stream::{View, present};
-use crate::{limits, log};
+use crate::{clock, limits, log};
 
 pub const NO_SUCH_DELIVERY: &str = "there is no such delivery";
 

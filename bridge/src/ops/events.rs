@@ -5,12 +5,11 @@ use waffo_proto::bridge::v1::*;
 use super::call::Call;
 use super::{deliveries, paging, requests};
 use crate::access::Scope;
-use crate::clock;
 use crate::error::{Error, Result};
 use crate::groups::{DeliveryKey, delivery_log};
-use crate::index;
 use crate::log::{self, Search};
 use crate::stream::present;
+use crate::{clock, index};
 
 pub async fn list_events(call: &Call, request: ListEventsRequest) -> Result<ListEventsResponse> {
     call.require(Scope::Read)?;

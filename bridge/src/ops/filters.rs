@@ -32,7 +32,8 @@ impl Call {
         })
     }
 
-    /// The filter of a consumer, who must choose: a test payment must not ship goods.
+    /// The filter of a consumer. Where there are several accounts it must name some, so that a sandbox
+    /// payment cannot ship goods.
     pub(super) fn consumer_filter(&self, accounts: Vec<String>, kinds: Vec<String>) -> Result<Filter> {
         let named = !accounts.is_empty();
         let mut filter = self.search_filter(accounts, kinds)?;
@@ -48,7 +49,7 @@ impl Call {
         Ok(filter)
     }
 
-    /// Reading the log directly would get round a limit to groups.
+    /// Refuses a token that is limited to groups, since reading the log directly would get round that limit.
     pub(super) fn outside_groups(&self) -> Result<()> {
         if self.grant.groups.is_empty() {
             Ok(())

@@ -83,7 +83,8 @@ pub async fn delete_group(call: &Call, request: DeleteGroupRequest) -> Result<De
     Ok(DeleteGroupResponse {})
 }
 
-/// Counts the group's lag only after the write, so that intake does not wait for the count.
+/// Changes a group, with an audit entry, and describes it. The lag is counted after the commit, so that
+/// intake does not wait for that.
 async fn change(
     call: &Call,
     action: &'static str,

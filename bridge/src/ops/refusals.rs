@@ -14,7 +14,7 @@ use crate::digest::Digest;
 use crate::entities::identity;
 use crate::error::{Error, Result};
 use crate::log::Arrival;
-use crate::refusals::{self, Readmission, RefusalSummary, Sorted};
+use crate::refusals::{self, Decisions, Readmission, RefusalSummary};
 
 pub async fn list_refusals(call: &Call, request: ListRefusalsRequest) -> Result<ListRefusalsResponse> {
     call.require(Scope::Admin)?;
@@ -55,22 +55,23 @@ fn describe(summary: RefusalSummary, accepted: &[Verified]) -> Refusal {
 pub async fn readmit(call: &Call, request: ReadmitRequest) -> Result<ReadmitResponse> {
     call.require(Scope::Admin)?;
     let after = paging::token(&request.page_token)?.unwrap_or_default();
-    let choice = Arc::new(choice(&call.accounts, &request)?);
+    let readmission = Arc::new(readmission(&call.accounts, &request)?);
     let mut undecided = call.store().read(move |sql| refusals::read_after(sql, after)).await?;
     let mut response = ReadmitResponse {
         still_refused: undecided.len() as u64,
         next_page_token: undecided.last().map(|(row, _)| row.to_string()).unwrap_or_default(),
         ..ReadmitResponse::default()
     };
-    // A payment that gets in may vouch for its refund on the same page, so those left are sorted again.
+    // Once a payment is admitted it proves whose its refund is, so the requests that are left are decided
+    // again.
     loop {
-        let (accounts, chosen) = (call.accounts.clone(), choice.clone());
-        let Sorted { passed, misaddressed } =
-            call.store().read(move |sql| chosen.sort(sql, &accounts, undecided)).await?;
+        let (accounts, asked) = (call.accounts.clone(), readmission.clone());
+        let Decisions { passed, misaddressed } =
+            call.store().read(move |sql| asked.decide(sql, &accounts, undecided)).await?;
         if passed.is_empty() {
             return Ok(ReadmitResponse { misaddressed: misaddressed.len() as u64, ..response });
         }
-        let (admitted, repeats) = admit(call, passed, choice.into.as_deref()).await?;
+        let (admitted, repeats) = admit(call, passed, readmission.into.as_deref()).await?;
         response.admitted += admitted;
         response.repeats += repeats;
         response.still_refused -= admitted + repeats;
@@ -78,7 +79,7 @@ pub async fn readmit(call: &Call, request: ReadmitRequest) -> Result<ReadmitResp
     }
 }
 
-fn choice(accounts: &Accounts, request: &ReadmitRequest) -> Result<Readmission> {
+fn readmission(accounts: &Accounts, request: &ReadmitRequest) -> Result<Readmission> {
     let into = requests::text(&request.into_account);
     if into.as_ref().is_some_and(|name| accounts.named(name).is_none()) {
         let names = Vec::from_iter(accounts.active.iter().map(|account| account.name.as_str())).join(", ");

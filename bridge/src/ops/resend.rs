@@ -13,14 +13,14 @@ use crate::limits::MOST_RESENT;
 
 /// What one request covers.
 #[derive(Default)]
-struct Batch {
-    targets: Vec<Target>,
+struct ResendBatch {
+    targets: Vec<ResendTarget>,
     next_page_token: String,
     /// How many failures match over all pages, if that was asked for.
     total: Option<u64>,
 }
 
-struct Target {
+struct ResendTarget {
     id: String,
     /// `None` if the id names nothing in a group that the caller may use.
     key: Option<DeliveryKey>,
@@ -28,7 +28,7 @@ struct Target {
 
 pub async fn resend(call: &Call, request: ResendRequest) -> Result<ResendResponse> {
     call.require(Scope::Resend)?;
-    let Batch { targets, next_page_token, total } = match (request.ids.len(), request.failures) {
+    let ResendBatch { targets, next_page_token, total } = match (request.ids.len(), request.failures) {
         (1..=MOST_RESENT, None) => by_id(call, request.ids).await?,
         (0, Some(filter)) => failures(call, filter, &request.page_token, request.estimate_only).await?,
         (0, None) | (_, Some(_)) => return Err(Error::invalid("give either ids or failures")),
@@ -37,7 +37,7 @@ pub async fn resend(call: &Call, request: ResendRequest) -> Result<ResendRespons
         }
     };
     if request.estimate_only {
-        let results = call.store().read(move |sql| foresee(sql, targets)).await?;
+        let results = call.store().read(move |sql| dry_run(sql, targets)).await?;
         let estimate = total.unwrap_or(accepted(&results).len() as u64);
         return Ok(ResendResponse { results, estimate, next_page_token });
     }
@@ -46,37 +46,42 @@ pub async fn resend(call: &Call, request: ResendRequest) -> Result<ResendRespons
     Ok(ResendResponse { results, estimate: 0, next_page_token })
 }
 
-async fn by_id(call: &Call, ids: Vec<String>) -> Result<Batch> {
+async fn by_id(call: &Call, ids: Vec<String>) -> Result<ResendBatch> {
     let groups = call.groups().await?;
-    let targets = ids.into_iter().map(|id| Target { key: deliveries::locate(&groups, &id), id });
-    Ok(Batch { targets: targets.collect(), ..Batch::default() })
+    let targets = ids.into_iter().map(|id| ResendTarget { key: deliveries::locate(&groups, &id), id });
+    Ok(ResendBatch { targets: targets.collect(), ..ResendBatch::default() })
 }
 
-async fn failures(call: &Call, filter: DeliveryFilter, page_token: &str, count_all: bool) -> Result<Batch> {
+async fn failures(
+    call: &Call,
+    filter: DeliveryFilter,
+    page_token: &str,
+    count_all: bool,
+) -> Result<ResendBatch> {
     let query = DeliveryQuery { selection: Selection::Resendable, ..deliveries::query(call, filter).await? };
     let after = paging::token(page_token)?;
     let read = call.store().read(move |sql| {
         let mut records = query.list(sql, Direction::OldestFirst, after, MOST_RESENT + 1)?;
         let next_page_token = paging::finish(&mut records, MOST_RESENT, |last| last.key.to_string());
-        let targets = records.iter().map(|record| Target { id: record.id(), key: Some(record.key) });
+        let targets = records.iter().map(|record| ResendTarget { id: record.id(), key: Some(record.key) });
         let total = count_all.then(|| query.count(sql)).transpose()?;
-        Ok(Batch { targets: targets.collect(), next_page_token, total })
+        Ok(ResendBatch { targets: targets.collect(), next_page_token, total })
     });
     read.await
 }
 
-fn foresee(sql: &mut Sql, targets: Vec<Target>) -> Result<Vec<ResendResult>> {
+fn dry_run(sql: &mut Sql, targets: Vec<ResendTarget>) -> Result<Vec<ResendResult>> {
     let mut results = Vec::new();
-    for Target { id, key } in targets {
+    for ResendTarget { id, key } in targets {
         let record = delivery_log::records(sql, key.as_slice())?.pop();
         results.push(result(id, record.map(|record| record.progress.can_resend())));
     }
     Ok(results)
 }
 
-fn carry_out(sql: &mut Sql, targets: Vec<Target>, actor: &Actor) -> Result<Vec<ResendResult>> {
+fn carry_out(sql: &mut Sql, targets: Vec<ResendTarget>, actor: &Actor) -> Result<Vec<ResendResult>> {
     let (mut results, now) = (Vec::new(), sql.now());
-    for Target { id, key } in targets {
+    for ResendTarget { id, key } in targets {
         let outcome = key.map_or(Ok(None), |key| delivery_log::resend(sql, key, now))?;
         results.push(result(id, outcome));
     }

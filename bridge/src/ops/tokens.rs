@@ -8,9 +8,8 @@ use waffo_proto::bridge::v1::{self, *};
 use super::call::Call;
 use super::paging;
 use crate::access::{Grant, Scope, StoredToken, tokens};
-use crate::clock;
 use crate::error::{Error, Result};
-use crate::names;
+use crate::{clock, names};
 
 pub async fn create_token(call: &Call, request: CreateTokenRequest) -> Result<CreateTokenResponse> {
     call.require(Scope::Admin)?;

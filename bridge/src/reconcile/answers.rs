@@ -10,14 +10,14 @@ pub async fn admit_answer(store: &Store, appender: &Appender, answer: Verified) 
     let mut arrival = Arrival::new(answer.into_parts(), Origin::Inquiry { says_more_at: None });
     // Comparing bodies is slow, so it is done before the answer reaches the one writer.
     let compare = move |sql: &mut Sql| {
-        arrival.origin = Origin::Inquiry { says_more_at: revision_outdone(sql, &arrival)? };
+        arrival.origin = Origin::Inquiry { says_more_at: revision_if_says_more(sql, &arrival)? };
         Ok(arrival)
     };
     appender.write(store.read(compare).await?).await
 }
 
 /// The entity's revision, if the answer says more than the event that set its state.
-fn revision_outdone(sql: &mut Sql, answer: &Arrival) -> Result<Option<u32>> {
+fn revision_if_says_more(sql: &mut Sql, answer: &Arrival) -> Result<Option<u32>> {
     let Some(entity) = entities::find(sql, [&answer.entity_key])?.pop() else { return Ok(None) };
     let Some(current) = log::current_event(sql, entity.number)? else { return Ok(None) };
     let body = &answer.signed.body;

@@ -1,13 +1,13 @@
 //! The refusal log: requests that were turned away, kept so that a wrong config loses nothing.
 //!
-//! Owns the table `refusals`. Nothing vouches for what it holds, so each class of request has a quota.
+//! Owns the table `refusals`. Anybody can cause a refusal, so each class of request has a quota.
 
 mod queue;
 mod readmission;
 mod table;
 
 pub use self::queue::RefusalQueue;
-pub use self::readmission::{Readmission, Sorted};
+pub use self::readmission::{Decisions, Readmission};
 pub use self::table::{
-    RefusalRow, RefusalSummary, Refused, list, purge, read, read_after, remove, remove_by_id,
+    RefusalRow, RefusalSummary, RefusedRequest, list, purge, read, read_after, remove, remove_by_id,
 };

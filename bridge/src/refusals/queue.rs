@@ -1,4 +1,5 @@
-//! Carries refused requests to the refusal log, at a pace that a flood cannot turn against intake.
+//! Queues refused requests for the refusal log, and writes them slowly enough that a flood cannot hold up
+//! intake.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,7 +7,7 @@ use std::time::Duration;
 use strum::EnumCount;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
-use super::table::{self, PreparedRefusal, RefusalClass, Refused};
+use super::table::{self, PreparedRefusal, RefusalClass, RefusedRequest};
 use crate::clock;
 use crate::counters::Counters;
 use crate::db::Store;
@@ -21,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 type QueuePlace = (oneshot::Sender<()>, OwnedSemaphorePermit);
 
 pub struct RefusalQueue {
-    queue: mpsc::UnboundedSender<(Refused, QueuePlace)>,
+    queue: mpsc::UnboundedSender<(RefusedRequest, QueuePlace)>,
     room: [Arc<Semaphore>; RefusalClass::COUNT],
     counters: Arc<Counters>,
 }
@@ -35,7 +36,7 @@ impl RefusalQueue {
     }
 
     /// Waits a moment for the write, so that whoever hears the refusal can find it in the log.
-    pub async fn keep(&self, refused: Refused) {
+    pub async fn keep(&self, refused: RefusedRequest) {
         let (class, size) = (refused.class(), (BYTES_PER_REQUEST + refused.request.body.len()) as u32);
         let (done, written) = oneshot::channel();
         let room = self.room[class as usize].clone().try_acquire_many_owned(size);
@@ -49,25 +50,25 @@ impl RefusalQueue {
 
 async fn write(
     store: Store,
-    mut waiting: mpsc::UnboundedReceiver<(Refused, QueuePlace)>,
+    mut waiting: mpsc::UnboundedReceiver<(RefusedRequest, QueuePlace)>,
     counters: Arc<Counters>,
 ) {
     let mut inbox = Vec::new();
     while waiting.recv_many(&mut inbox, MOST_PER_COMMIT).await > 0 {
-        let (batch, tickets): (Vec<Refused>, Vec<QueuePlace>) = inbox.drain(..).unzip();
+        let (batch, places): (Vec<RefusedRequest>, Vec<QueuePlace>) = inbox.drain(..).unzip();
         let readmissible = batch.iter().filter(|refused| refused.class().is_readmissible()).count() as u64;
         let started = tokio::time::Instant::now();
         let pushed_out = write_batch(&store, batch).await;
         counters.count_refusals_not_kept(pushed_out.unwrap_or(readmissible));
-        drop(tickets);
+        drop(places);
         // Resting as long as it worked leaves intake at least half of the writer's time.
         tokio::time::sleep(started.elapsed()).await;
     }
 }
 
 /// Returns how many readmissible requests the batch pushed out of the log, or `None` if it failed.
-async fn write_batch(store: &Store, batch: Vec<Refused>) -> Option<u64> {
-    // Parsed here and one at a time, so that bodies which nothing vouches for get half a core at most.
+async fn write_batch(store: &Store, batch: Vec<RefusedRequest>) -> Option<u64> {
+    // Parsed here and one at a time, so that a flood of unverified bodies takes half a core at most.
     let parse = move || Vec::from_iter(batch.into_iter().map(PreparedRefusal::new));
     let entries = tokio::task::spawn_blocking(parse).await.ok()?;
     store.write(move |sql| table::keep(sql, &entries, clock::now())).await.ok()

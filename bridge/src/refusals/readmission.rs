@@ -21,7 +21,7 @@ pub struct Readmission {
 }
 
 #[derive(Default)]
-pub struct Sorted {
+pub struct Decisions {
     /// With their ids in the refusal log.
     pub passed: Vec<(Digest, Verified)>,
     /// Left out, although an account would have taken them at its own path.
@@ -29,13 +29,13 @@ pub struct Sorted {
 }
 
 impl Readmission {
-    pub fn sort(
+    pub fn decide(
         &self,
         sql: &mut Sql,
         accounts: &Accounts,
         page: Vec<(RefusalRow, Request)>,
-    ) -> Result<Sorted> {
-        let mut sorted = Sorted::default();
+    ) -> Result<Decisions> {
+        let mut decisions = Decisions::default();
         for (row, request) in page {
             let (id, accepted) = (request.id(), accounts.accepting(&request));
             let is_misaddressed = accepted.iter().any(|verified| verified.parts().account != request.account);
@@ -46,12 +46,12 @@ impl Readmission {
                 !is_misaddressed || proven_owners(sql, &accepted)? == [account]
             };
             match accepted.into_iter().find(|verified| is_chosen && verified.parts().account == *account) {
-                Some(verified) => sorted.passed.push((id, verified)),
-                None if is_misaddressed => sorted.misaddressed.push((row, request)),
+                Some(verified) => decisions.passed.push((id, verified)),
+                None if is_misaddressed => decisions.misaddressed.push((row, request)),
                 None => {}
             }
         }
-        Ok(sorted)
+        Ok(decisions)
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use strum::IntoEnumIterator;
 use waffo_schemas::Facts;
 
-use crate::accounts::{Refusal, Request};
+use crate::accounts::{RefusalCause, Request};
 use crate::clock::Time;
 use crate::db::{FromRow, Row, Sql, params, stored_number};
 use crate::digest::Digest;
@@ -26,10 +26,11 @@ stored_number! {
 pub enum RefusalClass {
     /// No change of config could admit it.
     Noise = 0,
-    /// It has what could be a signature.
+    /// No configured key verifies it, but its header is long enough to be a signature.
     Unverified = 1,
+    /// Waffo signed it, but the account at its path does not take it.
     Verified = 2,
-    /// Signed too, but sending it takes no knowledge of a secret path.
+    /// Waffo signed it, and no account has its path. Anybody who has a copy of a webhook can send this.
     UnknownPath = 3,
 }
 
@@ -38,16 +39,16 @@ impl RefusalClass {
         self != Self::Noise
     }
 
-    /// Requests, and bytes of body.
+    /// The most requests that are kept, and the most bytes of their bodies.
     fn quota(self) -> (i64, i64) {
         if self == Self::Noise { (1_000, 8 << 20) } else { (20_000, 64 << 20) }
     }
 }
 
 /// A request on its way into the refusal log.
-pub struct Refused {
+pub struct RefusedRequest {
     pub request: Request,
-    pub cause: Refusal,
+    pub cause: RefusalCause,
     pub peer: String,
     /// The accounts that have a key which verifies it.
     pub signed_for: Vec<String>,
@@ -55,7 +56,7 @@ pub struct Refused {
 
 /// A refused request with the costly work done, so that the store's one writer is spared it.
 pub struct PreparedRefusal {
-    refused: Refused,
+    refused: RefusedRequest,
     id: Digest,
     /// The key that it would have in each account that it may belong to.
     entity_keys: Vec<String>,
@@ -65,7 +66,7 @@ pub struct RefusalSummary {
     pub row: RefusalRow,
     pub id: Digest,
     pub account: String,
-    pub cause: Refusal,
+    pub cause: RefusalCause,
     pub peer: String,
     pub size: u64,
     pub times: u64,
@@ -87,25 +88,27 @@ impl Request {
     }
 }
 
-impl Refused {
+impl RefusedRequest {
     pub fn class(&self) -> RefusalClass {
         // The Base64 of a signature by the shortest key allowed.
         const SHORTEST_SIGNATURE: usize = 344;
         match self.cause {
-            Refusal::UnknownPath => RefusalClass::UnknownPath,
-            Refusal::ForeignMerchant | Refusal::OtherAccountKey => RefusalClass::Verified,
-            Refusal::BadSignature if self.request.signature.len() >= SHORTEST_SIGNATURE => {
+            RefusalCause::UnknownPath => RefusalClass::UnknownPath,
+            RefusalCause::ForeignMerchant | RefusalCause::OtherAccountKey => RefusalClass::Verified,
+            RefusalCause::BadSignature if self.request.signature.len() >= SHORTEST_SIGNATURE => {
                 RefusalClass::Unverified
             }
-            Refusal::BadSignature | Refusal::NoSignature | Refusal::Pancake => RefusalClass::Noise,
+            RefusalCause::BadSignature | RefusalCause::NoSignature | RefusalCause::Pancake => {
+                RefusalClass::Noise
+            }
         }
     }
 }
 
 impl PreparedRefusal {
     /// Parses the body, whatever its size.
-    pub fn new(refused: Refused) -> Self {
-        let Refused { request, signed_for, .. } = &refused;
+    pub fn new(refused: RefusedRequest) -> Self {
+        let RefusedRequest { request, signed_for, .. } = &refused;
         let facts = waffo_schemas::facts(&request.body);
         let accounts = BTreeSet::from_iter(signed_for.iter().chain([&request.account]));
         let entity_keys = accounts.into_iter().map(|name| request.sent_to(name).entity_key(&facts)).collect();
@@ -124,7 +127,8 @@ pub fn keep(sql: &mut Sql, batch: &[PreparedRefusal], now: Time) -> Result<u64> 
     let mut rows = Vec::new();
     for (row, entry) in (last + 1..).zip(batch) {
         if !entry.is_about_erased(sql)? {
-            let Refused { request: Request { account, signature, body }, cause, peer, .. } = &entry.refused;
+            let RefusedRequest { request: Request { account, signature, body }, cause, peer, .. } =
+                &entry.refused;
             let class = entry.refused.class() as i64;
             rows.push(params![
                 row,
@@ -203,7 +207,7 @@ pub fn remove_by_id(sql: &mut Sql, ids: &[Digest]) -> Result<()> {
     sql.execute_each("DELETE FROM refusals WHERE digest = $1", ids.iter().map(|id| params![id]))
 }
 
-/// Outside a transaction: clears the files of the requests that were removed.
+/// Clears the database's files of the requests that were removed. Call it outside a transaction.
 pub fn purge(sql: &mut Sql) -> Result<()> {
     sql.purge("refusals")
 }

@@ -59,11 +59,11 @@ pub struct Listener {
     pub tls: watch::Sender<Option<TlsAcceptor>>,
 }
 
-/// What decides which connection gives way when the port is full.
-struct Standing {
+/// When the port is full, the oldest of these is closed, first among those that have not authenticated.
+struct OpenConnection {
     order: u64,
     /// It has made a POST that succeeded, which takes Waffo's signature or a token.
-    proven: Arc<AtomicBool>,
+    authenticated: Arc<AtomicBool>,
     task: AbortHandle,
 }
 
@@ -102,67 +102,71 @@ impl Listener {
                 tokio::time::sleep(Duration::from_millis(100)).await;
                 continue;
             };
-            // Refusing the newcomer would let idle connections lock Waffo out.
+            // An old connection is closed and the new one kept. Otherwise idle connections could lock Waffo
+            // out.
             if open.len() >= most {
-                let weakest =
-                    open.values().min_by_key(|held: &&Standing| (held.proven.load(Relaxed), held.order));
-                weakest
+                let evicted = open
+                    .values()
+                    .min_by_key(|held: &&OpenConnection| (held.authenticated.load(Relaxed), held.order));
+                evicted
                     .map(|held| held.task.id())
                     .and_then(|id| open.remove(&id))
                     .inspect(|held| held.task.abort());
             }
-            let proven = Arc::new(AtomicBool::new(false));
-            let connection = Connection {
+            let authenticated = Arc::new(AtomicBool::new(false));
+            let connection = AcceptedConnection {
                 port: self.port,
                 peer,
-                proven: proven.clone(),
+                authenticated: authenticated.clone(),
                 router: router.clone(),
                 shutdown: shutdown.clone(),
             };
             let task = tasks.spawn(connection.open(stream, self.tls.borrow().clone()));
-            open.insert(task.id(), Standing { order, proven, task });
+            open.insert(task.id(), OpenConnection { order, authenticated, task });
         }
         drop(self.tcp);
         while tasks.join_next().await.is_some() {}
     }
 }
 
-struct Connection {
+struct AcceptedConnection {
     port: Port,
     peer: SocketAddr,
-    proven: Arc<AtomicBool>,
+    authenticated: Arc<AtomicBool>,
     router: Router,
     shutdown: CancellationToken,
 }
 
-impl Connection {
+impl AcceptedConnection {
     async fn open(self, stream: TcpStream, tls: Option<TlsAcceptor>) {
         let _ = stream.set_nodelay(true);
-        let Some(tls) = tls else { return self.converse(stream).await };
+        let Some(tls) = tls else { return self.serve_http(stream).await };
         match tokio::time::timeout(HANDSHAKE_TIME, tls.accept(stream)).await {
-            Ok(Ok(stream)) => Box::pin(self.converse(stream)).await,
+            Ok(Ok(stream)) => Box::pin(self.serve_http(stream)).await,
             Ok(Err(error)) => tracing::debug!(%error, "a TLS handshake failed"),
             Err(_) => {}
         }
     }
 
-    async fn converse(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
-        let (router, peer, proven) = (TowerToHyperService::new(self.router), self.peer, self.proven);
-        let spoken = CancellationToken::new();
-        let first_request = tokio::time::timeout(HEADER_TIME, spoken.clone().cancelled_owned());
+    async fn serve_http(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+        let (router, peer, authenticated) =
+            (TowerToHyperService::new(self.router), self.peer, self.authenticated);
+        let got_request = CancellationToken::new();
+        let first_request = tokio::time::timeout(HEADER_TIME, got_request.clone().cancelled_owned());
         let service = service_fn(move |mut request: Request<Incoming>| {
-            spoken.cancel();
+            got_request.cancel();
             request.extensions_mut().insert(peer);
             // Anybody may call gRPC's own services, health and reflection.
-            let is_proof = request.method() == Method::POST && !request.uri().path().starts_with("/grpc.");
-            let proven = proven.clone();
+            let needs_credentials =
+                request.method() == Method::POST && !request.uri().path().starts_with("/grpc.");
+            let authenticated = authenticated.clone();
             let response = router.call(request);
             async move {
                 response.await.inspect(|response| {
                     // A gRPC call that is refused has its status among the headers.
                     let succeeded =
                         response.status().is_success() && !response.headers().contains_key("grpc-status");
-                    proven.fetch_or(is_proof && succeeded, Relaxed);
+                    authenticated.fetch_or(needs_credentials && succeeded, Relaxed);
                 })
             }
         });

@@ -1,4 +1,5 @@
-//! Tasks that must run for as long as the bridge does. One that ends leaves it half alive, so it stops.
+//! Tasks that must run for as long as the bridge does. If one ends the bridge stops, rather than go on
+//! without it.
 
 use std::collections::HashMap;
 

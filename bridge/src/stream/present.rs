@@ -19,10 +19,10 @@ pub struct View {
 pub fn stored(event: StoredEvent, view: View) -> Event {
     let mut decoded = waffo_schemas::decode_for(&event.body, view.clearance);
     if event.erased {
-        // What is missing is missing by our doing.
+        // Erasure removed fields, and that must not be reported as drift.
         decoded.findings.retain(|finding| finding.kind == waffo_schemas::FindingKind::UnknownEnumValue);
     }
-    // A raw body may hold anything.
+    // A raw body cannot be redacted, so it takes every clearance.
     let readable = (view.clearance == Clearance::FULL).then_some(event.body);
     let typed = if decoded.facts.kind_name() == event.kind {
         typed(decoded, event.lifecycle)

@@ -23,7 +23,7 @@ use crate::log::{self, Cursor, EVENTS_PER_THREAD, Filter, StoredEvent, schema_se
 const MOST_PAGES: usize = 32;
 /// A larger page is a replay's, which others are unlikely to want.
 const LARGEST_KEPT: usize = 256 << 10;
-/// Subscribers that are further apart than this are not in step, and each reads for itself.
+/// Live subscribers ask for a page within moments of each other, so an older page is dropped.
 const PAGE_LIFETIME: Duration = Duration::from_millis(500);
 const ERASURES: Setting = Setting("erasures");
 

@@ -191,7 +191,7 @@ fn check_roles(model: &Model, kind: &Kind, mistakes: &mut Mistakes) {
             if let Err(place) = placement(role, &at) {
                 mistakes.add(&at.field.place, format!("the role `{role}` belongs {place}"));
             } else if !matches!(role, Role::MerchantId | Role::UserId | Role::InParentCurrency | Role::Round)
-                && let Some(first) = holders.insert((name.clone(), owner.clone()), at.pointer.clone())
+                && let Some(first) = holders.insert((role.to_string(), owner.clone()), at.pointer.clone())
             {
                 mistakes.add(
                     &at.field.place,

@@ -1,4 +1,5 @@
-//! `demo --stay`: steady traffic and a consumer that sometimes fails, so that the console has a tale to tell.
+//! `demo --stay`: steady traffic and a consumer that sometimes fails, so that the console has something to
+//! show.
 
 use std::time::Duration;
 

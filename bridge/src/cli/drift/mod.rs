@@ -14,7 +14,8 @@ use super::output::{self, say};
 use super::{arguments, paging};
 use crate::{clock, wording};
 
-/// Apart from 1, a failure, and 2, a usage error, so that a scheduled job can tell them from drift.
+/// The exit status for drift. 1 is a failure and 2 a usage error, and a scheduled job must tell drift from
+/// both.
 const FOUND_DRIFT: u8 = 3;
 
 #[derive(clap::Args)]

@@ -129,8 +129,8 @@ fn text(object: &CstObject, key: &str) -> Option<String> {
     object.get(key)?.value()?.as_string_lit()?.decoded_value().ok()
 }
 
-/// First and open is where an unknown status ranks, so the edit alone reorders nothing. Any sub-status
-/// overrides.
+/// A new status goes first and in the open tier, where it ranked while unknown, so the edit reorders nothing.
+/// A sub-status is always in the overriding tier.
 fn enum_value(name: &str, tier_of_first: Option<String>) -> CstInputValue {
     match tier_of_first.as_deref() {
         Some("overriding") => json!({ "value": name, "tier": "overriding", "description": DESCRIPTION }),

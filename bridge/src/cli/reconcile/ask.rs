@@ -16,7 +16,7 @@ use crate::inquiry::{self, INQUIRIES, List, Template};
 const LIST_SPAN: Span = Span::days(89);
 
 /// An inquiry about one entity.
-pub struct Ask {
+pub struct EntityInquiry {
     pub kind: &'static str,
     pub reason: String,
     id: String,
@@ -25,10 +25,10 @@ pub struct Ask {
     known: BTreeMap<String, String>,
 }
 
-/// An ask's kind, the key that its id is sent under, and that id.
-pub type Subject = (&'static str, &'static str, String);
+/// An inquiry's kind, the key that its id is sent under, and that id.
+pub type InquiryKey = (&'static str, &'static str, String);
 
-impl Ask {
+impl EntityInquiry {
     pub fn new(kind: &'static str, template: &'static Template, id: String, reason: String) -> Self {
         Self { kind, reason, id, template, known: BTreeMap::new() }
     }
@@ -39,8 +39,8 @@ impl Ask {
         Some(Self { kind, reason, id, template: &inquiry.request, known })
     }
 
-    /// The same for two asks only if one of them would do.
-    pub fn subject(&self) -> Subject {
+    /// Two inquiries with the same key ask the same thing, so only one is sent.
+    pub fn key(&self) -> InquiryKey {
         (self.kind, self.id_key(), self.id.clone())
     }
 
@@ -76,7 +76,7 @@ impl Ask {
 }
 
 /// An inquiry for all that one merchant has of a kind, in a span that Waffo allows.
-pub struct Listing {
+pub struct ListInquiry {
     pub kind: &'static str,
     pub list: &'static List,
     pub start: String,
@@ -84,7 +84,7 @@ pub struct Listing {
     merchant: String,
 }
 
-impl Listing {
+impl ListInquiry {
     /// As many as it takes to cover `times`, for each merchant and each kind that Waffo can list.
     pub fn covering(times: &Range<Time>, merchant_ids: &[String]) -> Vec<Self> {
         let mut listings = Vec::new();

@@ -50,7 +50,7 @@ fn lines(text: &str) -> anyhow::Result<Vec<Line>> {
     let rows_with = |delimiter: &u8| rows.iter().filter(|row| row.as_bytes().contains(delimiter)).count();
     // On a tie the later wins, since a comma is the likeliest to be part of a value.
     let delimiter = b",|;\t".iter().copied().max_by_key(rows_with).unwrap_or(b',');
-    // A quote that is never closed swallows every later row, and so this one too.
+    // An extra last row detects a quote that is never closed, since that swallows every later row.
     let text = format!("{}\n{END}", rows.join("\n"));
     let mut reader = csv::ReaderBuilder::new()
         .delimiter(delimiter)
@@ -97,7 +97,7 @@ fn without_heading(lines: &[Line]) -> anyhow::Result<Vec<(u64, &String)>> {
         .flat_map(|line| line.cells.iter().map(|cell| (line.number, cell)))
         .filter(|(_, cell)| !cell.is_empty())
         .collect();
-    // Ids with spaces between them are no title: each would have a digit.
+    // A title has a word with no digit, which tells it from several ids with spaces between them.
     let is_title = |cell: &str| {
         let has_word = cell.split_whitespace().any(|word| !word.contains(char::is_numeric));
         let folded = fold(cell);

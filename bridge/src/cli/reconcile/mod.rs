@@ -13,7 +13,7 @@ use anyhow::{Context, ensure};
 use prost_types::Timestamp;
 use waffo_proto::bridge::v1::ListQuestionsRequest;
 
-use self::ask::Ask;
+use self::ask::EntityInquiry;
 use self::run::Run;
 use self::waffo::Waffo;
 use super::arguments;
@@ -51,14 +51,14 @@ pub struct Reconcile {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    subjects: Subjects,
+    subjects: SubjectFlags,
     #[command(flatten)]
     connection: Connection,
 }
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "What to ask about")]
-struct Subjects {
+struct SubjectFlags {
     /// How long an entity may stay open, or a renewal be late
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = humantime::parse_duration)]
     older_than: Duration,
@@ -111,15 +111,15 @@ impl Reconcile {
             page_token: String::new(),
         };
         let mut run = Run::new(self.connection.admin().await?, survey);
-        let asks = run.plan(supplied).await?;
+        let inquiries = run.plan(supplied).await?;
 
         if let Some(waffo) = waffo {
-            return run.carry_out(waffo, asks, listed).await;
+            return run.carry_out(waffo, inquiries, listed).await;
         }
-        let cells = |ask: Ask| [ask.kind.to_owned(), ask.shown_id(), ask.reason];
+        let cells = |ask: EntityInquiry| [ask.kind.to_owned(), ask.shown_id(), ask.reason];
         output::print_table(
             ["KIND", "ID", "WHY"],
-            asks.into_iter().map(cells),
+            inquiries.into_iter().map(cells),
             "No entity needs asking about.",
         )?;
         if listed.is_some() {
@@ -141,7 +141,7 @@ impl Reconcile {
     }
 }
 
-impl Subjects {
+impl SubjectFlags {
     /// The times for which to list chargebacks, if any.
     fn listed(&self) -> anyhow::Result<Option<Range<Time>>> {
         let Some(since) = self.chargebacks_since.map(clock::from_timestamp) else { return Ok(None) };
@@ -150,8 +150,8 @@ impl Subjects {
         Ok(Some(since..until))
     }
 
-    /// An ask for each id in the file, if there is one.
-    fn supplied(&self) -> anyhow::Result<Vec<Ask>> {
+    /// An inquiry for each id in the file, if there is one.
+    fn supplied(&self) -> anyhow::Result<Vec<EntityInquiry>> {
         let Some(file) = &self.ids else { return Ok(Vec::new()) };
         let kinds = || Vec::from_iter(INQUIRIES.keys().copied()).join(", ");
         let (kind, inquiry) = INQUIRIES
@@ -163,6 +163,9 @@ impl Subjects {
             usable.with_context(|| format!("Waffo cannot find a {kind} by such an id alone"))?;
         let ids = id_file::parse(&text_file::read(file)?, self.column.as_deref(), heading)
             .with_context(|| file.display().to_string())?;
-        Ok(ids.into_iter().map(|id| Ask::new(kind, template, id, "in the file".to_owned())).collect())
+        Ok(ids
+            .into_iter()
+            .map(|id| EntityInquiry::new(kind, template, id, "in the file".to_owned()))
+            .collect())
     }
 }

@@ -8,8 +8,8 @@ use indicatif::ProgressBar;
 use tonic::Code;
 use waffo_proto::bridge::v1::{AdmitAnswerRequest, ListQuestionsRequest};
 
-use super::ask::{Ask, Listing, Subject};
-use super::waffo::{Outcome, Waffo};
+use super::ask::{EntityInquiry, InquiryKey, ListInquiry};
+use super::waffo::{InquiryOutcome, Waffo};
 use crate::cli::client::Admin;
 use crate::cli::output::{printable, say};
 use crate::cli::paging;
@@ -34,7 +34,7 @@ pub struct Run {
     admin: Admin,
     survey: ListQuestionsRequest,
     merchant_ids: Vec<String>,
-    planned: HashSet<Subject>,
+    planned: HashSet<InquiryKey>,
     tally: Tally,
     progress: ProgressBar,
 }
@@ -52,24 +52,24 @@ impl Run {
     }
 
     /// What the bridge wants asked, and then `supplied`, less whatever this run has planned before.
-    pub async fn plan(&mut self, supplied: Vec<Ask>) -> anyhow::Result<Vec<Ask>> {
+    pub async fn plan(&mut self, supplied: Vec<EntityInquiry>) -> anyhow::Result<Vec<EntityInquiry>> {
         let questions = paging::collect_all(async |_, page_token| {
             let request = ListQuestionsRequest { page_token, ..self.survey.clone() };
             let page = self.admin.list_questions(request).await?.into_inner();
             self.merchant_ids = page.merchant_ids;
             Ok((page.questions, page.next_page_token))
         });
-        let wanted = questions.await?.into_iter().filter_map(Ask::from_question);
-        Ok(wanted.chain(supplied).filter(|ask| self.planned.insert(ask.subject())).collect())
+        let wanted = questions.await?.into_iter().filter_map(EntityInquiry::from_question);
+        Ok(wanted.chain(supplied).filter(|ask| self.planned.insert(ask.key())).collect())
     }
 
     pub async fn carry_out(
         mut self,
         mut waffo: Waffo,
-        asks: Vec<Ask>,
+        inquiries: Vec<EntityInquiry>,
         listed: Option<Range<Time>>,
     ) -> anyhow::Result<()> {
-        let outcome = self.ask_all(&mut waffo, asks, listed).await;
+        let outcome = self.ask_all(&mut waffo, inquiries, listed).await;
         self.progress.finish_and_clear();
         let Tally { requests, new_events, unchanged, not_found, unresolved, .. } = self.tally;
         say!(
@@ -86,33 +86,33 @@ impl Run {
     async fn ask_all(
         &mut self,
         waffo: &mut Waffo,
-        mut asks: Vec<Ask>,
+        mut inquiries: Vec<EntityInquiry>,
         listed: Option<Range<Time>>,
     ) -> anyhow::Result<()> {
         if let Some(times) = listed {
-            for listing in Listing::covering(&times, &self.merchant_ids) {
+            for listing in ListInquiry::covering(&times, &self.merchant_ids) {
                 self.list(waffo, &listing).await?;
             }
         }
         // An answer can name what the log lacks, such as the order of a period that it never heard of.
         loop {
-            self.progress.inc_length(asks.len() as u64);
-            for ask in asks {
+            self.progress.inc_length(inquiries.len() as u64);
+            for ask in inquiries {
                 self.ask(waffo, ask).await?;
                 self.progress.inc(1);
             }
-            asks = self.plan(Vec::new()).await?;
-            if asks.is_empty() {
+            inquiries = self.plan(Vec::new()).await?;
+            if inquiries.is_empty() {
                 return Ok(());
             }
         }
     }
 
-    async fn ask(&mut self, waffo: &mut Waffo, ask: Ask) -> anyhow::Result<()> {
-        let mut outcome = Outcome::NotFound;
+    async fn ask(&mut self, waffo: &mut Waffo, ask: EntityInquiry) -> anyhow::Result<()> {
+        let mut outcome = InquiryOutcome::NotFound;
         for request in ask.requests(&self.merchant_ids) {
             outcome = waffo.ask(INQUIRIES[ask.kind].path, &request).await?;
-            if !matches!(outcome, Outcome::NotFound) {
+            if !matches!(outcome, InquiryOutcome::NotFound) {
                 break;
             }
         }
@@ -123,13 +123,13 @@ impl Run {
         }
     }
 
-    async fn list(&mut self, waffo: &mut Waffo, listing: &Listing) -> anyhow::Result<()> {
+    async fn list(&mut self, waffo: &mut Waffo, listing: &ListInquiry) -> anyhow::Result<()> {
         let (mut page, mut pages) = (0, 1);
         while page < pages {
             page += 1;
             let outcome = waffo.ask(listing.list.path, &listing.request(page)).await?;
             let count = match &outcome {
-                Outcome::Answered(reply) => page_count(reply, listing.list),
+                InquiryOutcome::Answered(reply) => page_count(reply, listing.list),
                 _ => None,
             };
             let subject = format!("list from {}, page {page}", listing.start);
@@ -147,20 +147,25 @@ impl Run {
     }
 
     /// Counts and reports an outcome. Returns how many entities it described, if the bridge accepted it.
-    async fn settle(&mut self, kind: &str, subject: &str, outcome: Outcome) -> anyhow::Result<Option<u32>> {
+    async fn settle(
+        &mut self,
+        kind: &str,
+        subject: &str,
+        outcome: InquiryOutcome,
+    ) -> anyhow::Result<Option<u32>> {
         let tally = &mut self.tally;
         tally.requests += 1;
         tally.undecided_in_a_row =
-            if matches!(outcome, Outcome::Undecided(_)) { tally.undecided_in_a_row + 1 } else { 0 };
+            if matches!(outcome, InquiryOutcome::Undecided(_)) { tally.undecided_in_a_row + 1 } else { 0 };
         let trouble = match outcome {
-            Outcome::Answered(reply) => return self.admit(kind, subject, reply).await,
-            Outcome::NotFound => {
+            InquiryOutcome::Answered(reply) => return self.admit(kind, subject, reply).await,
+            InquiryOutcome::NotFound => {
                 tally.not_found += 1;
                 return self.report(kind, subject, "Waffo does not know it").map(|()| None);
             }
-            Outcome::Unsigned => "the answer was unsigned, so it was not admitted".to_owned(),
-            Outcome::Undecided(why) => format!("no definite answer yet ({why}); ask again later"),
-            Outcome::Refused(why) => format!("Waffo refused the question ({why})"),
+            InquiryOutcome::Unsigned => "the answer was unsigned, so it was not admitted".to_owned(),
+            InquiryOutcome::Undecided(why) => format!("no definite answer yet ({why}); ask again later"),
+            InquiryOutcome::Refused(why) => format!("Waffo refused the question ({why})"),
         };
         self.leave_unresolved(kind, subject, &trouble)?;
         ensure!(

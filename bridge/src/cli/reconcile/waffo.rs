@@ -38,7 +38,7 @@ pub struct Waffo {
     next_request: Instant,
 }
 
-pub enum Outcome {
+pub enum InquiryOutcome {
     /// Success, with a signature that the bridge has yet to check.
     Answered(Reply),
     Unsigned,
@@ -69,17 +69,17 @@ impl Waffo {
         })
     }
 
-    pub async fn ask(&mut self, path: &str, request: &Value) -> anyhow::Result<Outcome> {
+    pub async fn ask(&mut self, path: &str, request: &Value) -> anyhow::Result<InquiryOutcome> {
         let mut outcome = self.ask_once(path, request).await?;
         for failures in 0..TRIES - 1 {
-            let Outcome::Undecided(_) = outcome else { break };
+            let InquiryOutcome::Undecided(_) = outcome else { break };
             self.next_request = Instant::now() + self.interval * (FIRST_BACK_OFF << failures);
             outcome = self.ask_once(path, request).await?;
         }
         Ok(outcome)
     }
 
-    async fn ask_once(&mut self, path: &str, request: &Value) -> anyhow::Result<Outcome> {
+    async fn ask_once(&mut self, path: &str, request: &Value) -> anyhow::Result<InquiryOutcome> {
         sleep_until(self.next_request).await;
         self.next_request = Instant::now() + self.interval;
         let body = request.to_string();
@@ -91,7 +91,7 @@ impl Waffo {
             .header(SIGNATURE_HEADER, self.key.sign(body.as_bytes())?);
         let reply = match http_client::send(request.body(body)).await {
             Ok(reply) => reply,
-            Err(error) => return Ok(Outcome::Undecided(error.root_cause().to_string())),
+            Err(error) => return Ok(InquiryOutcome::Undecided(error.root_cause().to_string())),
         };
 
         // Errors come with 4xx and 5xx, in the same envelope.
@@ -101,17 +101,17 @@ impl Waffo {
         }
         let described = |code: &str| format!("code {}", code.chars().take(16).collect::<String>());
         Ok(match code.as_deref() {
-            Some(Answer::SUCCESS) if reply.signature.is_empty() => Outcome::Unsigned,
-            Some(Answer::SUCCESS) => Outcome::Answered(reply),
-            Some(NOT_FOUND) => Outcome::NotFound,
+            Some(Answer::SUCCESS) if reply.signature.is_empty() => InquiryOutcome::Unsigned,
+            Some(Answer::SUCCESS) => InquiryOutcome::Answered(reply),
+            Some(NOT_FOUND) => InquiryOutcome::NotFound,
             Some(code) if ASK_AGAIN.contains(&code) || reply.status == 429 => {
-                Outcome::Undecided(described(code))
+                InquiryOutcome::Undecided(described(code))
             }
-            Some(code) => Outcome::Refused(described(code)),
+            Some(code) => InquiryOutcome::Refused(described(code)),
             None if reply.status == 429 || reply.status >= 500 => {
-                Outcome::Undecided(format!("HTTP {}", reply.status))
+                InquiryOutcome::Undecided(format!("HTTP {}", reply.status))
             }
-            None => Outcome::Refused(format!("HTTP {} with no answer of Waffo's in it", reply.status)),
+            None => InquiryOutcome::Refused(format!("HTTP {} with no answer of Waffo's in it", reply.status)),
         })
     }
 }

@@ -69,7 +69,7 @@ struct TlsFlags {
     grpc_tls_client_roots: Option<PathBuf>,
 }
 
-// PEM starts with hyphens, and no key may show in the help.
+// Keys allow hyphens because PEM text starts with them, and hide their values so that the help prints no key.
 #[derive(clap::Args)]
 #[command(next_help_heading = "One account, without a config")]
 struct AccountFlags {

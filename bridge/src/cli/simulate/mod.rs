@@ -85,7 +85,8 @@ impl Simulate {
         let (key, merchant) = self.keys()?;
         let api = Arc::new(InquiryApi::new(key, merchant)?);
         let url = inquiries::serve(api.clone(), addr).await?;
-        // What Waffo gave up on is just what inquiries are for, so the verdict waits.
+        // Undelivered events are reported as an error only at the end, so that inquiries can recover them
+        // first.
         let tally = self.play(&library, Some(&api)).await?;
         inquiries::until_stopped(&url).await?;
         tally.verdict()
@@ -94,13 +95,13 @@ impl Simulate {
     async fn play(&self, library: &Library, api: Option<&InquiryApi>) -> anyhow::Result<Tally> {
         let seed = self.seed.unwrap_or_else(|| fastrand::u64(..1_000_000_000));
         eprintln!("Seed {seed}.");
-        // Apart, so that mischief changes what becomes of the events and not what they are.
+        // Two generators, so that a seed gives the same bodies with or without mischief.
         let (mut ids, mut luck) = (fastrand::Rng::with_seed(seed), fastrand::Rng::with_seed(!seed));
         if let Some(file) = &self.body {
             let bodies =
                 Vec::from_iter(BodyFile::read(file)?.any_bodies()?.into_iter().map(|body| body.bytes));
             if let Some(api) = api {
-                bodies.iter().for_each(|body| api.hold(body));
+                bodies.iter().for_each(|body| api.remember(body));
             }
             return self.send(std::iter::once(Ok(self.mischief.apply(bodies, &mut luck)))).await;
         }
@@ -112,7 +113,7 @@ impl Simulate {
             for Change { body, .. } in &mut changes {
                 self.overrides.iter().try_for_each(|change| change.apply(body))?;
                 if let Some(api) = api {
-                    api.hold(body.to_string().as_bytes());
+                    api.remember(body.to_string().as_bytes());
                 }
             }
             let bodies = Change::notifications(changes).map(|body| body.to_string().into_bytes());
@@ -208,7 +209,7 @@ fn label(body: &[u8]) -> String {
 }
 
 fn report(label: &str, number: usize, attempt: &Attempt) -> std::io::Result<()> {
-    // What a bridge means by each.
+    // The likely cause of each status, if the endpoint is a bridge.
     let hint = match attempt.status {
         Some(401) => "; does it trust the public half of --signing-key?",
         Some(403) => "; is --merchant-id one of the account's?",

@@ -59,8 +59,9 @@ impl Link {
         verdict
     }
 
-    /// A pooler does not say what mode it is in. One that reuses its latest process gives both connections
-    /// the same, and one that rotates them gives a connection two. The turns catch either, and set nothing.
+    /// A pooler does not say what mode it is in, so two connections take turns asking for their server
+    /// process. If it reuses its latest process they get the same one, and if it rotates them one gets two.
+    /// This leaves no state on the server.
     async fn check_against(&self, witness: &Self) -> Result<()> {
         if self.backend == witness.backend {
             return Err(shared_backend());

@@ -204,7 +204,7 @@ impl Protection {
         self.0.insert(option, Given { source: source.into(), value: value.into(), folder: folder.into() });
     }
 
-    /// To libpq an empty name is no name.
+    /// As in libpq, an empty value counts as not given.
     fn given(&self, option: &str) -> Option<&Given> {
         self.0.get(option).filter(|given| !given.value.is_empty())
     }

@@ -60,7 +60,7 @@ impl Files {
         self.with_suffix(".lock")
     }
 
-    /// What a bridge that lost its files has to tell the next one, which does not start while this exists.
+    /// The file in which a bridge that lost its files leaves advice. No bridge starts while it exists.
     pub fn notice(&self) -> PathBuf {
         self.with_suffix(".needs-restore")
     }

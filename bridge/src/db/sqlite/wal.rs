@@ -17,14 +17,14 @@ const FRAME_HEADER: usize = 24;
 /// The log as it was last seen whole.
 pub struct Wal {
     pub page_size: usize,
-    pub index: Index,
+    pub index: WalIndex,
     /// The pages that it has versions of, and that a checkpoint will therefore write.
     pub pages: HashSet<u32>,
     last_frame: Vec<u8>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct Index {
+pub struct WalIndex {
     /// Counts commits, and wraps.
     commits: u32,
     pub frames: u32,
@@ -34,7 +34,7 @@ pub struct Index {
 
 impl Wal {
     pub fn new(held: &Held, page_size: usize) -> Result<Self> {
-        let index = Index { frames: 0, ..Index::read(held)? };
+        let index = WalIndex { frames: 0, ..WalIndex::read(held)? };
         Ok(Self { page_size, index, pages: HashSet::new(), last_frame: Vec::new() })
     }
 
@@ -44,20 +44,20 @@ impl Wal {
             let index = self.read_index(held)?;
             let outcome = self.advance(&held.wal, index);
             // Another program, such as the sqlite3 shell, may have started the log over meanwhile.
-            if outcome.is_ok() || Index::read(held)? == index {
+            if outcome.is_ok() || WalIndex::read(held)? == index {
                 return outcome;
             }
         }
     }
 
-    pub fn read_index(&self, held: &Held) -> Result<Index> {
+    pub fn read_index(&self, held: &Held) -> Result<WalIndex> {
         held.shm.check_size()?;
-        let index = Index::read(held)?;
+        let index = WalIndex::read(held)?;
         let went_back = index.commits.wrapping_sub(self.index.commits).cast_signed() < 0;
         if went_back { Err(held.shm.overwritten()) } else { Ok(index) }
     }
 
-    fn advance(&mut self, wal: &HeldFile, index: Index) -> Result<()> {
+    fn advance(&mut self, wal: &HeldFile, index: WalIndex) -> Result<()> {
         let known = if index.salt == self.index.salt { self.index.frames } else { 0 };
         if known == 0 {
             self.pages.clear();
@@ -83,7 +83,7 @@ impl Wal {
 
     /// Whatever cuts the file short cuts this frame first.
     pub fn check_last_frame(&self, wal: &HeldFile) -> Result<()> {
-        let Index { frames, .. } = self.index;
+        let WalIndex { frames, .. } = self.index;
         let is_there =
             frames == 0 || read(wal, self.offset(frames), self.last_frame.len())? == self.last_frame;
         if is_there { Ok(()) } else { Err(wal.overwritten()) }
@@ -95,7 +95,7 @@ impl Wal {
     }
 }
 
-impl Index {
+impl WalIndex {
     fn read(held: &Held) -> Result<Self> {
         let header = read(&held.shm, 0, 40)?;
         Ok(Self {

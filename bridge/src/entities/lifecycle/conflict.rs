@@ -47,7 +47,7 @@ impl Entity {
             || (self.has_outcome_of_no_round && self.round() > FIRST_ROUND && self.is_open(kind))
     }
 
-    /// Must come before the entity takes up `stated`.
+    /// Call this before `stated` becomes the entity's state, since it compares the two.
     pub(super) fn note_contradictions(&mut self, kind: &Kind, facts: &Facts, stated: &State) {
         let closed = self.state.as_ref().filter(|held| !held.is_open(kind));
         if let Some(outcome) = self.format_1_outcome.take() {

@@ -3,8 +3,8 @@
 //! States have one total order (round, tier, update time, position in the schema's list, spelling), and the
 //! entity keeps the greatest that it has seen. That is why every order of arrival ends the same.
 //!
-//! Where a kind has no update time, arrival has to stand in for it twice: between two open statuses that
-//! can recur, and for Waffo's answer to an inquiry, which is its present state.
+//! Where a kind has no update time, the later arrival wins in two cases: between two open statuses that can
+//! recur, and for Waffo's answer to an inquiry, which is its present state.
 
 mod conflict;
 mod periods;
@@ -48,7 +48,7 @@ pub struct Entity {
     /// Its later events are erased before they are stored.
     #[prost(bool, tag = "9")]
     pub erased: bool,
-    /// That of its latest event.
+    /// The version of its latest event.
     #[prost(string, tag = "10")]
     version: String,
     /// When its state was last set, for kinds with no update time. It rises even if the clock does not.
@@ -175,7 +175,7 @@ impl Entity {
         self.state.as_ref().map_or(FIRST_ROUND, State::round)
     }
 
-    /// Takes up the stated state and returns true, unless the entity is past it.
+    /// Makes `stated` the entity's state and returns true, unless the entity has a later state already.
     fn advance_state(&mut self, kind: &Kind, mut stated: State, statement: Statement) -> bool {
         if statement.is_answer && !kind.has_update_time {
             stated.raise_round_to(self.round());

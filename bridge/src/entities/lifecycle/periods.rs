@@ -26,7 +26,8 @@ impl Entity {
     }
 }
 
-/// The entry that speaks for each period number: of those that share it, the last of the highest tier.
+/// For each period number, the entry that counts. If several have that number, it is the last of the highest
+/// tier.
 pub fn leading_periods(facts: &Facts) -> BTreeMap<i32, &Period> {
     let mut leaders = BTreeMap::new();
     let Some(kind) = facts.kind else { return leaders };

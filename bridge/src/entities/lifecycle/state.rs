@@ -5,7 +5,7 @@ use waffo_schemas::{Facts, Kind, Rank, Tier};
 /// A time as the stored state holds it: microseconds since the Unix epoch.
 pub type Micros = i64;
 
-/// Of every body that states no round.
+/// The round of a body that states none.
 pub const FIRST_ROUND: u32 = 1;
 
 /// Ranks are looked up afresh each time, so a status that the schemas learn later takes its true place.

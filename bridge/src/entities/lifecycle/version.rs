@@ -7,12 +7,12 @@ use waffo_schemas::Rank;
 
 use super::state::Micros;
 
-/// Of an entity that has stated no status.
+/// The version of an entity that has no status yet.
 pub const STATELESS: &str = "1";
 /// Two unlisted statuses that differ only beyond this many bytes are told apart by [`above`].
 const SPELLING_BYTES: usize = 32;
 
-/// For a kind that has an update time.
+/// The version of a state, for a kind that has an update time.
 pub fn of_state(round: u32, rank: Rank, update_time: Option<Micros>, status: &str) -> String {
     let position = match rank.position {
         Some(position) => format!("{:03}", position + 1),
@@ -21,8 +21,8 @@ pub fn of_state(round: u32, rank: Rank, update_time: Option<Micros>, status: &st
     format!("{round}.{}.{}.{position}", rank.tier as u8, sortable(update_time.unwrap_or(Micros::MIN)))
 }
 
-/// For a kind that has none, where the time of receipt stands in. The tier keeps an open status that is
-/// resent after a restore below the outcome that a consumer holds.
+/// The version for a kind with no update time, which uses the time of receipt. The tier comes first, so an
+/// open status that is resent after a restore stays below an outcome that a consumer already has.
 pub fn of_change(round: u32, rank: Rank, received_at: Micros) -> String {
     format!("{round}.{}.{}", rank.tier as u8, sortable(received_at))
 }
@@ -32,8 +32,9 @@ pub fn of_format_1(revision: u32) -> String {
     format!("0.{revision:010}")
 }
 
-/// `version`, or if that is not above `held`, one that just is. A schema edit can reorder statuses,
-/// and an inquiry's answer can reopen a case within its round.
+/// `version` if it is above `held`, and otherwise a version slightly above `held`, since versions must not
+/// fall. They could after a schema edit reorders statuses, or an answer to an inquiry reopens a case within
+/// its round.
 pub fn above(held: &str, version: String) -> String {
     if *version > *held { version } else { format!("{held}+") }
 }

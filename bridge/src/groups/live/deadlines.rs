@@ -1,4 +1,5 @@
-//! The deadlines of what one member holds. They measure the member, and never the bridge.
+//! The deadlines of the deliveries that one member holds. Time that the bridge takes must not count against
+//! them.
 //!
 //! So they are kept in memory and on a monotonic clock. Each starts once its handout is committed, and none
 //! runs while the bridge is still reading the events to send.
@@ -13,7 +14,7 @@ use crate::groups::exchange::Ticket;
 /// deadline is missed only if it is still unanswered this long after it was noticed.
 const GRACE: Duration = Duration::from_millis(50);
 
-/// The time that a member has had, since it joined.
+/// The time since a member joined, less the time that it spent waiting for the bridge.
 #[derive(Clone)]
 pub struct MemberClock(Arc<Mutex<Stopwatch>>);
 
@@ -119,7 +120,7 @@ mod tests {
     }
 
     #[test]
-    fn a_bridge_that_wakes_late_first_reads_its_mail() {
+    fn a_bridge_that_was_frozen_reads_the_answers_before_it_counts_a_miss() {
         let (mut deadlines, ticket) = holding_one();
         assert_eq!(deadlines.take_missed(60 * MINUTE), []);
         assert!(deadlines.remove(ticket));

@@ -1,4 +1,4 @@
-//! Starts a task for each group that has members on this replica, and does the groups' chores.
+//! Starts a task for each group that has members on this replica, and runs the groups' upkeep.
 //!
 //! The store holds all the state that outlives a member, so replicas need not talk.
 
@@ -53,19 +53,19 @@ impl Dispatcher {
         })
     }
 
-    /// Adds a member, who speaks through the one half and listens to the other.
+    /// Adds a member. Its acks and nacks go to the `Reporter`, and its deliveries come from the `Membership`.
     pub async fn join(&self, group: Group, member: Member, view: View) -> Result<(Reporter, Membership)> {
         let (id, ack_deadline) = (group.id, group.policy.ack_deadline);
-        let start = match self.store.read(move |sql| group.lasting_start(sql)).await? {
+        let start = match self.store.read(move |sql| group.start_by_time(sql)).await? {
             Start::Time(time) => At::Time(clock::to_timestamp(time)),
             _ => At::Earliest(true),
         };
         let reporter = Reporter { member: member.id, inbox: self.inbox(id).await };
         let clock = MemberClock::start();
-        let (connected, mail) = ConnectedMember::new(member, clock.clone());
+        let (connected, receiver) = ConnectedMember::new(member, clock.clone());
         let _ = reporter.inbox.send(ToGroup::Join(connected)).await;
         let start = v1::Start { at: Some(start) };
-        Ok((reporter, Membership::new(self.store.clone(), mail, clock, view, start, ack_deadline)))
+        Ok((reporter, Membership::new(self.store.clone(), receiver, clock, view, start, ack_deadline)))
     }
 
     async fn inbox(&self, group: GroupId) -> mpsc::Sender<ToGroup> {
@@ -73,10 +73,10 @@ impl Dispatcher {
         if let Some(inbox) = groups.get(&group).and_then(mpsc::WeakSender::upgrade) {
             return inbox;
         }
-        let (inbox, mail) = mpsc::channel(INBOX);
+        let (inbox, receiver) = mpsc::channel(INBOX);
         groups.insert(group, inbox.downgrade());
-        let task =
-            GroupTask::new(group, self.store.clone(), self.commits.clone()).run(mail, self.shutdown.clone());
+        let task = GroupTask::new(group, self.store.clone(), self.commits.clone())
+            .run(receiver, self.shutdown.clone());
         let alarm = self.task_panicked.clone().drop_guard();
         self.tasks.spawn(async move {
             task.await;
@@ -85,11 +85,12 @@ impl Dispatcher {
         inbox
     }
 
-    /// Does the chores for ever. It returns only if a group's task has panicked.
-    pub async fn keep_up(self) {
+    /// Runs [`upkeep::run`] every second. It returns only if a group's task has panicked, which stops the
+    /// bridge.
+    pub async fn keep_running_upkeep(self) {
         let chores = async {
             loop {
-                if let Err(error) = self.commits.tidy(self.attended_groups().await).await {
+                if let Err(error) = self.commits.run_upkeep(self.groups_with_members().await).await {
                     tracing::debug!(%error, "cannot tidy the groups yet");
                 }
                 tokio::time::sleep(UPKEEP_PAUSE).await;
@@ -106,7 +107,7 @@ impl Dispatcher {
     }
 
     /// The groups that have members here.
-    async fn attended_groups(&self) -> BTreeSet<GroupId> {
+    async fn groups_with_members(&self) -> BTreeSet<GroupId> {
         let mut groups = self.groups.lock().await;
         groups.retain(|_, inbox| inbox.strong_count() > 0);
         groups.keys().copied().collect()

@@ -14,7 +14,9 @@ use super::shared_commits::SharedCommits;
 use crate::clock::Span;
 use crate::db::Store;
 use crate::error::{Error, Result};
-use crate::groups::exchange::{Departure, Exchange, Exchanged, Handout, Member, Report, Ticket, Verdict};
+use crate::groups::exchange::{
+    Departure, Exchange, ExchangeResult, Handout, Member, Report, Ticket, Verdict,
+};
 use crate::groups::group::{GroupId, MemberId};
 use crate::stream::HEARTBEAT;
 
@@ -22,9 +24,9 @@ use crate::stream::HEARTBEAT;
 const POLL: Duration = Duration::from_millis(100);
 /// At shutdown, how long members get to settle what they hold.
 const SETTLING_TIME: Duration = Duration::from_secs(2);
-/// A client hangs up on a bridge that is silent for three heartbeats. After a standstill of two, whoever
-/// leaves within one more may have left for that reason.
-const STANDSTILL: Duration = HEARTBEAT.saturating_mul(2);
+/// A client hangs up after three heartbeats of silence. If this task has not run for two, the bridge was
+/// frozen, and a member that leaves within the next heartbeat is not blamed for it.
+const FROZEN_AFTER: Duration = HEARTBEAT.saturating_mul(2);
 pub(super) const INBOX: usize = 1024;
 
 pub enum ToGroup {
@@ -42,7 +44,7 @@ pub enum ToMember {
         drained: bool,
     },
     /// Its departure, and all that it reported before, is stored.
-    Farewell,
+    Left,
     Failed(Error),
 }
 
@@ -60,11 +62,13 @@ pub struct ConnectedMember {
 impl ConnectedMember {
     /// The outbox has room for two batches and the message that ends the stream.
     pub fn new(member: Member, clock: MemberClock) -> (Self, mpsc::Receiver<ToMember>) {
-        let (outbox, mail) = mpsc::channel(3);
+        let (outbox, receiver) = mpsc::channel(3);
         let deadlines = Deadlines::default();
-        (Self { member, outbox, clock, deadlines, awaits_answer: true, draining: false }, mail)
+        (Self { member, outbox, clock, deadlines, awaits_answer: true, draining: false }, receiver)
     }
 
+    /// False while two batches wait unread. The last place in the outbox is kept for the message that ends
+    /// the stream.
     fn is_reading(&self) -> bool {
         self.outbox.capacity() > 1
     }
@@ -94,7 +98,7 @@ impl GroupTask {
         Self { store, commits, members: BTreeMap::new(), leaving: Vec::new(), pending }
     }
 
-    pub async fn run(mut self, mut mail: mpsc::Receiver<ToGroup>, shutdown: CancellationToken) {
+    pub async fn run(mut self, mut receiver: mpsc::Receiver<ToGroup>, shutdown: CancellationToken) {
         let mut growth = self.store.growth();
         let (mut messages, mut has_more, mut has_room) = (Vec::new(), false, true);
         let (mut give_up_at, mut last_round, mut excused_until) = (None, Instant::now(), Instant::now());
@@ -102,18 +106,19 @@ impl GroupTask {
             let more_now = std::future::ready(());
             let is_idle = tokio::select! {
                 biased;
-                _ = mail.recv_many(&mut messages, INBOX), if !(mail.is_closed() && mail.is_empty()) => false,
+                _ = receiver.recv_many(&mut messages, INBOX), if !(receiver.is_closed() && receiver.is_empty()) => false,
                 () = more_now, if has_more => false,
                 _ = growth.changed(), if has_room => false,
                 () = sleep(POLL) => !shutdown.is_cancelled(),
             };
-            if std::mem::replace(&mut last_round, Instant::now()).elapsed() > STANDSTILL {
+            if std::mem::replace(&mut last_round, Instant::now()).elapsed() > FROZEN_AFTER {
                 excused_until = last_round + HEARTBEAT;
             }
-            // Behind a full inbox there may be answers that came in time.
-            let heard_everybody = messages.len() < INBOX;
-            messages.drain(..).for_each(|message| self.take(message, last_round < excused_until));
-            if heard_everybody {
+            // If the inbox was full, acks that came in time may still be unread, so no deadline counts as
+            // missed yet.
+            let inbox_was_emptied = messages.len() < INBOX;
+            messages.drain(..).for_each(|message| self.handle(message, last_round < excused_until));
+            if inbox_was_emptied {
                 self.report_missed_deadlines();
             }
             if is_idle && !self.has_work().await {
@@ -131,25 +136,25 @@ impl GroupTask {
                 }
                 Err(error) => {
                     has_more = false;
-                    self.dismiss_all(&error);
+                    self.disconnect_all(&error);
                     sleep(POLL).await;
                     0
                 }
             };
             has_room = held < self.members.values().map(|connected| connected.member.capacity).sum();
             if give_up_at.is_some_and(|time| held == 0 || Instant::now() >= time) {
-                self.dismiss_all(&Error::ShuttingDown);
+                self.disconnect_all(&Error::ShuttingDown);
                 let _ = self.exchange(false).await;
                 return;
             }
             let all_stored = self.pending.reports.is_empty() && self.pending.departures.is_empty();
-            if all_stored && mail.is_closed() && mail.is_empty() {
+            if all_stored && receiver.is_closed() && receiver.is_empty() {
                 return;
             }
         }
     }
 
-    fn take(&mut self, message: ToGroup, excuses_departures: bool) {
+    fn handle(&mut self, message: ToGroup, bridge_was_frozen: bool) {
         match message {
             ToGroup::Join(connected) => _ = self.members.insert(connected.member.id, connected),
             ToGroup::Reports(reports) => {
@@ -170,7 +175,7 @@ impl GroupTask {
             }
             ToGroup::Leave(departure) => {
                 if let Some(connected) = self.members.remove(&departure.member) {
-                    let blameless = departure.blameless || excuses_departures;
+                    let blameless = departure.blameless || bridge_was_frozen;
                     self.pending.departures.push(Departure { blameless, ..departure });
                     self.leaving.push(connected);
                 }
@@ -190,25 +195,25 @@ impl GroupTask {
     }
 
     async fn has_work(&self) -> bool {
-        let exchange = self.offer(true);
+        let exchange = self.next_exchange(true);
         self.members.is_empty()
             || self.members.values().any(|connected| connected.awaits_answer)
             || self.store.read(move |sql| exchange.has_work(sql)).await.unwrap_or(true)
     }
 
-    fn offer(&self, handing_out: bool) -> Exchange {
-        let offer = |connected: &ConnectedMember| {
+    fn next_exchange(&self, handing_out: bool) -> Exchange {
+        let member = |connected: &ConnectedMember| {
             let wants_more = handing_out && !connected.draining && connected.is_reading();
             Member {
                 capacity: if wants_more { connected.member.capacity } else { 0 },
                 ..connected.member.clone()
             }
         };
-        Exchange { members: self.members.values().map(offer).collect(), ..self.pending.clone() }
+        Exchange { members: self.members.values().map(member).collect(), ..self.pending.clone() }
     }
 
-    async fn exchange(&mut self, handing_out: bool) -> Result<Exchanged, Error> {
-        let outcome = self.commits.run(self.offer(handing_out)).await;
+    async fn exchange(&mut self, handing_out: bool) -> Result<ExchangeResult, Error> {
+        let outcome = self.commits.run(self.next_exchange(handing_out)).await;
         if !matches!(outcome, Err(Error::Unavailable(_))) {
             self.pending = Exchange { group: self.pending.group, ..Exchange::default() };
         }
@@ -220,7 +225,7 @@ impl GroupTask {
             tracing::error!(group = exhausted.group, delivery, %event, entity, ?failure, "a delivery is exhausted");
         }
         for connected in self.leaving.drain(..) {
-            let _ = connected.outbox.try_send(ToMember::Farewell);
+            let _ = connected.outbox.try_send(ToMember::Left);
         }
         for (id, connected) in &mut self.members {
             connected.pass_on(exchanged.handouts.remove(id).unwrap_or_default(), exchanged.ack_deadline);
@@ -228,9 +233,9 @@ impl GroupTask {
         Ok(exchanged)
     }
 
-    /// A failed commit may have succeeded, and handed out deliveries that nobody was told of. Having the
-    /// members rejoin frees those at once and at no cost in attempts.
-    fn dismiss_all(&mut self, why: &Error) {
+    /// A commit that reported failure may have succeeded, and handed out deliveries that no member was told
+    /// of. Making the members rejoin releases those at once, and costs no attempt.
+    fn disconnect_all(&mut self, why: &Error) {
         let departures = self.members.keys().map(|&member| Departure { member, blameless: true });
         self.pending.departures.extend(departures);
         for connected in std::mem::take(&mut self.members).into_values().chain(self.leaving.drain(..)) {

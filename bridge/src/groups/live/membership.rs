@@ -18,7 +18,7 @@ use crate::stream::{HEARTBEAT, View, present};
 
 pub struct Membership {
     store: Store,
-    mail: mpsc::Receiver<ToMember>,
+    receiver: mpsc::Receiver<ToMember>,
     clock: MemberClock,
     view: View,
     group_start: Start,
@@ -31,24 +31,33 @@ pub struct Membership {
 impl Membership {
     pub(super) fn new(
         store: Store,
-        mail: mpsc::Receiver<ToMember>,
+        receiver: mpsc::Receiver<ToMember>,
         clock: MemberClock,
         view: View,
         group_start: Start,
         ack_deadline: Span,
     ) -> Self {
-        Self { store, mail, clock, view, group_start, unsent: VecDeque::new(), ack_deadline, draining: false }
+        Self {
+            store,
+            receiver,
+            clock,
+            view,
+            group_start,
+            unsent: VecDeque::new(),
+            ack_deadline,
+            draining: false,
+        }
     }
 
     /// `None` once the member has left and its reports are stored.
     pub async fn next(&mut self) -> Result<Option<ConsumeResponse>> {
         if self.unsent.is_empty() {
-            match timeout(HEARTBEAT, self.mail.recv()).await {
+            match timeout(HEARTBEAT, self.receiver.recv()).await {
                 Ok(Some(ToMember::Handouts { handouts, ack_deadline, drained })) => {
                     (self.unsent, self.ack_deadline, self.draining) =
                         (handouts.into(), ack_deadline, drained);
                 }
-                Ok(Some(ToMember::Farewell)) => return Ok(None),
+                Ok(Some(ToMember::Left)) => return Ok(None),
                 Ok(Some(ToMember::Failed(error))) => return Err(error),
                 Ok(None) => return Err(Error::ShuttingDown),
                 Err(_idle) => {}

@@ -1,4 +1,4 @@
-//! How a member speaks to its group.
+//! Passes a member's acks, nacks and other messages to its group's task.
 
 use tokio::sync::mpsc;
 
@@ -26,7 +26,7 @@ impl Reporter {
         let _ = self.inbox.send(ToGroup::Drain(self.member)).await;
     }
 
-    /// The last word of every member. It is `blameless` if the bridge ended the stream.
+    /// Must be called when the stream ends. It is `blameless` if the bridge ended it.
     pub async fn leave(self, blameless: bool) {
         let _ = self.inbox.send(ToGroup::Leave(Departure { member: self.member, blameless })).await;
     }

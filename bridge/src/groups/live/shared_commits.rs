@@ -12,31 +12,33 @@ use tokio::sync::{Mutex, oneshot};
 use crate::clock::Time;
 use crate::db::{Sql, Store};
 use crate::error::{Error, Result};
-use crate::groups::exchange::{Exchange, Exchanged};
+use crate::groups::exchange::{Exchange, ExchangeResult};
 use crate::groups::group::GroupId;
 use crate::groups::upkeep;
 use crate::log::times::JITTER;
 
-/// A transaction takes on exchanges for as long as the last one spent waiting and syncing, within these
-/// bounds. So intake, which waits for it, is slowed in proportion to the disk and not to the groups.
+/// A transaction may spend as long on exchanges as the last one spent waiting and syncing, within these
+/// bounds. Intake waits for that transaction, so its delay depends on the disk's speed and not on the number
+/// of groups.
 const LEAST_WORK: Duration = Duration::from_millis(10);
 const MOST_WORK: Duration = Duration::from_millis(500);
 
-type Waiting = (Exchange, oneshot::Sender<Result<Exchanged>>);
+type PendingExchange = (Exchange, oneshot::Sender<Result<ExchangeResult>>);
 
 pub struct SharedCommits {
     store: Store,
-    waiting: Mutex<VecDeque<Waiting>>,
+    waiting: Mutex<VecDeque<PendingExchange>>,
     /// Whoever holds this commits for everybody. It holds the time allowed for the next transaction.
     turn: Mutex<Duration>,
-    clock: Arc<ClockWatch>,
+    clock: Arc<SetBackDetector>,
 }
 
-/// The latest time that a retry or a lease may have been dated from, in microseconds.
-struct ClockWatch(AtomicI64);
+/// Notices that the clock was set back. It holds the last reading, in microseconds.
+struct SetBackDetector(AtomicI64);
 
-impl ClockWatch {
-    /// Reads the store's clock. If it has been set back, so is all that it had dated.
+impl SetBackDetector {
+    /// Reads the store's clock. If that was set back, retries and leases are moved back too, or they would
+    /// wait too long.
     fn now(&self, sql: &mut Sql) -> Result<Time> {
         let now = sql.now();
         if (now + JITTER).timestamp_micros() < self.0.load(Relaxed) {
@@ -50,17 +52,17 @@ impl ClockWatch {
 impl SharedCommits {
     pub fn new(store: Store) -> Self {
         // The clock may have been set back while the bridge was stopped.
-        let clock = Arc::new(ClockWatch(i64::MAX.into()));
+        let clock = Arc::new(SetBackDetector(i64::MAX.into()));
         Self { store, waiting: Mutex::default(), turn: Mutex::new(LEAST_WORK), clock }
     }
 
-    /// Does the chores of [`upkeep::run`].
-    pub async fn tidy(&self, attended: BTreeSet<GroupId>) -> Result<()> {
+    /// Runs [`upkeep::run`] in a transaction of its own.
+    pub async fn run_upkeep(&self, with_members: BTreeSet<GroupId>) -> Result<()> {
         let clock = self.clock.clone();
-        self.store.write(move |sql| clock.now(sql).and_then(|now| upkeep::run(sql, &attended, now))).await
+        self.store.write(move |sql| clock.now(sql).and_then(|now| upkeep::run(sql, &with_members, now))).await
     }
 
-    pub async fn run(&self, exchange: Exchange) -> Result<Exchanged> {
+    pub async fn run(&self, exchange: Exchange) -> Result<ExchangeResult> {
         let (reply, mut answer) = oneshot::channel();
         self.waiting.lock().await.push_back((exchange, reply));
         loop {
@@ -102,8 +104,8 @@ fn run_within(
     exchanges: &[Exchange],
     limit: Duration,
     running: &AtomicUsize,
-    clock: &ClockWatch,
-) -> Result<(Vec<Exchanged>, Duration)> {
+    clock: &SetBackDetector,
+) -> Result<(Vec<ExchangeResult>, Duration)> {
     let (started, now, mut done) = (Instant::now(), clock.now(sql)?, Vec::new());
     for exchange in exchanges {
         running.store(done.len(), Relaxed);

@@ -8,10 +8,10 @@ use serde_json::value::RawValue;
 
 /// By kind, and then by id.
 #[derive(Default)]
-pub struct Entities(BTreeMap<&'static str, BTreeMap<String, Entity>>);
+pub struct Entities(BTreeMap<&'static str, BTreeMap<String, SimulatedEntity>>);
 
 #[derive(Deserialize)]
-pub struct Entity {
+pub struct SimulatedEntity {
     /// Kept as text, so that no amount goes through a float.
     #[serde(rename = "result")]
     fields: BTreeMap<String, Box<RawValue>>,
@@ -21,26 +21,26 @@ pub struct Entity {
 
 impl Entities {
     /// A body that describes no entity changes nothing.
-    pub fn hold(&mut self, body: &[u8]) {
+    pub fn remember(&mut self, body: &[u8]) {
         let facts = waffo_schemas::facts(body);
-        let entity = serde_json::from_str::<Entity>(&encoding_rs::UTF_8.decode(body).0);
+        let entity = serde_json::from_str::<SimulatedEntity>(&encoding_rs::UTF_8.decode(body).0);
         if let (Some(kind), Some(id), Ok(entity)) = (facts.kind, facts.entity_id, entity) {
-            let entity = Entity { merchant_ids: facts.merchant_ids, ..entity };
+            let entity = SimulatedEntity { merchant_ids: facts.merchant_ids, ..entity };
             self.0.entry(kind.name).or_default().insert(id.value, entity);
         }
     }
 
-    pub fn of(&self, kind: &str) -> impl Iterator<Item = &Entity> {
+    pub fn of(&self, kind: &str) -> impl Iterator<Item = &SimulatedEntity> {
         self.0.get(kind).into_iter().flat_map(BTreeMap::values)
     }
 }
 
-impl Entity {
+impl SimulatedEntity {
     pub fn get(&self, key: &str) -> Option<Value> {
         serde_json::from_str(self.fields.get(key)?.get()).ok()
     }
 
-    /// One that names no merchant is everybody's.
+    /// An entity that names no merchant belongs to any.
     pub fn belongs_to(&self, merchant: &Value) -> bool {
         self.merchant_ids.iter().all(|id| merchant == id.as_str())
     }

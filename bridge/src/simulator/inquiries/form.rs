@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::refusal::Refusal;
+use super::error::InquiryError;
 use crate::inquiry::{Slot, Template};
 
 #[derive(Default)]
@@ -45,11 +45,14 @@ impl<'a> Form<'a> {
     }
 
     /// The first form of which the request leaves no blank empty. The refusal says what each one needs.
-    pub fn first_filled<'f>(forms: &'f [Self], request: &Value) -> Result<&'f Self, Refusal> {
+    pub fn first_filled<'f>(forms: &'f [Self], request: &Value) -> Result<&'f Self, InquiryError> {
         let is_filled = |blank: &Blank| !blank.value(request).is_null() && blank.value(request) != "";
         forms.iter().find(|form| form.blanks.iter().all(is_filled)).ok_or_else(|| {
             let needs = |form: &Self| Vec::from_iter(form.blanks.iter().map(Blank::name)).join(" and ");
-            Refusal::Parameters(format!("expected {}", Vec::from_iter(forms.iter().map(needs)).join(", or ")))
+            InquiryError::Parameters(format!(
+                "expected {}",
+                Vec::from_iter(forms.iter().map(needs)).join(", or ")
+            ))
         })
     }
 

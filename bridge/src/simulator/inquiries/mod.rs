@@ -1,9 +1,9 @@
 //! Waffo's inquiry API over HTTP: it checks a request's headers, and signs the answer in Waffo's envelope.
 
 mod entities;
+mod error;
 mod form;
 mod questions;
-mod refusal;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -15,8 +15,8 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 
 use self::entities::Entities;
+use self::error::InquiryError;
 use self::questions::Questions;
-use self::refusal::Refusal;
 use super::sender::is_json;
 use crate::inquiry::Answer;
 use crate::keys::{PrivateKey, PublicKey};
@@ -41,31 +41,31 @@ impl InquiryApi {
     }
 
     /// From now on, the entity is as this notification says.
-    pub fn hold(&self, body: &[u8]) {
-        self.entities().hold(body);
+    pub fn remember(&self, body: &[u8]) {
+        self.entities().remember(body);
     }
 
     pub fn routes(self: Arc<Self>) -> Router {
         Router::new().fallback_service(axum::routing::post(respond).with_state(self))
     }
 
-    fn answer(&self, path: &str, headers: &HeaderMap, body: &[u8]) -> Result<String, Refusal> {
+    fn answer(&self, path: &str, headers: &HeaderMap, body: &[u8]) -> Result<String, InquiryError> {
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         if header("x-api-key") != API_KEY {
-            return Err(Refusal::ApiKey);
+            return Err(InquiryError::ApiKey);
         }
         let signature = header(SIGNATURE_HEADER);
         let verifies = self.merchant.as_ref().is_none_or(|key| reply::is_signed(body, signature, key));
         if signature.is_empty() || !verifies {
-            return Err(Refusal::Signature);
+            return Err(InquiryError::Signature);
         }
         if !is_json(header("content-type")) || header("x-api-version") != API_VERSION {
             let wanted = format!("send Content-Type: application/json and X-API-VERSION: {API_VERSION}");
-            return Err(Refusal::Parameters(wanted));
+            return Err(InquiryError::Parameters(wanted));
         }
-        let request: Value =
-            serde_json::from_slice(body).map_err(|_| Refusal::Parameters("the body is not JSON".into()))?;
-        let path = path.strip_prefix(BASE_PATH).ok_or(Refusal::Path)?;
+        let request: Value = serde_json::from_slice(body)
+            .map_err(|_| InquiryError::Parameters("the body is not JSON".into()))?;
+        let path = path.strip_prefix(BASE_PATH).ok_or(InquiryError::Path)?;
         self.questions.answer(path, &request, &self.entities())
     }
 
@@ -79,9 +79,9 @@ async fn respond(State(api): State<Arc<InquiryApi>>, uri: Uri, headers: HeaderMa
         Ok(data) => {
             (StatusCode::OK, format!(r#"{{"code":"{}","msg":"Success","data":{data}}}"#, Answer::SUCCESS))
         }
-        Err(refusal) => {
-            let (status, code) = refusal.status_and_code();
-            (status, json!({ "code": code, "msg": refusal.to_string() }).to_string())
+        Err(error) => {
+            let (status, code) = error.status_and_code();
+            (status, json!({ "code": code, "msg": error.to_string() }).to_string())
         }
     };
     let Ok(signature) = api.key.sign(envelope.as_bytes()) else {

@@ -7,28 +7,28 @@ use chrono::{DateTime, FixedOffset, Months};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::entities::{Entities, Entity};
+use super::entities::{Entities, SimulatedEntity};
+use super::error::InquiryError;
 use super::form::Form;
-use super::refusal::Refusal;
 use crate::inquiry::{INQUIRIES, Inquiry, List};
 
 const LONGEST_RANGE: Months = Months::new(3);
 
 /// By kind.
-pub struct Questions(BTreeMap<String, Manner>);
+pub struct Questions(BTreeMap<String, AnswerRules>);
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-struct Manner {
+struct AnswerRules {
     omits: Vec<String>,
     many: bool,
     also_by: Option<String>,
-    list: ListManner,
+    list: ListRules,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-struct ListManner {
+struct ListRules {
     time: String,
     page_size: String,
     filters: Vec<String>,
@@ -50,28 +50,28 @@ impl Questions {
         Ok(Self(toml::from_str(include_str!("answers.toml"))?))
     }
 
-    pub fn answer(&self, path: &str, request: &Value, entities: &Entities) -> Result<String, Refusal> {
-        let plain = Manner::default();
+    pub fn answer(&self, path: &str, request: &Value, entities: &Entities) -> Result<String, InquiryError> {
+        let plain = AnswerRules::default();
         for (kind, inquiry) in INQUIRIES.iter() {
-            let manner = self.0.get(*kind).unwrap_or(&plain);
+            let rules = self.0.get(*kind).unwrap_or(&plain);
             if inquiry.path == path {
-                return manner.find(inquiry, request, entities.of(kind));
+                return rules.find(inquiry, request, entities.of(kind));
             }
             if let Some(list) = inquiry.list.as_ref().filter(|list| list.path == path) {
-                return manner.list.page(list, request, entities.of(kind));
+                return rules.list.page(list, request, entities.of(kind));
             }
         }
-        Err(Refusal::Path)
+        Err(InquiryError::Path)
     }
 }
 
-impl Manner {
+impl AnswerRules {
     fn find<'a>(
         &self,
         inquiry: &Inquiry,
         request: &Value,
-        entities: impl Iterator<Item = &'a Entity>,
-    ) -> Result<String, Refusal> {
+        entities: impl Iterator<Item = &'a SimulatedEntity>,
+    ) -> Result<String, InquiryError> {
         // Waffo's id comes first, so it wins where a request has both.
         let mut forms = vec![Form::of(inquiry.request)];
         forms.extend(inquiry.by_request_id.map(Form::of));
@@ -80,7 +80,7 @@ impl Manner {
 
         let unasked = form.switches_left_off(request).map(str::to_owned);
         let omitted = Vec::from_iter(unasked.chain(self.omits.iter().cloned()));
-        let matches = |entity: &&Entity| {
+        let matches = |entity: &&SimulatedEntity| {
             form.blanks.iter().all(|blank| match blank.placeholder {
                 "merchant" => entity.belongs_to(blank.value(request)),
                 _ => entity.get(blank.key).as_ref() == Some(blank.value(request)),
@@ -90,21 +90,21 @@ impl Manner {
         if self.many && !found.is_empty() {
             return Ok(format!("[{}]", found.join(",")));
         }
-        found.pop().ok_or(Refusal::NotFound)
+        found.pop().ok_or(InquiryError::NotFound)
     }
 }
 
-impl ListManner {
+impl ListRules {
     fn page<'a>(
         &self,
         list: &List,
         request: &Value,
-        entities: impl Iterator<Item = &'a Entity>,
-    ) -> Result<String, Refusal> {
+        entities: impl Iterator<Item = &'a SimulatedEntity>,
+    ) -> Result<String, InquiryError> {
         let forms = [Form::of(list.request)];
         let blanks = &Form::first_filled(&forms, request)?.blanks;
         let value = |name: &str| Some(blanks.iter().find(|blank| blank.placeholder == name)?.value(request));
-        let refuse = |why: &str| Refusal::Parameters(why.to_owned());
+        let refuse = |why: &str| InquiryError::Parameters(why.to_owned());
         let (start, end) = (value("start").and_then(time).zip(value("end").and_then(time)))
             .ok_or_else(|| refuse("the start and the end must be ISO 8601 times"))?;
         if end < start || start.checked_add_months(LONGEST_RANGE).is_none_or(|latest| end > latest) {
@@ -128,7 +128,7 @@ impl ListManner {
         Ok(counts.to_string().replacen('{', &format!(r#"{{"{}":[{}],"#, list.items, items.join(",")), 1))
     }
 
-    fn lets_through(&self, request: &Value, entity: &Entity) -> bool {
+    fn lets_through(&self, request: &Value, entity: &SimulatedEntity) -> bool {
         self.filters.iter().all(|key| {
             let held = entity.get(key).unwrap_or_default();
             match &request[key] {

@@ -26,13 +26,15 @@ pub fn token_rows(sql: &mut Sql) -> Result<Vec<TokenRow>> {
     sql.all(&format!("SELECT {COLUMNS} FROM tokens"), vec![])
 }
 
-/// Repeats the revocations among `tokens`, which a store of that `format` held, in a backup of it.
+/// Applies the revocations among `tokens` to a backup. They were read from the store that it replaces, whose
+/// format was `format`.
 ///
-/// Newer tokens come too, or one that was rotated since the backup would leave its holder with none.
+/// Tokens made since the backup are copied too. Otherwise somebody whose token was rotated would be left with
+/// none.
 pub fn carry_over(sql: &mut Sql, mut tokens: Vec<TokenRow>, format: i64) -> Result<CarriedTokens> {
     let mut carried = CarriedTokens::default();
     let scopes_mean_the_same = format == migrations::applied(sql)?;
-    // A revocation frees its name for the token that followed.
+    // Revocations go first, since a newer token may have taken the name of a revoked one.
     tokens.sort_by_key(|token| token.revoked_at.is_none());
     for TokenRow { digest, name, lists: [scopes, accounts, kinds, groups], created_at, revoked_at } in tokens
     {

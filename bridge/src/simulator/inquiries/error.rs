@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 
 /// No message quotes the request, since the message is signed.
 #[derive(Debug, thiserror::Error)]
-pub enum Refusal {
+pub enum InquiryError {
     #[error("the simulator's API key is {}", super::API_KEY)]
     ApiKey,
     #[error("X-SIGNATURE is not the merchant's signature over the body")]
@@ -17,7 +17,7 @@ pub enum Refusal {
     NotFound,
 }
 
-impl Refusal {
+impl InquiryError {
     pub fn status_and_code(&self) -> (StatusCode, &'static str) {
         match self {
             Self::ApiKey => (StatusCode::UNAUTHORIZED, "A0001"),
