@@ -67,3 +67,54 @@ pub fn fill(template: &Template, values: &BTreeMap<String, Value>) -> Value {
 pub fn id_key(template: &Template) -> Option<&'static str> {
     template.0.iter().find(|(_, slot)| *slot == Slot::Placeholder("id")).map(|(key, _)| *key)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn notifications(data: &str) -> Vec<String> {
+        let text = format!(r#"{{"code":"0","msg":"Success","data":{data}}}"#);
+        Answer::parse(&text).unwrap().notifications(&INQUIRIES["chargeback"])
+    }
+
+    #[test]
+    fn an_entity_is_wrapped_byte_for_byte_whether_alone_in_an_array_or_on_a_page() {
+        let case = r#"{ "chargebackId": "C1", "amount": 10.10 }"#;
+        let wrapped = format!(r#"{{"eventType":"CHARGEBACK_NOTIFICATION","result":{case}}}"#);
+        for data in
+            [case.to_owned(), format!("[{case}, {{}}]"), format!(r#"{{"pages":1,"records":[{case}]}}"#)]
+        {
+            assert_eq!(notifications(&data), [wrapped.as_str()], "{data}");
+        }
+    }
+
+    #[test]
+    fn data_with_no_id_is_no_entity() {
+        for data in ["null", "{}", "[]", "7", r#"{"records":[]}"#, r#"{"amount":"1.00"}"#] {
+            assert!(notifications(data).is_empty(), "{data}");
+        }
+    }
+
+    #[test]
+    fn a_code_may_be_text_or_a_number_and_must_be_there() {
+        let code = |text| Answer::parse(text).map(|answer| answer.code());
+        assert_eq!(code(r#"{"code":0}"#).as_deref(), Some(Answer::SUCCESS));
+        assert_eq!(code(r#"{"code":"A0009"}"#).as_deref(), Some("A0009"));
+        assert_eq!([code(r#"{"data":{}}"#), code("<html>")], [None, None]);
+    }
+
+    #[test]
+    fn a_request_has_its_constants_and_the_values_that_are_known() {
+        const TEMPLATE: Template = Template(&[
+            ("merchantInfo", Slot::Object(Template(&[("merchantId", Slot::Placeholder("merchant"))]))),
+            ("orderId", Slot::Placeholder("id")),
+            ("parentId", Slot::Placeholder("/result/parentId")),
+            ("details", Slot::Integer(1)),
+        ]);
+        let values = [("id".to_owned(), json!("A1")), ("merchant".to_owned(), json!("M1"))].into();
+        let expected = json!({ "merchantInfo": { "merchantId": "M1" }, "orderId": "A1", "details": 1 });
+        assert_eq!((fill(&TEMPLATE, &values), id_key(&TEMPLATE)), (expected, Some("orderId")));
+    }
+}

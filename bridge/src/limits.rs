@@ -38,3 +38,20 @@ pub fn fitting_keys<K: Copy>(sizes: &[(K, u32)]) -> Vec<K> {
     let count = fitting(sizes, |(_, size)| *size as usize);
     sizes[..count].iter().map(|(key, _)| *key).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MIB: usize = 1024 * 1024;
+
+    #[test]
+    fn a_page_takes_items_in_order_up_to_a_mebibyte_and_always_takes_one() {
+        let count = |sizes: &[usize]| fitting(sizes, |size| *size);
+        assert_eq!(count(&[]), 0);
+        assert_eq!(count(&[MIB - 1, 1, 1]), 2);
+        assert_eq!(count(&[1, MIB, 1]), 1);
+        assert_eq!(count(&[8 * MIB, 0]), 1);
+        assert_eq!(fitting_keys(&[('a', 500_000), ('b', 500_000), ('c', 500_000)]), ['a', 'b']);
+    }
+}

@@ -86,3 +86,76 @@ pub fn narrow(wanted: BTreeSet<String>, limit: &BTreeSet<String>) -> Option<BTre
 fn within(wanted: &BTreeSet<String>, limit: &BTreeSet<String>) -> bool {
     limit.is_empty() || (!wanted.is_empty() && wanted.is_subset(limit))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn set(names: &str) -> BTreeSet<String> {
+        names.split_whitespace().map(str::to_owned).collect()
+    }
+
+    #[test]
+    fn no_scope_implies_another_except_that_admin_may_reconcile() {
+        for held in Scope::iter() {
+            let grant = Grant { scopes: [held].into(), ..Grant::default() };
+            let implied = Vec::from_iter(Scope::iter().filter(|scope| *scope != held && grant.has(*scope)));
+            assert_eq!(implied, if held == Scope::Admin { vec![Scope::Reconcile] } else { vec![] });
+            let Clearance { personal, secret } = grant.clearance();
+            assert!(grant.has(held));
+            assert_eq!((personal, secret), (held == Scope::Personal, held == Scope::Secrets));
+        }
+    }
+
+    #[test]
+    fn scopes_are_stored_under_the_manuals_names() {
+        for name in ["read", "consume", "personal", "secrets", "resend", "reconcile", "admin"] {
+            assert_eq!(name.parse::<Scope>().unwrap().to_string(), name);
+        }
+    }
+
+    #[test]
+    fn a_limited_token_sees_only_the_groups_that_read_nothing_else() {
+        let grant = Grant {
+            accounts: set("live"),
+            kinds: set("payment refund"),
+            groups: set("shop"),
+            ..Grant::default()
+        };
+        for (group, accounts, kinds, is_covered) in [
+            ("shop", "live", "payment refund", true),
+            ("shop", "live", "refund", true),
+            ("ledger", "live", "refund", false),
+            ("shop", "live sandbox", "refund", false),
+            ("shop", "live", "refund payout", false),
+            // A group that names no kind reads them all.
+            ("shop", "live", "", false),
+        ] {
+            let (accounts, kinds) = (set(accounts), set(kinds));
+            assert_eq!(
+                grant.covers_group(group, &accounts, &kinds),
+                is_covered,
+                "{group} {accounts:?} {kinds:?}"
+            );
+            assert!(Grant::default().covers_group(group, &accounts, &kinds));
+        }
+        assert!(grant.covers_kind("refund") && !grant.covers_kind("payout"));
+    }
+
+    #[test]
+    fn any_one_limit_makes_a_token_limited() {
+        let all = || Grant::everything("admin");
+        assert!(!all().is_limited());
+        assert!(Grant { accounts: set("live"), ..all() }.is_limited());
+        assert!(Grant { kinds: set("refund"), ..all() }.is_limited());
+        assert!(Grant { groups: set("shop"), ..all() }.is_limited());
+    }
+
+    #[test]
+    fn asking_for_nothing_gives_the_limit_and_asking_beyond_it_is_refused() {
+        assert_eq!(narrow(set(""), &set("a b")), Some(set("a b")));
+        assert_eq!(narrow(set("a"), &set("a b")), Some(set("a")));
+        assert_eq!(narrow(set("a c"), &set("a b")), None);
+        assert_eq!(narrow(set("c"), &set("")), Some(set("c")));
+    }
+}

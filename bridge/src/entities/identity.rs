@@ -77,3 +77,73 @@ pub fn has_plain_id(entity_key: &str) -> bool {
     let id = id_in_key(entity_key);
     !id.is_empty() && !id.starts_with(DIGESTED)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A body in the store that 0.1.0 wrote, and the id that it has there.
+    const BODY: &[u8] = br#"{"eventType":"NOT_YET_KNOWN","result":{"note":"a\u0000b"}}"#;
+    const CONTENT: &str = "5c73eec5c2bdf04378d21661b2e680fe";
+
+    fn key_of(event_type: &str, id_key: &str, id: &str) -> String {
+        let body = serde_json::json!({ "eventType": event_type, "result": { id_key: id } });
+        let (facts, content) = read("shop", body.to_string().as_bytes());
+        entity_key("shop", &facts, content)
+    }
+
+    fn payment_key(id: &str) -> String {
+        key_of("PAYMENT_NOTIFICATION", "acquiringOrderId", id)
+    }
+
+    /// Each is the first half of a SHA-256 over parts that have their lengths in front, computed outside Rust.
+    #[test]
+    fn stored_digests_never_change() {
+        let content = read("default", BODY).1;
+        assert_eq!(content.to_string(), CONTENT);
+        assert_eq!(recurrence(content, &[7; 16]).to_string(), "cfbddacfc82aefb6255dea001fe218be");
+        assert_eq!(promotion(content, "payout").to_string(), "6d3ca0a2de7733707426c26d12dffa75");
+        assert_eq!(answer(content, 3).to_string(), "71538daac3483dded08c548f2bd64156");
+        assert_eq!(
+            key_of("TOKENIZATION_NOTIFICATION", "tokenId", "tok_1"),
+            "shop/tokenization/sha256:a3841fb4bbee9d9aef44605a81e69d7a"
+        );
+    }
+
+    #[test]
+    fn content_ignores_spelling_but_not_the_account_or_a_value() {
+        let id = |account, body: &[u8]| read(account, body).1.to_string();
+        assert_eq!(
+            id("default", br#" { "result": {"note": "\u0061\u0000b"}, "eventType": "NOT_YET_KNOWN" }"#),
+            CONTENT
+        );
+        assert_ne!(id("sandbox", BODY), CONTENT);
+        assert_ne!(id("default", br#"{"eventType":"NOT_YET_KNOWN","result":{"note":"a\u0000c"}}"#), CONTENT);
+    }
+
+    #[test]
+    fn a_key_is_account_kind_and_id_unless_the_id_is_too_long_for_an_index() {
+        assert_eq!(payment_key("A/1"), "shop/payment/A/1");
+        assert_eq!(id_in_key("shop/payment/A/1"), "A/1");
+        assert!(has_plain_id(&payment_key(&"A".repeat(128))));
+        let long = payment_key(&"A".repeat(129));
+        assert_eq!(long, "shop/payment/sha256:bd7e90bc20ca42e0fb2a1291508deef8");
+        assert!(!has_plain_id(&long));
+    }
+
+    #[test]
+    fn an_event_with_no_id_is_its_own_entity() {
+        let (facts, content) = read("default", BODY);
+        let key = entity_key("default", &facts, content);
+        assert_eq!(key, format!("default/unknown/event:{CONTENT}"));
+        assert_eq!((id_in_key(&key), has_plain_id(&key)), ("", false));
+    }
+
+    #[test]
+    fn an_id_finds_its_entity_whether_or_not_it_is_secret() {
+        let accounts = ["shop".to_owned()].into();
+        let keys = Vec::from_iter(possible_keys(&accounts, ["payment", "tokenization"].into_iter(), "X1"));
+        assert!(keys.contains(&payment_key("X1")));
+        assert!(keys.contains(&key_of("TOKENIZATION_NOTIFICATION", "tokenId", "X1")));
+    }
+}

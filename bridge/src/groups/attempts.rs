@@ -158,3 +158,114 @@ impl Progress {
         (self.state, self.due_at, self.updated_at) = (state, due_at, now);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::clock::{DAY, HOUR, SECOND};
+
+    const NOW: Time = Time::from_timestamp_nanos(1_772_000_000_000_000_000);
+
+    fn in_flight() -> Progress {
+        let mut progress = Progress {
+            state: DeliveryState::Ready,
+            outcome: Outcome::Pending,
+            failure: Failure::Never,
+            attempts: 0,
+            losses: 0,
+            handouts: 0,
+            replayed: false,
+            due_at: AT_ONCE,
+            updated_at: NOW,
+        };
+        progress.hand_out(NOW);
+        progress
+    }
+
+    fn nack(progress: &mut Progress, retry_after: Option<Span>) {
+        progress.fail(Failure::Nacked, &RetryPolicy::default(), retry_after, NOW);
+    }
+
+    #[test]
+    fn by_default_there_are_eight_attempts_of_a_minute_on_waffos_schedule() {
+        assert_eq!(RetryPolicy::default().ack_deadline, SECOND * 60);
+        let mut progress = in_flight();
+        for wait in [SECOND * 30, MINUTE, MINUTE * 4, MINUTE * 30, HOUR * 4, HOUR * 8, HOUR * 8] {
+            nack(&mut progress, None);
+            assert_eq!((progress.next_retry(), progress.is_exhausted()), (Some(NOW + wait), false));
+            progress.hand_out(NOW);
+            assert_eq!(progress.next_retry(), None);
+        }
+        nack(&mut progress, None);
+        assert_eq!((progress.attempts, progress.next_retry(), progress.is_exhausted()), (8, None, true));
+    }
+
+    #[test]
+    fn retry_after_replaces_a_wait_and_adds_no_attempt() {
+        let mut progress = in_flight();
+        nack(&mut progress, Some(DAY));
+        assert_eq!(progress.next_retry(), Some(NOW + DAY));
+
+        let (mut progress, no_retries) = (in_flight(), RetryPolicy { waits: vec![], ack_deadline: MINUTE });
+        progress.fail(Failure::Nacked, &no_retries, Some(DAY), NOW);
+        assert!(progress.is_exhausted());
+    }
+
+    #[test]
+    fn two_losses_are_free_and_each_later_one_spends_an_attempt() {
+        let mut progress = in_flight();
+        for (spent, due_at) in [(0, AT_ONCE), (0, AT_ONCE), (1, NOW + SECOND * 30), (2, NOW + MINUTE)] {
+            progress.lose(&RetryPolicy::default(), NOW);
+            assert_eq!(
+                (progress.attempts, progress.due_at, progress.is_suspect()),
+                (spent, due_at, spent > 0)
+            );
+            progress.hand_out(NOW);
+        }
+        assert_eq!(progress.failure, Failure::LostMember);
+    }
+
+    #[test]
+    fn the_bridges_own_failures_cost_nothing_and_each_handout_is_still_a_new_one() {
+        let mut progress = in_flight();
+        for _ in 0..10 {
+            progress.release(NOW);
+            assert_eq!((progress.attempts, progress.losses, progress.due_at), (0, 0, AT_ONCE));
+            progress.hand_out(NOW);
+        }
+        assert_eq!((progress.outcome, progress.handouts), (Outcome::Pending, 11));
+    }
+
+    #[test]
+    fn a_resend_cuts_a_wait_short_and_is_refused_while_in_flight_or_queued() {
+        let mut progress = in_flight();
+        assert_eq!(progress.resend(NOW), Err(ResendRefusal::InFlight));
+        assert_eq!(progress, in_flight());
+        nack(&mut progress, None);
+        assert_eq!(progress.resend(NOW + SECOND), Ok(()));
+        assert_eq!((progress.next_retry(), progress.replayed), (Some(NOW + SECOND), true));
+        assert_eq!(progress.resend(NOW), Err(ResendRefusal::Queued));
+    }
+
+    #[test]
+    fn a_resend_spends_an_attempt_and_retries_resume_if_any_are_left() {
+        for (waits, next_retry) in [(vec![SECOND, HOUR], Some(NOW + HOUR)), (vec![SECOND], None)] {
+            let mut progress = in_flight();
+            progress.succeed(NOW);
+            assert_eq!(progress.resend(NOW), Ok(()));
+            progress.hand_out(NOW);
+            progress.fail(Failure::Nacked, &RetryPolicy { waits, ack_deadline: MINUTE }, None, NOW);
+            assert_eq!((progress.attempts, progress.next_retry()), (2, next_retry));
+        }
+    }
+
+    #[test]
+    fn the_last_failure_stays_after_a_success() {
+        let mut progress = in_flight();
+        nack(&mut progress, None);
+        progress.hand_out(NOW);
+        progress.succeed(NOW);
+        assert_eq!((progress.outcome, progress.failure), (Outcome::Success, Failure::Nacked));
+        assert!(!progress.is_exhausted() && progress.next_retry().is_none());
+    }
+}

@@ -38,6 +38,26 @@ impl FromStr for Cursor {
 mod tests {
     use super::*;
 
+    /// From the store that 0.1.0 wrote. Consumers keep cursors, so their form is frozen.
+    const RELEASED: &str = "7495f8147d52187e-a-a5fceaf5874fa0c6";
+
+    #[test]
+    fn a_cursor_is_its_log_position_and_mark_in_hex() {
+        let mark = 0xa5fc_eaf5_874f_a0c6_u64.cast_signed();
+        let cursor = Cursor { log: LogId(0x7495_f814_7d52_187e), seq: Seq(10), mark };
+        assert_eq!((RELEASED.parse(), cursor.to_string().as_str()), (Ok(cursor), RELEASED));
+    }
+
+    #[test]
+    fn a_cursor_that_is_cut_short_or_respelt_is_malformed_and_never_another_place() {
+        let cut_short = (0..RELEASED.len()).map(|length| RELEASED[..length].to_owned());
+        let positions = ["-0a-", "-+a-", "-A-", "--", "-ffffffffffffffff-"];
+        let respelt = positions.map(|position| RELEASED.replace("-a-", position));
+        for text in cut_short.chain(respelt).chain([format!("{RELEASED}-1")]) {
+            assert_eq!(text.parse::<Cursor>(), Err(Error::MalformedCursor), "{text}");
+        }
+    }
+
     #[test]
     fn an_id_reads_as_a_cursor_starts() {
         for log in [1, -1, i64::MIN, 0x0123_4567_89ab_cdef] {

@@ -42,3 +42,27 @@ pub fn events(found: Found, view: View) -> (Vec<Event>, String) {
     let token = seqs[..events.len()].last().filter(|_| has_more).map(Seq::to_string);
     (events, token.unwrap_or_default())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_size_of_0_means_50_and_one_above_1000_is_refused() {
+        assert_eq!([0, 1, 1_000].map(size), [Ok(50), Ok(1), Ok(1_000)]);
+        assert_eq!(size(1_001), Err(Error::invalid("page_size is at most 1000")));
+    }
+
+    #[test]
+    fn an_empty_token_is_the_first_page_and_a_foreign_one_is_an_error() {
+        assert_eq!(["", "7"].map(token::<u32>), [Ok(None), Ok(Some(7))]);
+        assert!(matches!(token::<u32>("shop"), Err(Error::Invalid(_))));
+    }
+
+    #[test]
+    fn only_a_page_that_leaves_items_out_has_a_token() {
+        for (mut items, kept, next) in [(vec![], 0, ""), (vec![7, 8], 2, ""), (vec![7, 8, 9], 2, "8")] {
+            assert_eq!((finish(&mut items, 2, u8::to_string).as_str(), items.len()), (next, kept));
+        }
+    }
+}

@@ -40,3 +40,53 @@ pub fn wait(what: &str, wait: prost_types::Duration) -> Result<Span> {
         Err(Error::invalid(format!("{what} must be from zero to 30 days")))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use prost_types::{Duration, Timestamp};
+
+    use super::*;
+
+    #[test]
+    fn a_start_must_be_chosen() {
+        let from = |at| start(Some(v1::Start { at }));
+        assert!(matches!(from(Some(At::Earliest(true))), Ok(Start::Earliest)));
+        assert!(matches!(from(Some(At::Latest(true))), Ok(Start::Latest)));
+        for unchosen in
+            [start(None), from(None), from(Some(At::Earliest(false))), from(Some(At::Latest(false)))]
+        {
+            assert!(matches!(unchosen, Err(Error::Invalid(_))));
+        }
+    }
+
+    #[test]
+    fn pasted_text_is_trimmed_and_an_empty_cursor_is_no_start() {
+        let after = |cursor: &str| start(Some(v1::Start { at: Some(At::AfterCursor(cursor.into())) }));
+        assert!(matches!(after("7495f8147d52187e-a-a5fceaf5874fa0c6\r\n"), Ok(Start::After(_))));
+        assert!(matches!(after(""), Err(Error::MalformedCursor)));
+        assert_eq!([" A1\n", " "].map(text), [Some("A1".to_owned()), None]);
+    }
+
+    #[test]
+    fn a_time_range_may_be_open_or_empty_but_not_backwards() {
+        let range = |start: Option<i64>, end: Option<i64>| {
+            let [start_time, end_time] =
+                [start, end].map(|time| time.map(|seconds| Timestamp { seconds, nanos: 0 }));
+            time_range(Some(v1::TimeRange { start_time, end_time }))
+        };
+        let epoch = Time::UNIX_EPOCH;
+        assert_eq!(time_range(None), Ok(ALL_TIME));
+        assert_eq!(range(Some(0), None), Ok(epoch..ALL_TIME.end));
+        assert_eq!(range(Some(0), Some(0)), Ok(epoch..epoch));
+        assert!(range(Some(1), Some(0)).is_err());
+    }
+
+    #[test]
+    fn a_wait_is_from_zero_to_30_days() {
+        for (seconds, is_allowed) in
+            [(-1, false), (0, true), (2_592_000, true), (2_592_001, false), (i64::MAX, false)]
+        {
+            assert_eq!(wait("a wait", Duration { seconds, nanos: 0 }).is_ok(), is_allowed, "{seconds}");
+        }
+    }
+}

@@ -230,3 +230,35 @@ impl FromRow for RefusalSummary {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MIB: i64 = 1024 * 1024;
+
+    fn class_of(cause: &str, signature_length: usize) -> RefusalClass {
+        let request =
+            Request { account: "shop".into(), signature: vec![b'A'; signature_length], body: "{}".into() };
+        RefusedRequest { request, cause: cause.parse().unwrap(), peer: String::new(), signed_for: Vec::new() }
+            .class()
+    }
+
+    /// A signature by a key of 2,048 bits is 256 bytes, which is 344 characters of Base64.
+    #[test]
+    fn each_cause_has_the_class_and_quota_of_the_manual() {
+        let (large, small) = ((20_000, 64 * MIB), (1_000, 8 * MIB));
+        for (cause, signature_length, class, quota) in [
+            ("foreign_merchant", 344, RefusalClass::Verified, large),
+            ("other_account_key", 344, RefusalClass::Verified, large),
+            ("unknown_path", 344, RefusalClass::UnknownPath, large),
+            ("bad_signature", 344, RefusalClass::Unverified, large),
+            ("bad_signature", 343, RefusalClass::Noise, small),
+            ("no_signature", 0, RefusalClass::Noise, small),
+            ("pancake", 344, RefusalClass::Noise, small),
+        ] {
+            assert_eq!(class_of(cause, signature_length), class, "{cause}");
+            assert_eq!((class.quota(), class.is_readmissible()), (quota, quota == large), "{cause}");
+        }
+    }
+}

@@ -9,6 +9,8 @@
 mod conflict;
 mod periods;
 mod state;
+#[cfg(test)]
+mod tests;
 pub mod version;
 
 use std::collections::BTreeMap;
