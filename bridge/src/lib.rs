@@ -53,4 +53,5 @@ mod simulator;
 mod stream;
 mod text_file;
 mod tls;
+mod web_origin;
 mod wording;

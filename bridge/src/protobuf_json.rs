@@ -3,18 +3,37 @@
 use std::sync::LazyLock;
 
 use anyhow::Context;
-use prost_reflect::{DescriptorPool, DynamicMessage, Kind, MessageDescriptor};
+use prost::Message;
+use prost_reflect::{DescriptorPool, DynamicMessage, Kind, MessageDescriptor, MethodDescriptor};
 use serde_json::Value;
 
+static POOL: LazyLock<Option<DescriptorPool>> =
+    LazyLock::new(|| DescriptorPool::decode(waffo_proto::FILE_DESCRIPTOR_SET).ok());
+
 pub fn of<M: prost::Name>(message: &M) -> anyhow::Result<Value> {
-    static POOL: LazyLock<Option<DescriptorPool>> =
-        LazyLock::new(|| DescriptorPool::decode(waffo_proto::FILE_DESCRIPTOR_SET).ok());
     let descriptor = POOL.as_ref().and_then(|pool| pool.get_message_by_name(&M::full_name()));
-    let descriptor = descriptor.with_context(|| format!("no descriptor for {}", M::NAME))?;
-    let mut json =
-        serde_json::to_value(DynamicMessage::decode(descriptor.clone(), &message.encode_to_vec()[..])?)?;
-    sort_maps(&mut json, &descriptor);
+    of_encoded(
+        &descriptor.with_context(|| format!("no descriptor for {}", M::NAME))?,
+        &message.encode_to_vec(),
+    )
+}
+
+pub fn of_encoded(descriptor: &MessageDescriptor, encoded: &[u8]) -> anyhow::Result<Value> {
+    let mut json = serde_json::to_value(DynamicMessage::decode(descriptor.clone(), encoded)?)?;
+    sort_maps(&mut json, descriptor);
     Ok(json)
+}
+
+/// The binary form of a message in JSON. A field or an enum's value that it lacks is an error.
+pub fn encode(descriptor: &MessageDescriptor, json: &[u8]) -> serde_json::Result<Vec<u8>> {
+    let mut json = serde_json::Deserializer::from_slice(json);
+    let message = DynamicMessage::deserialize(descriptor.clone(), &mut json)?;
+    json.end().map(|()| message.encode_to_vec())
+}
+
+/// Every method of the API.
+pub fn methods() -> impl Iterator<Item = MethodDescriptor> {
+    POOL.iter().flat_map(DescriptorPool::services).flat_map(|service| Vec::from_iter(service.methods()))
 }
 
 /// Fields keep the order of the `.proto` file, but a map's entries would differ from run to run.

@@ -39,8 +39,8 @@ fn certificates(file: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
         .with_context(|| format!("{} holds no PEM certificate", file.display()))
 }
 
-/// What a listener needs to speak TLS. Relative paths start from `folder`.
-pub fn acceptor(files: &TlsConfig, folder: &Path, protocol: &str) -> anyhow::Result<TlsAcceptor> {
+/// What a listener needs to speak TLS. Relative paths start from `folder`, and the first protocol is preferred.
+pub fn acceptor(files: &TlsConfig, folder: &Path, protocols: &[&str]) -> anyhow::Result<TlsAcceptor> {
     let (cert, key) = (folder.join(&files.cert), folder.join(&files.key));
     let builder = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
     let builder = match &files.client_roots {
@@ -57,6 +57,6 @@ pub fn acceptor(files: &TlsConfig, folder: &Path, protocol: &str) -> anyhow::Res
         private.with_context(|| format!("{} holds no unencrypted PEM private key", key.display()))?;
     let mut config = (builder.with_single_cert(certificates(&cert)?, private))
         .with_context(|| format!("cannot use {} as the key of {}", key.display(), cert.display()))?;
-    config.alpn_protocols = vec![protocol.into()];
+    config.alpn_protocols = protocols.iter().map(|protocol| protocol.as_bytes().to_vec()).collect();
     Ok(Arc::new(config).into())
 }

@@ -22,16 +22,16 @@ use axum::routing::{get, post};
 
 use self::session::Sessions;
 use crate::ops::Bridge;
+use crate::web_origin::OwnNames;
 
 pub struct Console {
     bridge: Arc<Bridge>,
     sessions: Sessions,
-    /// Names that it may be reached by, besides `localhost` and any IP address.
-    hosts: Vec<String>,
+    names: OwnNames,
 }
 
-pub fn routes(bridge: Arc<Bridge>, hosts: Vec<String>) -> Router {
-    let console = Arc::new(Console { bridge, sessions: Sessions::default(), hosts });
+pub fn routes(bridge: Arc<Bridge>, names: OwnNames) -> Router {
+    let console = Arc::new(Console { bridge, sessions: Sessions::default(), names });
     Router::new()
         .route("/", get(overview::page))
         .route("/timeline", get(timeline::page))

@@ -6,7 +6,6 @@ use axum::extract::{Request, State};
 use axum::http::HeaderMap;
 use axum::middleware::Next;
 use axum::response::Response;
-use futures_util::TryFutureExt;
 use tonic::Status;
 
 use crate::error::{Error, Result};
@@ -15,14 +14,18 @@ use crate::ops::{Bridge, Call, Credential, NEEDS_A_TOKEN};
 /// Checks the token before the message is read, so that a caller without one cannot make the bridge buffer a
 /// message.
 pub async fn authenticate(State(bridge): State<Arc<Bridge>>, mut request: Request, next: Next) -> Response {
-    let credential = std::future::ready(bearer(request.headers()));
-    match credential.and_then(|credential| Call::authenticate(&bridge, credential)).await {
-        Ok(call) => {
-            request.extensions_mut().insert(call);
-            next.run(request).await
-        }
-        Err(error) => Status::from(error).into_http(),
+    // The Connect adapter has had to ask already.
+    if request.extensions().get::<Call>().is_none() {
+        match call_of(&bridge, request.headers()).await {
+            Ok(call) => request.extensions_mut().insert(call),
+            Err(error) => return Status::from(error).into_http(),
+        };
     }
+    next.run(request).await
+}
+
+pub async fn call_of(bridge: &Arc<Bridge>, headers: &HeaderMap) -> Result<Call> {
+    Call::authenticate(bridge, bearer(headers)?).await
 }
 
 /// The call that [`authenticate`] left in the request, and the message.

@@ -34,7 +34,11 @@ impl From<Error> for Status {
             Error::AnswerRefused(_) => (Code::FailedPrecondition, "ANSWER_REFUSED"),
             Error::Internal(_) => (Code::Internal, "INTERNAL"),
         };
-        let details = ErrorDetails::with_error_info(reason, "waffo-bridge", HashMap::new());
-        Self::with_error_details(code, error.for_caller(), details)
+        with_reason(code, reason, error.for_caller())
     }
+}
+
+pub fn with_reason(code: Code, reason: &str, message: impl Into<String>) -> Status {
+    let details = ErrorDetails::with_error_info(reason, "waffo-bridge", HashMap::new());
+    Status::with_error_details(code, message, details)
 }

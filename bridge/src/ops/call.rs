@@ -58,6 +58,11 @@ impl Call {
         Ok(Self { grant, bridge: bridge.clone(), accounts: bridge.accounts(), credential })
     }
 
+    /// False only on a bridge that has no tokens.
+    pub fn has_token(&self) -> bool {
+        self.credential.is_some()
+    }
+
     /// Fails unless the caller has the scope. Every operation starts with this.
     pub(super) fn require(&self, scope: Scope) -> Result<()> {
         // The token was looked up when the headers came, and the message may have come much later.

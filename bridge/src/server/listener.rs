@@ -1,4 +1,4 @@
-//! One listening port: TLS, HTTP/1 or gRPC's HTTP/2, limits on connections, and a graceful end.
+//! One listening port: TLS, HTTP/1 and on the gRPC port HTTP/2, limits on connections, and a graceful end.
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
@@ -173,7 +173,7 @@ impl AcceptedConnection {
         let mut builder = auto::Builder::new(TokioExecutor::new());
         builder.http1().timer(TokioTimer::new()).header_read_timeout(HEADER_TIME).max_buf_size(HEADER_BYTES);
         builder.http2().timer(TokioTimer::new()).keep_alive_interval(KEEPALIVE).keep_alive_timeout(KEEPALIVE);
-        let builder = if self.port == Port::Grpc { builder.http2_only() } else { builder.http1_only() };
+        let builder = if self.port == Port::Grpc { builder } else { builder.http1_only() };
 
         let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
         tokio::select! {

@@ -24,6 +24,7 @@ use crate::counters::Counters;
 use crate::db::{Address, Closed, Store};
 use crate::intake::{self, Intake};
 use crate::ops::Bridge;
+use crate::web_origin::OwnNames;
 use crate::{console, grpc, log, metrics};
 
 /// How long requests and streams get to finish. A frozen reader never will.
@@ -83,7 +84,8 @@ impl Server {
         )
         .await?;
         let intake = Intake::new(bridge.clone(), counters.clone());
-        let console = console::routes(bridge.clone(), settings.console_hosts);
+        let own_names = OwnNames::new(settings.console_hosts);
+        let console = console::routes(bridge.clone(), own_names.clone());
         let metrics = metrics::routes(bridge.clone(), counters.clone());
         let (reporter, health_service) = tonic_health::server::health_reporter();
 
@@ -92,7 +94,7 @@ impl Server {
         let mut listeners = Supervisor::default();
         for (listener, routes) in [
             (webhook, health::routes(&store).fallback_service(any(intake::handle).with_state(intake))),
-            (grpc, grpc::routes(&bridge, health_service)?),
+            (grpc, grpc::routes(&bridge, own_names, health_service)?),
             (admin, health::routes(&store).merge(metrics).merge(console)),
         ] {
             listeners.spawn(listener.name(), listener.serve(routes, shutdown.clone()));

@@ -12,6 +12,7 @@ mod backup;
 mod catching_up;
 mod clients;
 mod commands;
+mod connect;
 mod console;
 mod decode;
 mod deliveries;

@@ -109,12 +109,13 @@ impl Serve {
         let addr = |flag: &Option<String>, configured: &Option<String>, default: &str| {
             flag.as_deref().or(configured.as_deref()).unwrap_or(default).to_owned()
         };
-        let tls =
-            |flags: Option<TlsConfig>, configured: &Option<TlsConfig>, protocol| match (flags, configured) {
-                (Some(files), _) => tls::acceptor(&files, Path::new(""), protocol).map(Some),
-                (None, Some(files)) => tls::acceptor(files, &config.folder, protocol).map(Some),
-                (None, None) => Ok(None),
-            };
+        let tls = |flags: Option<TlsConfig>, configured: &Option<TlsConfig>, protocols: &[&str]| match (
+            flags, configured,
+        ) {
+            (Some(files), _) => tls::acceptor(&files, Path::new(""), protocols).map(Some),
+            (None, Some(files)) => tls::acceptor(files, &config.folder, protocols).map(Some),
+            (None, None) => Ok(None),
+        };
         let tls_flags = self.tls.to_configs();
         Ok(Settings {
             accounts: Accounts::load(&config)?,
@@ -122,15 +123,15 @@ impl Serve {
             store: self.store.address_with(&config)?,
             webhook: Endpoint {
                 addr: addr(&self.webhook_addr, &config.webhook_addr, config::DEFAULT_WEBHOOK_ADDR),
-                tls: tls(tls_flags.webhook, &config.tls.webhook, "http/1.1")?,
+                tls: tls(tls_flags.webhook, &config.tls.webhook, &["http/1.1"])?,
             },
             grpc: Endpoint {
                 addr: addr(&self.grpc_addr, &config.grpc_addr, config::DEFAULT_GRPC_ADDR),
-                tls: tls(tls_flags.grpc, &config.tls.grpc, "h2")?,
+                tls: tls(tls_flags.grpc, &config.tls.grpc, &["h2", "http/1.1"])?,
             },
             admin: Endpoint {
                 addr: addr(&self.admin_addr, &config.admin_addr, config::DEFAULT_ADMIN_ADDR),
-                tls: tls(tls_flags.admin, &config.tls.admin, "http/1.1")?,
+                tls: tls(tls_flags.admin, &config.tls.admin, &["http/1.1"])?,
             },
         })
     }
