@@ -14,7 +14,7 @@
 //! ```
 //!
 //! This library exists for the `waffo-bridge` command and its tests, and promises no stable API. To
-//! decode bodies use `waffo-schemas`, and to read events use `waffo-proto`.
+//! decode bodies use `waffo-schemas`, and to read events use `waffo-bridge-client`.
 
 mod access;
 pub mod accounts;

@@ -1,28 +1,19 @@
-//! Connects a command to a running bridge, with its token and over TLS if asked.
+//! Makes a client from a command's flags, and explains its errors in terms of those flags.
 
-use std::error::Error;
+use std::error::Error as _;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
-use tonic::metadata::AsciiMetadataValue;
-use tonic::service::Interceptor;
-use tonic::service::interceptor::InterceptedService;
-use tonic::transport::{Channel, ClientTlsConfig, Endpoint, Identity};
+use tonic::transport::{ClientTlsConfig, Identity};
 use tonic::{Code, Status};
-use waffo_proto::bridge::v1::admin_service_client::AdminServiceClient;
-use waffo_proto::bridge::v1::event_service_client::EventServiceClient;
+pub use waffo_bridge_client::AdminStub as Admin;
+use waffo_bridge_client::{Client, Config, Error, EventStub};
 
+use super::output;
 use crate::config::DEFAULT_GRPC_ADDR;
-use crate::{http_client, text_file, tls};
+use crate::{text_file, tls};
 
 /// What `init` calls the operator's token.
 pub const ADMIN_TOKEN_FILE: &str = "admin.token";
-/// Fits the largest event with its raw body.
-const RECEIVE_LIMIT: usize = 64 << 20;
-
-type Transport = InterceptedService<Channel, Bearer>;
-pub type Admin = AdminServiceClient<Transport>;
 
 // There is no flag for the token itself, since other users can read a command line.
 #[derive(clap::Args, Default)]
@@ -48,60 +39,31 @@ pub struct Connection {
     tokenless: bool,
 }
 
-#[derive(Clone)]
-pub struct Bearer(Option<AsciiMetadataValue>);
-
-impl Interceptor for Bearer {
-    fn call(&mut self, mut request: tonic::Request<()>) -> Result<tonic::Request<()>, Status> {
-        if let Some(header) = &self.0 {
-            request.metadata_mut().insert("authorization", header.clone());
-        }
-        Ok(request)
-    }
-}
-
 impl Connection {
     /// To a bridge that has no tokens, whatever the environment holds.
     pub fn to(grpc_addr: impl ToString) -> Self {
         Self { grpc_addr: grpc_addr.to_string(), tokenless: true, ..Self::default() }
     }
 
-    pub async fn events(&self) -> anyhow::Result<EventServiceClient<Transport>> {
-        Ok(EventServiceClient::new(self.transport().await?).max_decoding_message_size(RECEIVE_LIMIT))
+    pub async fn events(&self) -> anyhow::Result<EventStub> {
+        Ok(self.client()?.connect().await?.events())
     }
 
     pub async fn admin(&self) -> anyhow::Result<Admin> {
-        Ok(AdminServiceClient::new(self.transport().await?).max_decoding_message_size(RECEIVE_LIMIT))
+        Ok(self.client()?.connect().await?.admin())
     }
 
-    async fn transport(&self) -> anyhow::Result<Transport> {
-        let addr = &self.grpc_addr;
-        let (scheme, authority) = addr.split_once("://").unwrap_or(("", addr));
+    pub fn client(&self) -> anyhow::Result<Client> {
+        let (scheme, address) = self.grpc_addr.split_once("://").unwrap_or(("", &self.grpc_addr));
         let secure = scheme == "https" || self.tls_roots.is_some() || self.tls_cert.is_some();
-        let url = format!("{}://{authority}", if secure { "https" } else { "http" });
-        let mut endpoint =
-            Endpoint::from_shared(url).with_context(|| format!("{addr} is not a HOST:PORT address"))?;
-        if secure {
-            endpoint = endpoint.tls_config(self.tls()?)?;
-        }
-
-        let local = endpoint.uri().host().is_some_and(http_client::is_loopback);
-        let bearer = self.bearer(local)?;
-        ensure!(
-            bearer.0.is_none() || secure || local || scheme == "http",
-            "the token would cross the network in the clear; use https://{authority} or --tls-roots, or http://{authority} to allow it"
-        );
-        let endpoint = endpoint
-            .connect_timeout(Duration::from_secs(10))
-            .http2_keep_alive_interval(Duration::from_secs(30));
-        let channel = endpoint.connect().await.map_err(|error| {
-            let cause = anyhow::Error::new(error);
-            anyhow!(
-                "cannot reach a bridge at {addr}: {}. Is it running, and is --grpc-addr right?",
-                cause.root_cause()
-            )
-        })?;
-        Ok(InterceptedService::new(channel, bearer))
+        let config = Config {
+            address: address.trim_end_matches('/').to_owned(),
+            tls: secure.then(|| self.tls()).transpose()?,
+            allow_cleartext_token: scheme == "http",
+            on_retry: |error, _| eprintln!("Trying again: {}", output::printable(&error.to_string())),
+            ..Config::default()
+        };
+        Ok(Client::new(Config { token: self.token(config.is_loopback())?, ..config })?)
     }
 
     fn tls(&self) -> anyhow::Result<ClientTlsConfig> {
@@ -114,24 +76,34 @@ impl Connection {
         })
     }
 
-    fn bearer(&self, local: bool) -> anyhow::Result<Bearer> {
+    /// Empty if there is none.
+    fn token(&self, local: bool) -> anyhow::Result<String> {
         let beside_us = Path::new(ADMIN_TOKEN_FILE);
-        let token = match (&self.token_file, std::env::var("WAFFO_BRIDGE_TOKEN")) {
-            _ if self.tokenless => return Ok(Bearer(None)),
-            (Some(file), _) => text_file::read(file)?,
-            (None, Ok(token)) if !token.is_empty() => token,
-            _ if local && beside_us.exists() => text_file::read(beside_us)?,
-            _ => return Ok(Bearer(None)),
-        };
-        let mut header: AsciiMetadataValue =
-            format!("Bearer {}", token.trim()).parse().context("that is not a token")?;
-        header.set_sensitive(true);
-        Ok(Bearer(Some(header)))
+        match (&self.token_file, std::env::var("WAFFO_BRIDGE_TOKEN")) {
+            _ if self.tokenless => Ok(String::new()),
+            (Some(file), _) => text_file::read(file),
+            (None, Ok(token)) if !token.is_empty() => Ok(token),
+            _ if local && beside_us.exists() => text_file::read(beside_us),
+            _ => Ok(String::new()),
+        }
     }
 }
 
-/// A failed call's message, with the flags that most likely cure it.
-pub fn explain(status: &Status) -> String {
+/// A failed call's message, with the flags that most likely cure it. `None` for any other error.
+pub fn explain(error: &anyhow::Error) -> Option<String> {
+    match error.downcast_ref() {
+        Some(Error::Status(status)) => Some(explain_status(status)),
+        Some(error @ Error::Unreachable { .. }) => {
+            Some(format!("{error}. Is it running, and is --grpc-addr right?"))
+        }
+        Some(Error::CleartextToken { address }) => Some(format!(
+            "the token would cross the network in the clear; use https://{address} or --tls-roots, or http://{address} to allow it"
+        )),
+        _ => error.downcast_ref().map(explain_status),
+    }
+}
+
+fn explain_status(status: &Status) -> String {
     let message = status.message();
     // A status that the bridge sent has no source.
     if status.source().is_some() {

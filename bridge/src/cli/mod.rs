@@ -146,10 +146,7 @@ pub fn main() -> ExitCode {
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
             return on_closed_pipe;
         }
-        let message = match error.downcast_ref::<tonic::Status>() {
-            Some(status) => client::explain(status),
-            None => format!("{error:#}"),
-        };
+        let message = client::explain(&error).unwrap_or_else(|| format!("{error:#}"));
         let _ = writeln!(std::io::stderr(), "error: {}", output::printable(&message));
         ExitCode::FAILURE
     })

@@ -1,23 +1,17 @@
-//! Gathers the pages of a list.
+//! Gathers the pages of a list, and says so if `--limit` cut it short.
 
-use crate::limits::LARGEST_PAGE;
+use waffo_bridge_client::pages;
 
 /// Calls `fetch` with a page size and token until the pages end or there are `limit` items.
 pub async fn collect<T>(
     limit: usize,
-    mut fetch: impl AsyncFnMut(u32, String) -> anyhow::Result<(Vec<T>, String)>,
+    fetch: impl AsyncFnMut(u32, String) -> anyhow::Result<(Vec<T>, String)>,
 ) -> anyhow::Result<Vec<T>> {
-    let (mut items, mut token) = (Vec::new(), String::new());
-    while items.len() < limit {
-        let page;
-        (page, token) = fetch((limit - items.len()).min(LARGEST_PAGE as usize) as u32, token).await?;
-        items.extend(page);
-        if token.is_empty() {
-            return Ok(items);
-        }
+    let gathered = pages::up_to(limit, fetch).await?;
+    if !gathered.is_complete {
+        eprintln!("Showing the first {limit}. There may be more; raise --limit to see them.");
     }
-    eprintln!("Showing the first {limit}. There may be more; raise --limit to see them.");
-    Ok(items)
+    Ok(gathered.items)
 }
 
 /// Like [`collect`], with no limit.

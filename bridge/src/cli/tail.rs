@@ -1,6 +1,5 @@
 //! `tail`: follows the log.
 
-use anyhow::ensure;
 use waffo_proto::bridge::v1::{Start, SubscribeRequest, start::At};
 
 use super::arguments::{self, Filters};
@@ -50,23 +49,16 @@ impl Tail {
             include_raw: self.raw,
             until_caught_up: self.until_caught_up,
         };
-        let mut stream = self.connection.events().await?.subscribe(request).await?.into_inner();
-        let (mut wanted, mut cursor) = (self.count.unwrap_or(usize::MAX), String::new());
-        while wanted > 0 {
-            let Some(response) = stream.message().await? else {
-                ensure!(self.until_caught_up, "the bridge ended the stream");
-                eprintln!("Caught up. To go on from here: --after {cursor}");
-                break;
-            };
-            for event in response.events.iter().take(wanted) {
-                if self.json || self.raw {
-                    output::print_json_line(event)?
-                } else {
-                    say!("{}", output::event_line(event))?
+        let mut events = self.connection.client()?.subscribe(request).opened().await?;
+        for _ in 0..self.count.unwrap_or(usize::MAX) {
+            match events.next().await? {
+                Some(event) if self.json || self.raw => output::print_json_line(&event)?,
+                Some(event) => say!("{}", output::event_line(&event))?,
+                None => {
+                    eprintln!("Caught up. To go on from here: --after {}", events.cursor());
+                    break;
                 }
             }
-            wanted = wanted.saturating_sub(response.events.len());
-            cursor = response.cursor;
         }
         Ok(())
     }

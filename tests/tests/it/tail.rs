@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use tokio::net::TcpSocket;
-use waffo_tests::{Body, Bridge, Process, cli, earliest, eventually, protobuf_json, run};
+use waffo_tests::{Body, Bridge, Process, Proxy, cli, earliest, eventually, protobuf_json, run};
 
 use crate::fixtures::bridge_with;
 
@@ -89,4 +89,19 @@ async fn an_absent_bridge_is_an_error_that_names_the_address() {
     reserved.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let addr = reserved.local_addr().unwrap().to_string();
     run(&mut cli(&["tail", "--grpc-addr", &addr])).await.assert_error(&[&addr]);
+}
+
+#[tokio::test]
+async fn it_goes_on_from_its_place_after_a_broken_connection() {
+    let bridge = bridge_with([Body::payment("A1")]).await;
+    let proxy = Proxy::to(bridge.grpc_addr).await;
+    let addr = proxy.addr.to_string();
+    let mut tail = Process::spawn(&mut cli(&["tail", "--from=earliest", "--count=2", "--grpc-addr", &addr]));
+    tail.printed(|line| line.contains("A1")).await;
+    proxy.stall();
+    bridge.waffo().deliver(Body::payment("A2")).await;
+    proxy.cut();
+    let output = tail.finish().await;
+    assert!(output.stderr.starts_with("Trying again: "), "{output:?}");
+    assert!(output.success().lines().last().unwrap().contains("A2"));
 }

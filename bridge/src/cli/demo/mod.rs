@@ -5,11 +5,11 @@ mod stay;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use serde::Deserialize;
 use serde_json::Value;
-use tonic::Streaming;
-use waffo_proto::bridge::v1::{Event, Start, SubscribeRequest, SubscribeResponse, start::At};
+use waffo_bridge_client::{Subscription, start};
+use waffo_proto::bridge::v1::{Event, SubscribeRequest};
 
 use super::client::Connection;
 use super::output::say;
@@ -24,8 +24,6 @@ use crate::simulator::MERCHANT_ID;
 use crate::simulator::overrides::Override;
 use crate::simulator::sender::Sender;
 use crate::simulator::story::{Change, Library};
-
-const FROM_THE_START: Option<Start> = Some(Start { at: Some(At::Earliest(true)) });
 
 #[derive(clap::Args)]
 pub struct Demo {
@@ -105,8 +103,8 @@ async fn play(
     forger: &Sender,
 ) -> anyhow::Result<()> {
     let script: Script = toml::from_str(include_str!("scenes.toml"))?;
-    let request = SubscribeRequest { start: FROM_THE_START, ..Default::default() };
-    let mut stream = connection.events().await?.subscribe(request).await?.into_inner();
+    let request = SubscribeRequest { start: start::earliest(), ..Default::default() };
+    let mut stream = connection.client()?.subscribe(request).opened().await?;
     for (number, scene) in (1..).zip(&script.scenes) {
         say!("\n{number}. {}", scene.title)?;
         let changes = library.tell(
@@ -124,18 +122,9 @@ async fn play(
 }
 
 /// Waits briefly where the scene expects nothing, and patiently where it expects an event.
-async fn next_event(
-    stream: &mut Streaming<SubscribeResponse>,
-    scene: &Scene,
-) -> anyhow::Result<Option<Event>> {
+async fn next_event(stream: &mut Subscription, scene: &Scene) -> anyhow::Result<Option<Event>> {
     let patience = Duration::from_millis(if scene.show.is_empty() { 400 } else { 30_000 });
-    while let Ok(response) = tokio::time::timeout(patience, stream.message()).await {
-        if let Some(event) = response?.context("the stream ended")?.events.pop() {
-            return Ok(Some(event));
-        }
-    }
-    ensure!(scene.show.is_empty(), "the subscriber got no event");
-    Ok(None)
+    Ok(tokio::time::timeout(patience, stream.next()).await.unwrap_or(Ok(None))?)
 }
 
 fn narrate(scene: &Scene, event: Option<Event>) -> anyhow::Result<()> {

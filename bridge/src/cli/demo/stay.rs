@@ -4,11 +4,9 @@
 use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
-use tokio_stream::wrappers::UnboundedReceiverStream;
-use waffo_proto::bridge::v1::consume_request::Action;
-use waffo_proto::bridge::v1::{Ack, ConsumeRequest, Join, Nack};
+use waffo_bridge_client::api::{Delivery, Join};
+use waffo_bridge_client::start;
 
-use super::FROM_THE_START;
 use crate::cli::client::Connection;
 use crate::cli::output::say;
 use crate::server::Server;
@@ -51,30 +49,11 @@ async fn send(library: &Library, waffo: &Sender) -> anyhow::Result<()> {
 
 /// Fails every refund until it is resent.
 async fn consume(connection: &Connection) -> anyhow::Result<()> {
-    let (outbox, requests) = tokio::sync::mpsc::unbounded_channel();
-    let tell = |action| {
-        outbox.send(ConsumeRequest { action: Some(action) }).map_err(|_| anyhow::anyhow!("the stream ended"))
+    let join =
+        Join { group: "ledger".into(), member: "demo".into(), start: start::earliest(), ..Join::default() };
+    let handler = async |delivery: Delivery| {
+        let is_refund = delivery.event.is_some_and(|event| event.kind == "refund");
+        if is_refund && !delivery.replayed { Err("the ledger is locked".into()) } else { Ok(()) }
     };
-    tell(Action::Join(Join {
-        group: "ledger".into(),
-        member: "demo".into(),
-        start: FROM_THE_START,
-        ..Join::default()
-    }))?;
-    let mut responses =
-        connection.events().await?.consume(UnboundedReceiverStream::new(requests)).await?.into_inner();
-    while let Some(response) = responses.message().await? {
-        for delivery in response.deliveries {
-            tell(if !delivery.replayed && delivery.event.is_some_and(|event| event.kind == "refund") {
-                Action::Nack(Nack {
-                    delivery_id: delivery.id,
-                    reason: "the ledger is locked".into(),
-                    retry_after: None,
-                })
-            } else {
-                Action::Ack(Ack { delivery_ids: vec![delivery.id] })
-            })?;
-        }
-    }
-    Ok(())
+    Ok(connection.client()?.consumer(join).run(std::future::pending::<()>(), handler).await?)
 }

@@ -44,7 +44,7 @@ async fn the_rust_example_keeps_its_token_on_loopback() {
     // Not a loopback address, though it would reach only this bridge.
     example.env("WAFFO_BRIDGE_GRPC_ADDR", format!("0.0.0.0:{}", bridge.grpc_addr.port()));
     let output = run(example.env("WAFFO_BRIDGE_TOKEN", "secret")).await;
-    assert!(!output.status.success() && output.stderr.contains("in clear text"), "{output:#?}");
+    assert!(!output.status.success() && output.stderr.contains("CleartextToken"), "{output:#?}");
 }
 
 fn rust_example() -> Command {

@@ -1,6 +1,7 @@
 //! The conformance suite: the cases of `clients/conformance`, run against each client.
 //!
-//! A client's `check` script builds its runner. Then: `cargo test --workspace --test it clients::go -- --ignored`.
+//! A client's `check` script builds its runner, but for Rust's, which Cargo builds. Then:
+//! `cargo test --workspace --test it clients::go -- --ignored`.
 
 mod amounts;
 mod credentials;
@@ -22,11 +23,11 @@ fn cases<T: DeserializeOwned>(file: &str) -> T {
 
 /// A module for each client, with a test for each scenario.
 macro_rules! suite {
-    (clients: { $($client:ident: $runner:literal, $installer:literal;)* } scenarios: $scenarios:tt) => {
+    (clients: { $($client:ident: $runner:expr, $installer:literal;)* } scenarios: $scenarios:tt) => {
         $(suite!(@client $client, $runner, $installer, $scenarios);)*
         suite!(@complete $scenarios);
     };
-    (@client $client:ident, $runner:literal, $installer:literal, [$($scenario:ident,)*]) => {
+    (@client $client:ident, $runner:expr, $installer:literal, [$($scenario:ident,)*]) => {
         mod $client {
             /// Packaging may rebuild the files that the runner is made of.
             static BUILD: tokio::sync::RwLock<()> = tokio::sync::RwLock::const_new(());
@@ -39,14 +40,14 @@ macro_rules! suite {
             }
 
             #[tokio::test]
-            #[ignore = "needs the client's runner"]
+            #[ignore = "needs the client's runner, and time"]
             async fn reads_the_same_values() {
                 let _built = BUILD.read().await;
                 super::values::check($runner).await;
             }
 
             #[tokio::test]
-            #[ignore = "needs the client's runner"]
+            #[ignore = "needs the client's runner, and time"]
             async fn presents_its_certificate_and_token() {
                 let _built = BUILD.read().await;
                 super::credentials::check($runner).await;
@@ -54,7 +55,7 @@ macro_rules! suite {
 
             $(
                 #[tokio::test]
-                #[ignore = "needs the client's runner"]
+                #[ignore = "needs the client's runner, and time"]
                 async fn $scenario() {
                     let _built = BUILD.read().await;
                     super::scenario::play($runner, stringify!($scenario)).await;
@@ -78,6 +79,7 @@ suite! {
         java: "java/conformance/run", "java/conformance/install-and-run-example";
         python: "python/conformance/run", "python/conformance/install-and-run-example";
         python_asyncio: "python/conformance/run-asyncio", "python/conformance/install-from-git-and-run-example";
+        rust: env!("CARGO_BIN_EXE_rust-client-under-test"), "rust/conformance/install-and-run-example";
         typescript: "typescript/conformance/run", "typescript/conformance/install-and-run-example";
     }
     scenarios: [

@@ -9,7 +9,7 @@ use tokio::process::{Child, Command};
 use tokio::sync::mpsc;
 use waffo_tests::{Proxy, repository, soon};
 
-/// A script under `clients/`.
+/// A script under `clients/`, or a program at an absolute path.
 pub fn script(path: &str) -> Command {
     let mut command = Command::new(repository().join("clients").join(path));
     command.env_remove("WAFFO_BRIDGE_TOKEN");
