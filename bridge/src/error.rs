@@ -1,6 +1,9 @@
 //! What an operation can fail with. No message holds a payload value or a password.
 
 use std::collections::BTreeSet;
+use std::fmt;
+
+use crate::digest::Digest;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -14,6 +17,8 @@ pub enum Error {
     Displaced(String),
     #[error("the store is damaged: {0}")]
     Damaged(&'static str),
+    #[error(transparent)]
+    DamagedEvent(#[from] Damage),
     #[error(
         "it was written by a newer release (format {found}; this release knows up to {known}), so it was left untouched"
     )]
@@ -72,8 +77,30 @@ pub enum Outage {
     Stalled,
     #[error("the store is overloaded")]
     Overloaded,
+    /// SQLite cannot make sense of a page of its file.
+    #[error("the store's file is malformed")]
+    Corrupt,
     #[error("{0}")]
     Failure(String),
+}
+
+/// An event that is not as it was stored.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub struct Damage {
+    pub position: i64,
+    /// Known if only the body or the signature is damaged. Otherwise nothing of the event can be trusted.
+    pub id: Option<Digest>,
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.id {
+            Some(id) => {
+                write!(f, "the body of event {id}, at position {} of the log, is damaged", self.position)
+            }
+            None => write!(f, "the event at position {} of the log is damaged", self.position),
+        }
+    }
 }
 
 impl From<std::io::Error> for Error {

@@ -8,7 +8,8 @@
 //! intake  grpc  console  metrics                     fronts: read a request, call an operation, shape the answer
 //! ops                                                all that a caller can ask, with its checks and its audit
 //! maintenance  promotion  privacy  groups  stream    features: each owns its tables, queries and rules
-//! reconcile  refusals  index  log  accounts
+//! store_format  reconcile  refusals  index
+//! log  accounts
 //! entities  access
 //! db                                                 connections, transactions and the one writer
 //! ```
@@ -50,6 +51,7 @@ mod refusals;
 mod reply;
 mod server;
 mod simulator;
+pub mod store_format;
 mod stream;
 mod text_file;
 mod tls;

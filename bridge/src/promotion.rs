@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use crate::access::Actor;
 use crate::accounts::{Accounts, Signed};
 use crate::db::{Sql, Store};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::log::{self, Appender, Arrival, Origin, StoredEvent, schema_sets};
 use crate::privacy::{Eraser, ErasurePlan};
 use crate::{entities, index};
@@ -37,7 +37,12 @@ impl Promoter {
                 .write(|sql| schema_sets::register(sql).and_then(|()| index::start_afresh(sql)))
                 .await?;
         }
-        self.promote(accounts).await
+        match self.promote(accounts).await {
+            // Intake must start all the same.
+            Err(Error::DamagedEvent(damage)) => tracing::error!(%damage, "cannot promote unknown events"),
+            outcome => outcome?,
+        }
+        Ok(())
     }
 
     /// Promotes what older replicas go on storing, for ever.

@@ -13,7 +13,7 @@ const LAYERS: &[&[&str]] = &[
     &["log"],
     &["index", "refusals", "reconcile", "stream"],
     &["groups"],
-    &["privacy"],
+    &["privacy", "store_format"],
     &["promotion", "maintenance"],
     &["ops"],
     FRONTS,

@@ -1,7 +1,9 @@
 //! Notification bodies, made by editing the examples that are published with the schemas.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::{fmt, fs};
 
+use base64::prelude::{BASE64_URL_SAFE, Engine};
 use serde_json::{Map, Value};
 
 use crate::repository::example_file;
@@ -37,11 +39,15 @@ impl Body {
         self
     }
 
-    /// Lengthens a free-text field until the body is exactly `bytes` long.
+    /// Lengthens a free-text field until the body is exactly `bytes` long. The text is random, so that the body is
+    /// large in the store too, but is the same for the same body.
     pub fn padded_to(self, bytes: usize) -> Self {
         let unpadded = self.set("/result/extendInfo", "");
-        let padding = bytes.checked_sub(unpadded.to_string().len()).expect("a body shorter than that");
-        unpadded.set("/result/extendInfo", "x".repeat(padding))
+        let text = unpadded.to_string();
+        let padding = bytes.checked_sub(text.len()).expect("a body shorter than that");
+        let mut noise = vec![0; padding.div_ceil(4) * 3];
+        fastrand::Rng::with_seed(BuildHasherDefault::<DefaultHasher>::new().hash_one(text)).fill(&mut noise);
+        unpadded.set("/result/extendInfo", &BASE64_URL_SAFE.encode(noise)[..padding])
     }
 
     fn member<'a>(&mut self, pointer: &'a str) -> (&mut Map<String, Value>, &'a str) {

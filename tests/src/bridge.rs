@@ -30,8 +30,13 @@ pub struct Bridge {
 }
 
 impl Setup {
+    /// Runs `serve`, and does not wait for it to be ready.
+    pub fn spawn(&self) -> Process {
+        Process::spawn(&mut self.serve())
+    }
+
     pub async fn start(&self) -> Bridge {
-        let process = Process::spawn(&mut self.serve());
+        let process = self.spawn();
         let ready = log_line(&process, "ready", &[]).await;
         let addr = |name: &str| ready[name].as_str().and_then(|addr| addr.parse().ok()).expect("an address");
         Bridge {

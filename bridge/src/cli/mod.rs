@@ -13,6 +13,7 @@ mod erase;
 mod events;
 mod groups;
 mod init;
+mod logging;
 mod output;
 mod paging;
 mod reconcile;
@@ -30,6 +31,7 @@ use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
 
 /// The status that a shell gives a program that a closed pipe has stopped.
 const CUT_SHORT: u8 = 141;
@@ -106,6 +108,10 @@ impl Command {
     }
 
     async fn run(self) -> anyhow::Result<ExitCode> {
+        // These may open a store themselves, and so upgrade it, which shows its progress.
+        if matches!(self, Self::Backup(_) | Self::Restore(_) | Self::Token(_)) {
+            logging::start(LevelFilter::INFO);
+        }
         match self {
             Self::Demo(command) => command.run().await?,
             Self::Init(command) => command.run().await?,

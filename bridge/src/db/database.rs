@@ -2,7 +2,7 @@
 
 use super::location::{Address, Location};
 use super::log_id::LogId;
-use super::migrations;
+use super::migrations::{self, Migrations};
 use super::postgres::{self};
 use super::sql::Sql;
 use super::sqlite::{self};
@@ -24,7 +24,7 @@ pub struct Opened {
 
 impl Database {
     /// Creates and changes nothing unless the store holds the log that `address` expects.
-    pub fn open(address: &Address) -> anyhow::Result<Opened> {
+    pub fn open(address: &Address, migrations: &Migrations) -> anyhow::Result<Opened> {
         let (database, mut writer): (_, Box<Sql>) = match &address.location {
             Location::Sqlite(path) => {
                 let (sqlite, writer) = sqlite::Database::open(path, address.log_id)?;
@@ -36,22 +36,8 @@ impl Database {
                 (Self::Postgres(Box::new(postgres)), writer)
             }
         };
-        let (log_id, is_new) = writer.transaction(|sql| {
-            let found = database.find_log(sql)?;
-            LogId::check(address.log_id, found)?;
-            migrations::migrate(sql)?;
-            Ok((LogId::of(sql)?, found.is_none()))
-        })?;
+        let (log_id, is_new) = migrations::migrate(&mut *writer, migrations, address.log_id)?;
         Ok(Opened { database, writer, log_id, is_new })
-    }
-
-    /// The log that one of this database's connections leads to, if it has any.
-    pub fn find_log(&self, sql: &mut Sql) -> Result<Option<LogId>> {
-        let count = match self {
-            Self::Sqlite(_) => "SELECT COUNT(*) FROM sqlite_schema WHERE name = 'settings'",
-            Self::Postgres(_) => "SELECT COUNT(to_regclass('waffo_bridge.settings'))",
-        };
-        (sql.one::<i64>(count, vec![])? > 0).then(|| LogId::of(sql)).transpose()
     }
 
     /// Whether a reader may start.

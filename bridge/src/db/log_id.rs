@@ -27,6 +27,11 @@ impl LogId {
         SETTING.get(sql).map(Self)
     }
 
+    /// The log that a connection leads to, if it has any.
+    pub(super) fn find(sql: &mut Sql) -> Result<Option<Self>> {
+        sql.has_table("settings")?.then(|| Self::of(sql)).transpose()
+    }
+
     /// Passes if no log in particular is `expected`, or if that is the one `found`.
     pub(crate) fn check(expected: Option<Self>, found: Option<Self>) -> Result<()> {
         let problem = match (expected, found) {

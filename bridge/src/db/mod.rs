@@ -27,6 +27,6 @@ pub use self::log_id::LogId;
 pub(crate) use self::settings::Setting;
 pub use self::sql::Sql;
 pub(crate) use self::sql::{
-    Conditions, FromRow, FromValue, List, Params, Row, Value, params, stored_enum, stored_number,
+    Conditions, Engine, FromRow, FromValue, List, Params, Row, Value, params, stored_enum, stored_number,
 };
 pub use self::store::{Closed, Store};

@@ -10,7 +10,7 @@ use tokio::task::spawn_blocking;
 use super::database::{Database, Opened};
 use super::location::Address;
 use super::log_id::LogId;
-use super::migrations;
+use super::migrations::{self, Migrations};
 use super::settings::Setting;
 use super::signals::Signals;
 use super::sql::Sql;
@@ -47,16 +47,18 @@ struct Readers {
 pub type Closed = oneshot::Receiver<()>;
 
 impl Store {
-    pub async fn open(address: impl Into<Address>) -> anyhow::Result<(Self, Closed)> {
-        let address = address.into();
+    pub(crate) async fn open(
+        address: Address,
+        migrations: &'static Migrations,
+    ) -> anyhow::Result<(Self, Closed)> {
         let location = address.location.clone();
-        let opened = spawn_blocking(move || Self::open_blocking(&address)).await?;
+        let opened = spawn_blocking(move || Self::open_blocking(&address, migrations)).await?;
         opened.with_context(|| format!("cannot open the store {location}"))
     }
 
-    fn open_blocking(address: &Address) -> anyhow::Result<(Self, Closed)> {
+    fn open_blocking(address: &Address, migrations: &Migrations) -> anyhow::Result<(Self, Closed)> {
         let signals = Arc::new(Signals::default());
-        let Opened { database, writer: sql, log_id, is_new } = Database::open(address)?;
+        let Opened { database, writer: sql, log_id, is_new } = Database::open(address, migrations)?;
         let database = Arc::new(database);
 
         let (jobs, queue) = mpsc::channel(writer::QUEUE);
@@ -119,7 +121,7 @@ impl Store {
             let outcome = work(&mut *sql);
             // A new connection may lead to another database. One that has broken has nothing to tell.
             if !matches!(outcome, Err(Error::Unavailable(_))) && sql.has_reconnected() {
-                log_id.check_unchanged(readers.database.find_log(&mut *sql)?)?;
+                log_id.check_unchanged(LogId::find(&mut *sql)?)?;
             }
             sql.end_reads();
             readers.idle.lock().map_err(Error::unavailable)?.push(sql);
@@ -146,9 +148,9 @@ impl Store {
     /// Keeps [`Store::failure`] true with no traffic, which a load balancer stops sending once we fail.
     pub async fn probe(&self) {
         let failing = self.signals.failure.borrow().is_some();
-        let (database, log_id) = (self.readers.database.clone(), self.log_id);
+        let log_id = self.log_id;
         let check = move |sql: &mut Sql| {
-            log_id.check_unchanged(database.find_log(sql)?)?;
+            log_id.check_unchanged(LogId::find(sql)?)?;
             // A newer replica may have migrated the store since this one started.
             migrations::applied(sql)?;
             if failing { PROBE.set(sql, clock::now().timestamp_micros()) } else { Ok(()) }

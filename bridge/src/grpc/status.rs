@@ -12,6 +12,7 @@ impl From<Error> for Status {
         let (code, reason) = match error {
             Error::Unavailable(_) | Error::Displaced(_) => (Code::Unavailable, "STORE_UNAVAILABLE"),
             Error::Damaged(_) | Error::NewerFormat { .. } => (Code::DataLoss, "STORE_DAMAGED"),
+            Error::DamagedEvent(_) => (Code::DataLoss, "EVENT_DAMAGED"),
             Error::NewerSchemas => (Code::Unavailable, "NEWER_SCHEMAS"),
             Error::MalformedCursor => (Code::InvalidArgument, "MALFORMED_CURSOR"),
             Error::ForeignCursor => (Code::OutOfRange, "FOREIGN_CURSOR"),

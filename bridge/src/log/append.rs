@@ -5,13 +5,17 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use bytes::Bytes;
+
+use super::codec::Packed;
 use super::cursor::Cursor;
-use super::event::{self, StoredEvent};
+use super::event::StoredEvent;
 use super::position::Seq;
-use super::times;
+use super::row::{COLUMNS, EventRow};
+use super::{bodies, times};
 use crate::accounts::{Signed, Verified};
 use crate::clock::Time;
-use crate::db::{Batched, Batcher, LogId, Sql, params};
+use crate::db::{Batched, Batcher, LogId, Row, Sql, params};
 use crate::digest::Digest;
 use crate::entities::{self, Entity, EntityNumber, Statement, StoredEntity, conflicts, identity};
 use crate::error::Result;
@@ -20,12 +24,13 @@ use crate::random;
 /// Receipts kept for one event. A signed body can be replayed for ever, and must not fill the disk.
 const MOST_RECEIPTS: usize = 100;
 
-/// A body on its way into the log, with its digests worked out before it reaches the one writer.
+/// A body on its way into the log, digested and compressed before it reaches the one writer.
 pub struct Arrival {
     pub(crate) signed: Signed,
     pub(crate) origin: Origin,
     pub(crate) entity_key: String,
     parent_key: Option<String>,
+    packed: Packed,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,7 +69,8 @@ impl Arrival {
     pub(crate) fn new(signed: Signed, origin: Origin) -> Self {
         let entity_key = identity::entity_key(&signed.account, &signed.facts, signed.content);
         let parent_key = signed.facts.parent_id.as_ref().map(|id| identity::linked_key(&signed.account, id));
-        Self { signed, origin, entity_key, parent_key }
+        let packed = Packed::new(&signed.signature, &signed.body);
+        Self { signed, origin, entity_key, parent_key, packed }
     }
 }
 
@@ -95,7 +101,7 @@ struct Batch<'a> {
     changed: BTreeSet<&'a str>,
     /// The latest event of each entity and content.
     seen: HashMap<(&'a str, Digest), Admission>,
-    events: Vec<StoredEvent>,
+    events: Vec<(EventRow, Packed)>,
     /// The indexes of the events that began or ended a conflict.
     conflict_changes: Vec<usize>,
     repeats: Vec<Seq>,
@@ -104,9 +110,13 @@ struct Batch<'a> {
 impl<'a> Batch<'a> {
     fn read(sql: &mut Sql, log_id: LogId, arrivals: &'a [Arrival]) -> Result<Self> {
         let now = sql.now();
-        let (seq, last_time) = sql
-            .first("SELECT seq, received_at FROM events ORDER BY seq DESC LIMIT 1", vec![])?
-            .unwrap_or((Seq::START, now));
+        // Damage to a stored row must not stop intake, so here a value that is unreadable has a stand-in.
+        let head =
+            sql.first::<Row>("SELECT seq, received_at FROM events ORDER BY seq DESC LIMIT 1", vec![])?;
+        let (seq, last_time) = match head {
+            Some(mut row) => (row.take()?, row.take().unwrap_or(now)),
+            None => (Seq::START, now),
+        };
         let last = Cursor { log: log_id, seq, mark: random::integer() };
 
         let keys =
@@ -120,12 +130,13 @@ impl<'a> Batch<'a> {
         let known: Vec<(&Arrival, EntityNumber)> = (arrivals.iter())
             .filter_map(|arrival| Some((arrival, entities.get(arrival.entity_key.as_str())?.number)))
             .collect();
-        let rows = sql.all_for_each::<(Seq, Digest)>(
+        let rows = sql.all_for_each::<Row>(
             "SELECT seq, id FROM events WHERE entity = $1 AND content = $2",
             known.iter().map(|(arrival, entity)| params![*entity, &arrival.signed.content]),
         )?;
         let seen = known.iter().zip(rows).filter_map(|((arrival, _), rows)| {
-            let (seq, id) = rows.into_iter().max_by_key(|(seq, _)| *seq)?;
+            let read = |mut row: Row| Some((row.take().ok()?, row.take().unwrap_or(arrival.signed.content)));
+            let (seq, id): (Seq, Digest) = rows.into_iter().filter_map(read).max_by_key(|(seq, _)| *seq)?;
             Some((
                 (arrival.entity_key.as_str(), arrival.signed.content),
                 Admission { id, seq, is_new: false },
@@ -145,7 +156,7 @@ impl<'a> Batch<'a> {
     }
 
     fn admit(&mut self, arrival: &'a Arrival) -> Admission {
-        let Arrival { signed: Signed { account, facts, body, signature, content }, entity_key, .. } = arrival;
+        let Arrival { signed: Signed { account, facts, body, content, .. }, entity_key, .. } = arrival;
         let parent = arrival.parent_key.as_deref().and_then(|key| self.entities.get(key));
         let parent = parent.map(|parent| parent.state.clone());
         let by_inquiry = matches!(arrival.origin, Origin::Inquiry { .. });
@@ -191,7 +202,8 @@ impl<'a> Batch<'a> {
         let content = if by_inquiry { id } else { *content };
         self.seen.insert((entity_key, content), Admission { id, seq, is_new: false });
         let erased = entity.state.erased;
-        self.events.push(StoredEvent {
+        let packed = if erased { bodies::erased(body) } else { arrival.packed.clone() };
+        let event = StoredEvent {
             cursor: self.last,
             received_at: self.now,
             account: account.clone(),
@@ -203,9 +215,10 @@ impl<'a> Batch<'a> {
             entity_key: entity_key.clone(),
             lifecycle,
             erased,
-            signature: if erased { Vec::new() } else { signature.clone() },
-            body: if erased { waffo_schemas::erase(body).into() } else { body.clone() },
-        });
+            signature: Vec::new(),
+            body: Bytes::new(),
+        };
+        self.events.push((EventRow::new(event, body.len(), packed.checksum), packed));
         Admission { id, seq, is_new: true }
     }
 
@@ -213,17 +226,15 @@ impl<'a> Batch<'a> {
         if !self.events.is_empty() {
             sql.announce_growth();
         }
-        let accounts: BTreeSet<&String> = self.events.iter().map(|event| &event.account).collect();
+        let accounts: BTreeSet<&String> = self.events.iter().map(|(row, _)| &row.event.account).collect();
         sql.execute_each(
             "INSERT INTO accounts (name) VALUES ($1) ON CONFLICT DO NOTHING",
             accounts.into_iter().map(|name| params![name]),
         )?;
-        sql.execute_in_bulk(&event::insert_statement(), self.events.iter().map(StoredEvent::to_row))?;
-        sql.execute_in_bulk(
-            "INSERT INTO versions (seq, version) VALUES ROWS",
-            self.events.iter().map(|event| params![event.cursor.seq, &event.lifecycle.version]),
-        )?;
-        for event in self.conflict_changes.iter().map(|index| &self.events[*index]) {
+        let insert = format!("INSERT INTO events ({COLUMNS}) VALUES ROWS");
+        sql.execute_in_bulk(&insert, self.events.iter().map(|(row, _)| row.values()))?;
+        bodies::insert(sql, self.events.iter().map(|(row, packed)| (row.event.cursor.seq, packed)))?;
+        for event in self.conflict_changes.iter().map(|index| &self.events[*index].0.event) {
             conflicts::record(sql, event.entity, &event.account, &event.kind, event.lifecycle.conflict)?;
         }
         entities::save(sql, self.changed.iter().filter_map(|key| self.entities.get(key)))?;

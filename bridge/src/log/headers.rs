@@ -1,13 +1,14 @@
 //! What other features ask about events, where the answer needs no body.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::event::{self, StoredEvent};
+use super::event::StoredEvent;
 use super::pages::{self, Filter};
 use super::position::Seq;
-use super::times;
+use super::row::{self, EventRow};
+use super::{checked, times};
 use crate::clock::Time;
-use crate::db::{Row, Sql, params};
+use crate::db::{Sql, params};
 use crate::digest::Digest;
 use crate::entities::EntityNumber;
 use crate::error::Result;
@@ -29,13 +30,19 @@ pub struct Queueable {
 
 /// One for each of `seqs`: `None` where the log has no such event.
 pub fn headers(sql: &mut Sql, seqs: impl Iterator<Item = Seq>) -> Result<Vec<Option<Header>>> {
-    let statement = "SELECT id, kind, entity_key, received_at FROM events WHERE seq = $1";
-    let header = |(id, kind, entity_key, received_at)| Header { id, kind, entity_key, received_at };
-    Ok(sql
-        .all_for_each(statement, seqs.map(|seq| params![seq]))?
-        .into_iter()
-        .map(|mut row| row.pop().map(header))
-        .collect())
+    let seqs = Vec::from_iter(seqs);
+    let rows = checked::whole_rows(sql, &seqs)?.into_iter();
+    let events: BTreeMap<Seq, StoredEvent> = rows.map(|row| (row.event.cursor.seq, row.event)).collect();
+    let header = |seq: &Seq| {
+        let StoredEvent { id, kind, entity_key, received_at, .. } = events.get(seq)?;
+        Some(Header {
+            id: *id,
+            kind: kind.clone(),
+            entity_key: entity_key.clone(),
+            received_at: *received_at,
+        })
+    };
+    Ok(seqs.iter().map(header).collect())
 }
 
 /// The next matching events after `after` and up to `through`, and the place up to which that list is complete.
@@ -46,10 +53,13 @@ pub fn queueable(
     filter: &Filter,
     limit: usize,
 ) -> Result<(Vec<Queueable>, Seq)> {
-    let (rows, scanned) = pages::scan(sql, "kind, ordering_key", after, through, filter, limit)?;
-    let read =
-        |(seq, mut row): (Seq, Row)| Ok(Queueable { seq, kind: row.take()?, ordering_key: row.take()? });
-    Ok((rows.into_iter().map(read).collect::<Result<_>>()?, scanned))
+    let (rows, scanned) = pages::scan(sql, after, through, filter, limit)?;
+    let queueable = |EventRow { event, .. }| Queueable {
+        seq: event.cursor.seq,
+        kind: event.kind,
+        ordering_key: event.lifecycle.ordering_key.into(),
+    };
+    Ok((rows.into_iter().map(queueable).collect(), scanned))
 }
 
 /// How many events after `after` and up to `through` match, and the first of them.
@@ -81,17 +91,16 @@ pub fn longest_event(sql: &mut Sql, entity: EntityNumber) -> Result<Option<Seq>>
 }
 
 pub fn entity_keys(sql: &mut Sql, entities: &BTreeSet<EntityNumber>) -> Result<Vec<(EntityNumber, String)>> {
-    sql.gather(
-        "SELECT entity, entity_key FROM events WHERE seq = $1",
-        entities.iter().map(|entity| params![*entity]),
-    )
+    let first_events = Vec::from_iter(entities.iter().map(|entity| Seq(entity.0)));
+    let rows = checked::whole_rows(sql, &first_events)?;
+    Ok(rows.into_iter().map(|row| (row.event.entity, row.event.entity_key)).collect())
 }
 
 /// Those of `seqs` that still have their personal values.
 pub fn not_erased(sql: &mut Sql, seqs: impl Iterator<Item = Seq>) -> Result<Vec<Seq>> {
     sql.gather(
         "SELECT seq FROM events WHERE seq = $1 AND flags & $2 = 0",
-        seqs.map(|seq| params![seq, event::ERASED]),
+        seqs.map(|seq| params![seq, row::ERASED]),
     )
 }
 

@@ -1,7 +1,7 @@
 //! The log: Waffo's signed bytes, in the order in which they were committed.
 //!
-//! Owns the tables `events`, `versions`, `repeats`, `accounts`, `clock_falls` and `schema_sets`. What always
-//! holds:
+//! Owns the tables `events`, `bodies`, `moved_bodies`, `repeats`, `accounts`, `clock_falls` and `schema_sets`.
+//! What always holds:
 //!
 //! 1. Only a [`Verified`](crate::accounts::Verified) body gets in, and it is durable before its sender is told.
 //! 2. Positions count from 1 with no gaps, and commit in order. So a reader that has seen position `n` has
@@ -11,6 +11,7 @@
 //! 5. A [`Cursor`] names one place in one log. In another log, or in one restored from before that place, it
 //!    is an error and never another place.
 //! 6. Receive times never fall, except where the clock was set back. Those places are recorded.
+//! 7. What is read is what was stored. An event that fails its checksums is an error, and no reader passes it.
 //!
 //! ```text
 //!   Seq::START      a cursor                   head
@@ -20,26 +21,35 @@
 //! ```
 
 mod append;
+mod bodies;
+mod checked;
+mod codec;
 mod cursor;
 mod event;
 mod headers;
 mod pages;
 mod position;
+mod row;
 pub(crate) mod schema_sets;
 mod search;
 mod start;
 pub(crate) mod times;
+mod upgrade;
 
 pub(crate) use self::append::Origin;
 pub use self::append::{Admission, Appender, Arrival};
+pub(crate) use self::bodies::erase;
+pub use self::bodies::replace_body;
+pub(crate) use self::checked::EVENTS_PER_THREAD;
 pub use self::cursor::Cursor;
-pub(crate) use self::event::{StoredEvent, erase};
+pub(crate) use self::event::StoredEvent;
 pub(crate) use self::headers::{
     accounts, count_between, entity_keys, events_of, headers, latest_receipts, longest_event, not_erased,
     queueable, receipts, with_id,
 };
-pub use self::pages::Filter;
-pub(crate) use self::pages::{EVENTS_PER_THREAD, Page, current_event, load_page, read_after, unknown_after};
+pub use self::pages::{CheckedPage, Filter, check_page};
+pub(crate) use self::pages::{Page, current_event, load_page, read_after, unknown_after};
 pub use self::position::{Seq, head, length};
 pub(crate) use self::search::{Found, Search, in_order};
 pub use self::start::Start;
+pub(crate) use self::upgrade::MOVE_EVENTS;

@@ -2,19 +2,18 @@
 
 use std::collections::BTreeSet;
 
+use super::checked;
 use super::cursor::Cursor;
-use super::event::{self, StoredEvent};
+use super::event::StoredEvent;
 use super::position::{self, Seq};
-use crate::db::{Conditions, LogId, Row, Sql, params};
+use super::row::EventRow;
+use crate::db::{Conditions, Sql, params};
 use crate::entities::EntityNumber;
-use crate::error::Result;
-use crate::limits;
+use crate::error::{Damage, Result};
 
 const PAGE_EVENTS: usize = 256;
-/// A page is decoded on several threads, but fewer events than this are not worth one.
-pub const EVENTS_PER_THREAD: usize = 32;
 /// One read looks no further than this, so that a filter that matches nothing still returns promptly.
-const SCAN_EVENTS: i64 = 20_000;
+const SCAN_EVENTS: i64 = 4_096;
 
 /// Which events a reader wants. An empty set allows all.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -64,66 +63,94 @@ pub struct Page {
     pub reached_head: bool,
 }
 
-/// Checks `after` each time, so that a reader who lives through a failover cannot skip silently.
+/// What a check of one page found.
+pub struct CheckedPage {
+    pub damaged: Vec<Damage>,
+    /// The next page follows this.
+    pub through: Seq,
+}
+
+/// Checks `after` each time, so that a reader who lives through a failover cannot skip silently. The page ends
+/// before a damaged event, and the next read fails.
 pub fn read_after(sql: &mut Sql, after: Cursor, filter: &Filter) -> Result<Page> {
     after.check(sql)?;
     let head = position::head(sql)?;
-    let (rows, scanned) = scan(sql, "size", after.seq, head, filter, PAGE_EVENTS)?;
-    let rows = rows.into_iter().map(|(seq, mut row)| Ok((seq, row.take()?))).collect::<Result<Vec<_>>>()?;
-    let seqs = limits::fitting_keys(&rows);
-    let through = seqs.last().copied().filter(|_| seqs.len() < rows.len()).unwrap_or(scanned);
-    let events = match seqs.last() {
-        Some(last) => read_range(sql, after, *last, filter)?,
-        None => Vec::new(),
+    let (matching, scanned) = if *filter == Filter::default() {
+        let end = head.min(after.seq + PAGE_EVENTS as i64);
+        (end.positions_since(after.seq), end)
+    } else {
+        let (rows, scanned) = scan(sql, after.seq, head, filter, PAGE_EVENTS)?;
+        (rows.iter().map(|row| row.event.cursor.seq).collect(), scanned)
     };
-    Ok(Page { events, through: Cursor::at(sql, through)?, reached_head: through >= head })
+    let events = load_page(sql, &matching)?;
+    let through = match events.last() {
+        Some(last) if events.len() < matching.len() => last.cursor,
+        _ => Cursor::at(sql, scanned)?,
+    };
+    Ok(Page { events, through, reached_head: through.seq >= head })
 }
 
-/// The seq and `columns` of the next matching events, and the seq up to which that list is complete.
+/// The rows of the next matching events, and the seq up to which that list is complete.
+///
+/// The filter is applied to checked rows. The database would pass over one whose kind or account is damaged.
 pub(super) fn scan(
     sql: &mut Sql,
-    columns: &str,
     after: Seq,
     head: Seq,
     filter: &Filter,
     limit: usize,
-) -> Result<(Vec<(Seq, Row)>, Seq)> {
+) -> Result<(Vec<EventRow>, Seq)> {
     let horizon = head.min(after + SCAN_EVENTS);
-    let mut conditions = filter.conditions();
-    conditions.compare("seq >", after).compare("seq <=", horizon);
-    let statement =
-        format!("SELECT seq, {columns} FROM events WHERE {} ORDER BY seq LIMIT {limit}", conditions.clause());
-    let rows: Vec<Row> = sql.all(&statement, conditions.params)?;
-    let rows = rows.into_iter().map(|mut row| Ok((row.take()?, row))).collect::<Result<Vec<_>>>()?;
-    let scanned = rows.get(limit - 1).map_or(horizon, |(seq, _)| *seq);
-    Ok((rows, scanned))
+    let (mut matching, mut scanned) = (Vec::new(), after);
+    while scanned < horizon {
+        let end = horizon.min(scanned + limit as i64);
+        for row in checked::rows(sql, &end.positions_since(scanned))? {
+            let row = match row {
+                Err(damage) if scanned == after => return Err(damage.into()),
+                Err(_) => return Ok((matching, scanned)),
+                Ok(row) => row,
+            };
+            scanned = row.event.cursor.seq;
+            matching.extend(Some(row).filter(|row| filter.allows(&row.event)));
+            if matching.len() == limit {
+                return Ok((matching, scanned));
+            }
+        }
+        if scanned < end {
+            break;
+        }
+    }
+    Ok((matching, scanned))
 }
 
-fn read_range(sql: &mut Sql, after: Cursor, last: Seq, filter: &Filter) -> Result<Vec<StoredEvent>> {
-    let mut conditions = filter.conditions();
-    conditions.compare("seq >", after.seq).compare("seq <=", last);
-    let statement = format!("{} WHERE {} ORDER BY seq", event::select_statement(), conditions.clause());
-    let rows: Vec<Row> = sql.all(&statement, conditions.params)?;
-    rows.into_iter().map(|row| StoredEvent::from_row(after.log, row)).collect()
-}
-
-/// Loads as many of the first `seqs` as fit a page, in the order given.
+/// Loads as many of the first `seqs` as fit a page, in the order given. The page ends before a damaged event,
+/// which is an error if it comes first.
 pub fn load_page(sql: &mut Sql, seqs: &[Seq]) -> Result<Vec<StoredEvent>> {
-    let by_seq = |seq: &Seq| params![*seq];
-    let sizes =
-        sql.gather("SELECT seq, size FROM events WHERE seq = $1", seqs.iter().take(PAGE_EVENTS).map(by_seq))?;
-    let log = LogId::of(sql)?;
-    let statement = event::select_statement() + " WHERE seq = $1";
-    let rows: Vec<Row> = sql.gather(&statement, limits::fitting_keys(&sizes).iter().map(by_seq))?;
-    rows.into_iter().map(|row| StoredEvent::from_row(log, row)).collect()
+    let seqs = checked::fitting_a_page(sql, &seqs[..seqs.len().min(PAGE_EVENTS)])?;
+    checked::before_damage(checked::events(sql, &seqs)?)
+}
+
+/// Reads the next page of events whole, and lists those that are damaged. `None` at the end of the log.
+pub fn check_page(sql: &mut Sql, after: Seq) -> Result<Option<CheckedPage>> {
+    let end = position::head(sql)?.min(after + PAGE_EVENTS as i64);
+    let seqs = checked::fitting_a_page(sql, &end.positions_since(after))?;
+    let damaged = checked::events(sql, &seqs)?.into_iter().filter_map(Result::err).collect();
+    Ok(seqs.last().map(|&through| CheckedPage { damaged, through }))
 }
 
 /// The event that set an entity's state.
 pub fn current_event(sql: &mut Sql, entity: EntityNumber) -> Result<Option<StoredEvent>> {
-    let history: Vec<(Seq, bool)> =
-        sql.all("SELECT seq, flags & $2 FROM events WHERE entity = $1", params![entity, event::STALE])?;
-    let seq = history.into_iter().filter(|(_, stale)| !stale).map(|(seq, _)| seq).max();
-    Ok(load_page(sql, seq.as_slice())?.pop())
+    let mut seqs: Vec<Seq> = sql.all("SELECT seq FROM events WHERE entity = $1", params![entity])?;
+    seqs.sort_by(|a, b| b.cmp(a));
+    for seqs in seqs.chunks(PAGE_EVENTS) {
+        for row in checked::rows(sql, seqs)? {
+            let event = row?.event;
+            if !event.lifecycle.stale {
+                return Ok(load_page(sql, &[event.cursor.seq])?.pop());
+            }
+        }
+    }
+    Ok(None)
 }
 
 /// The next page of events that were stored with no kind. Empty at the end.

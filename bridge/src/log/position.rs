@@ -20,6 +20,11 @@ impl Seq {
     pub fn events_since(self, earlier: Self) -> u64 {
         self.0.saturating_sub(earlier.0).try_into().unwrap_or(0)
     }
+
+    /// The positions of those events.
+    pub(super) fn positions_since(self, earlier: Self) -> Vec<Self> {
+        (earlier.0..self.0).map(|before| Self(before + 1)).collect()
+    }
 }
 
 impl Add<i64> for Seq {

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::event::{self, StoredEvent};
+use super::event::StoredEvent;
 use super::pages::{self, Filter};
 use super::position::Seq;
-use super::times;
+use super::{row, times};
 use crate::clock::Time;
 use crate::db::Sql;
 use crate::error::Result;
@@ -33,13 +33,13 @@ impl Search {
             seqs.end = seqs.end.min(before.unwrap_or(Seq::END));
             !seqs.is_empty()
         });
-        // One statement for each kind follows that kind's index in order, and never reads a body.
+        // One statement for each kind follows that kind's index in order.
         let mut found: Vec<Seq> = Vec::new();
         for kind in &self.filter.with_kinds_named(sql)?.kinds {
             let one_kind = Filter { kinds: [kind.clone()].into(), ..self.filter.clone() };
             let mut conditions = one_kind.conditions();
             conditions.within("seq", &seqs);
-            conditions.any_of("status_term", self.status.as_deref().map(event::status_term));
+            conditions.any_of("status_term", self.status.as_deref().map(row::status_term));
             if let Some(among) = &self.among {
                 conditions.among("seq", among.iter().copied());
             }

@@ -2,7 +2,7 @@
 
 use super::cursor::Cursor;
 use super::position::{self, Seq};
-use super::times;
+use super::{checked, times};
 use crate::clock::Time;
 use crate::db::{LogId, Sql, params};
 use crate::error::{Error, Result};
@@ -39,7 +39,8 @@ impl Cursor {
         match Self::at(sql, self.seq) {
             Ok(actual) if actual == self => Ok(()),
             Ok(_) | Err(Error::LostCursor) if LogId::of(sql)? != self.log => Err(Error::ForeignCursor),
-            Ok(_) => Err(Error::LostCursor),
+            // A mark that was damaged is no sign of a restore.
+            Ok(_) => checked::whole_rows(sql, &[self.seq]).and(Err(Error::LostCursor)),
             Err(error) => Err(error),
         }
     }

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::checked;
 use super::position::{self, Seq};
 use crate::clock::{ALL_TIME, Span, Time};
 use crate::db::{Sql, params};
@@ -97,11 +98,11 @@ fn search(sql: &mut Sql, mut searches: Vec<(Range<Seq>, Time)>) -> Result<Vec<Se
         if open.is_empty() {
             return Ok(searches.into_iter().map(|(seqs, _)| seqs.start).collect());
         }
-        let probes = open.iter().map(|(seqs, _)| params![middle_of(seqs)]);
-        let received = sql.all_for_each::<Time>("SELECT received_at FROM events WHERE seq = $1", probes)?;
-        for ((seqs, time), received) in open.iter_mut().zip(received) {
-            let middle = middle_of(seqs);
-            if received.first().is_some_and(|received| received < time) {
+        let probes = Vec::from_iter(open.iter().map(|(seqs, _)| middle_of(seqs)));
+        let mut rows = checked::whole_rows(sql, &probes)?.into_iter().peekable();
+        for ((seqs, time), middle) in open.iter_mut().zip(probes) {
+            let row = rows.next_if(|row| row.event.cursor.seq == middle);
+            if row.is_some_and(|row| row.event.received_at < *time) {
                 seqs.start = middle + 1;
             } else {
                 seqs.end = middle;

@@ -7,9 +7,10 @@ use anyhow::{Context, ensure};
 use crate::db::Setting;
 use crate::db::sqlite::files::Files;
 use crate::db::sqlite::{Sqlite, offline, snapshot};
-use crate::db::{Address, Database, Location, LogId, migrations};
+use crate::db::{Address, Database, Location, LogId, Sql, migrations};
 use crate::error::Error;
 use crate::log;
+use crate::store_format::MIGRATIONS;
 
 /// Blocks, and returns how many events the copy holds. If a log is `expected`, the source must hold it.
 pub fn copy(
@@ -28,11 +29,17 @@ pub fn copy(
 
 fn to_file(source: &Path, expected: Option<LogId>, target: &Path) -> anyhow::Result<u64> {
     ensure!(!target.exists(), "that file exists, and a backup never overwrites");
-    let source =
+    let mut source =
         offline::inspect(&Files::of(source)?, expected)?.context("it is not a waffo-bridge store")?;
+    check_not_half_upgraded(&mut source)?;
     snapshot::write(&source.connection, &Files::of(target)?, |copy| {
         Ok(log::length(&mut Sqlite::open(copy, "")?)?)
     })
+}
+
+pub(super) fn check_not_half_upgraded(sql: &mut Sql) -> anyhow::Result<()> {
+    ensure!(!migrations::is_under_way(sql)?, "it is half-way through an upgrade, which `serve` will finish");
+    Ok(())
 }
 
 /// One transaction, so a copy that fails leaves the database empty.
@@ -42,9 +49,11 @@ pub(super) fn to_postgres(
     target: &Location,
     mut progress: impl FnMut(&str, usize),
 ) -> anyhow::Result<u64> {
-    let mut from =
-        Database::open(&Address { location: Location::Sqlite(source.to_owned()), log_id: expected })?;
-    let mut to = Database::open(&target.into())?.writer;
+    let mut from = Database::open(
+        &Address { location: Location::Sqlite(source.to_owned()), log_id: expected },
+        &MIGRATIONS,
+    )?;
+    let mut to = Database::open(&target.into(), &MIGRATIONS)?.writer;
     let mut tables = offline::tables(&mut *from.writer)?;
     tables.retain(|table| table != migrations::TABLE);
     Ok(to.transaction(|to| {
@@ -59,9 +68,9 @@ pub(super) fn to_postgres(
             }
         }
         for table in &tables {
-            offline::read_table(source, table, |rows| {
+            offline::read_table(source, table, |columns, rows| {
                 progress(table, rows.len());
-                to.execute_in_bulk(&format!("INSERT INTO {table} VALUES ROWS"), rows)
+                to.execute_in_bulk(&format!("INSERT INTO {table} ({columns}) VALUES ROWS"), rows)
             })?;
         }
         log::length(to)

@@ -1,7 +1,8 @@
 //! Makes tokens straight in the store, for somebody who has none to call with.
 
 use crate::access::{Actor, Grant, tokens};
-use crate::db::{Address, LogId, Store};
+use crate::db::{Address, LogId};
+use crate::store_format;
 
 pub struct Bootstrapped<const N: usize> {
     pub secrets: [String; N],
@@ -15,7 +16,7 @@ pub async fn bootstrap<const N: usize>(
     address: Address,
     grants: [Grant; N],
 ) -> anyhow::Result<Bootstrapped<N>> {
-    let (store, closed) = Store::open(address).await?;
+    let (store, closed) = store_format::open(address).await?;
     let secrets = store.write(move |sql| {
         let mut secrets = [const { String::new() }; N];
         for (secret, grant) in secrets.iter_mut().zip(&grants) {

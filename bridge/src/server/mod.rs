@@ -25,7 +25,7 @@ use crate::db::{Address, Closed, Store};
 use crate::intake::{self, Intake};
 use crate::ops::Bridge;
 use crate::web_origin::OwnNames;
-use crate::{console, grpc, log, metrics};
+use crate::{console, grpc, log, metrics, store_format};
 
 /// How long requests and streams get to finish. A frozen reader never will.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
@@ -63,7 +63,7 @@ pub struct Server {
 
 impl Server {
     pub async fn start(settings: Settings) -> anyhow::Result<Self> {
-        let (store, store_closed) = Store::open(settings.store.clone()).await?;
+        let (store, store_closed) = store_format::open(settings.store.clone()).await?;
         ask_for_log_id(&settings.store, &store);
         check_no_account_is_forgotten(store.read(log::accounts).await?, &settings.accounts)?;
         let webhook = Listener::bind(Port::Webhooks, &settings.webhook.addr, settings.webhook.tls).await?;

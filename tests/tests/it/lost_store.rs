@@ -215,7 +215,7 @@ async fn checkpoints_backups_and_other_programs_are_no_harm() {
     let mut bridge = running().await;
     let (waffo, store) = (bridge.waffo(), path(&bridge, STORE));
     // Enough for a checkpoint of the bridge's own.
-    join_all((0..3).map(|order| waffo.deliver(Body::payment(order).padded_to(6 << 20)))).await;
+    join_all((0..4).map(|order| waffo.deliver(Body::payment(order).padded_to(6 << 20)))).await;
     assert!(fs::metadata(&store).unwrap().len() > 16 << 20);
     run(cli(&["backup", "copy.db", "--store", STORE]).current_dir(bridge.setup.folder())).await.success();
     waffo.deliver(paid("A3")).await;

@@ -15,7 +15,7 @@ fn personal_payment() -> Body {
     paid("A1").set("/result/userInfo", json!({ "userId": "user-1", "userFirstName": NAME }))
 }
 
-/// Stored as `unknown`, and as long as the real body.
+/// Stored as `unknown`.
 fn disguised_payment() -> Body {
     personal_payment().set("/eventType", "PAYMENT_NOTIFICATIOX")
 }
@@ -23,18 +23,21 @@ fn disguised_payment() -> Body {
 /// Stops the bridge, changes its store, and starts it again.
 async fn after_sql(mut bridge: Bridge, script: &str) -> Bridge {
     bridge.process.terminate().await.success();
-    rusqlite::Connection::open(bridge.setup.folder().join("events.db"))
-        .unwrap()
-        .execute_batch(script)
-        .unwrap();
+    edit_events(&bridge.setup.folder().join("events.db"), script);
     bridge.setup.start().await
 }
 
-/// Makes the disguised payment one that a build with no payment schema stored.
-async fn unmask(bridge: Bridge) -> Bridge {
-    let script = "UPDATE events SET body = CAST(replace(body, 'NOTIFICATIOX', 'NOTIFICATION') AS BLOB);
-                  UPDATE schema_sets SET promoted_through = 0";
-    after_sql(bridge, script).await
+/// Makes the disguised payment, which is event `seq`, one that a build with no payment schema stored.
+async fn unmask(setup: &Setup, seq: i64) {
+    replace_body(setup, seq, personal_payment()).await;
+    with_store(setup, |sql| sql.execute("UPDATE schema_sets SET promoted_through = 0", vec![]).unwrap())
+        .await;
+}
+
+async fn restart_unmasked(mut bridge: Bridge, seq: i64) -> Bridge {
+    bridge.process.terminate().await.success();
+    unmask(&bridge.setup, seq).await;
+    bridge.setup.start().await
 }
 
 async fn copies_of_the_name(bridge: &Bridge) -> usize {
@@ -80,10 +83,7 @@ async fn what_an_older_replica_stores_as_unknown_reaches_a_filtered_group_with_n
     bridge.waffo().deliver(disguised_payment()).await;
     let progress = "SELECT promoted_through FROM waffo_bridge.schema_sets";
     eventually("the disguise to be examined", async || database.sql(progress) == "1").await;
-    database.sql(
-        "UPDATE waffo_bridge.events SET body = replace(convert_from(body, 'UTF8'), 'TIOX', 'TION')::bytea;
-         UPDATE waffo_bridge.schema_sets SET promoted_through = 0",
-    );
+    unmask(&bridge.setup, 1).await;
     assert_eq!(attempts(&member.batch().await), [("A1", 1, false)]);
 }
 
@@ -94,7 +94,7 @@ async fn erasure_reaches_the_first_copy_of_a_promoted_event() {
     {
         let bridge = Setup::one_account().sqlite().start().await;
         bridge.waffo().deliver(disguised_payment()).await;
-        let bridge = unmask(bridge).await;
+        let bridge = restart_unmasked(bridge, 1).await;
         assert_eq!(copies_of_the_name(&bridge).await, 2);
         assert_eq!(bridge.caller("").await.ask("Erase", target).await["events"], "2");
         assert_eq!(copies_of_the_name(&bridge).await, 0);
@@ -108,7 +108,7 @@ async fn a_first_copy_that_comes_after_the_erasure_is_erased_when_it_is_promoted
     bridge.caller("").await.ask("Erase", json!({ "entity": "A1" })).await;
     bridge.waffo().deliver(disguised_payment()).await;
     assert_eq!(copies_of_the_name(&bridge).await, 1);
-    assert_eq!(copies_of_the_name(&unmask(bridge).await).await, 0);
+    assert_eq!(copies_of_the_name(&restart_unmasked(bridge, 2).await).await, 0);
 }
 
 #[tokio::test]

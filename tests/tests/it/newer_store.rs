@@ -1,6 +1,7 @@
 //! A store that a later release has written is refused, and left as it is.
 
-use waffo_bridge::db::{Location, Store};
+use waffo_bridge::db::Location;
+use waffo_bridge::store_format;
 use waffo_tests::{Postgres, Setup};
 
 use crate::fixtures::{paid, setup_on};
@@ -9,7 +10,7 @@ use crate::fixtures::{paid, setup_on};
 async fn on_sqlite() {
     let setup = Setup::one_account().sqlite();
     let (store, closed) =
-        Store::open(&Location::parse(setup.location(), setup.folder()).unwrap()).await.unwrap();
+        store_format::open(&Location::parse(setup.location(), setup.folder()).unwrap()).await.unwrap();
     store.write(|sql| sql.execute("INSERT INTO waffo_bridge_migrations VALUES (999)", vec![])).await.unwrap();
     drop(store);
     let _ = closed.await;

@@ -6,7 +6,7 @@ use serde_json::json;
 use tonic::Code;
 use waffo_tests::{Body, Output, Postgres, Setup, after, cli, order_ids, run};
 
-use crate::fixtures::{deliver_all, files_in, paid};
+use crate::fixtures::{deliver_all, files_in, paid, readable_store};
 
 async fn command(setup: &Setup, args: &[&str]) -> Output {
     run(cli(args).args(["--store", setup.location()]).current_dir(setup.folder())).await
@@ -199,7 +199,7 @@ async fn revocations_new_tokens_and_erasures_outlive_a_restore() {
     let said = restore(&bridge.setup, "copy.db").await.success();
     assert!(said.contains("revocations 1, new tokens 1, erased entities 1"), "{said}");
     assert!(said.contains("default/payment/later") && !said.contains("Repeat the"), "{said}");
-    let stored = String::from_utf8_lossy(&files_in(bridge.setup.folder())["events.db"]).into_owned();
+    let stored = readable_store(bridge.setup.folder(), "events.db");
     assert!(stored.contains("kept@example.com") && !stored.contains("erased@example.com"));
 
     let bridge = bridge.setup.start().await;

@@ -1,13 +1,11 @@
 //! A wrong notify URL loses nothing, and putting it right lets in nothing that is not ours.
 
-use std::fs;
-
 use futures_util::{StreamExt, stream};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use waffo_tests::{Body, Bridge, MERCHANT_ID, OTHER_KEY, Setup, WAFFO_KEY, account_config, eventually, run};
 
-use crate::fixtures::refund;
+use crate::fixtures::{readable_store, refund};
 
 const SECOND_MERCHANT: &str = "1000000002";
 
@@ -92,7 +90,7 @@ async fn only_what_is_small_and_authentic_is_kept_and_never_its_path() {
 
     let mut traces = bridge.get(bridge.admin_addr, "/metrics").await.body;
     traces += &bridge.process.terminate().await.stderr;
-    traces += &String::from_utf8_lossy(&fs::read(bridge.setup.folder().join("events.db")).unwrap());
+    traces += &readable_store(bridge.setup.folder(), "events.db");
     assert!(traces.contains("Waffo signed it") && traces.contains("PAYMENT_NOTIFICATION"));
     assert!(!traces.contains("near-miss"));
 }

@@ -2,15 +2,10 @@
 
 mod flags;
 
-use std::io::IsTerminal;
-
 use tokio::signal::unix::{SignalKind, signal};
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::layer::SubscriberExt;
-use tracing_subscriber::util::SubscriberInitExt;
 
 pub use self::flags::Serve;
+use super::logging;
 use crate::server::Server;
 
 /// Sent when a file reaches its size limit. Unhandled it kills; handled, it is one more full disk.
@@ -18,13 +13,18 @@ const SIGXFSZ: SignalKind = SignalKind::from_raw(25);
 
 impl Serve {
     pub async fn run(self) -> anyhow::Result<()> {
-        start_logging(self.log_level);
+        logging::start(self.log_level);
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let mut hang_up = signal(SignalKind::hangup())?;
         let _file_too_large = signal(SIGXFSZ)?;
 
-        let mut server = Server::start(self.settings()?).await?;
+        // Upgrading a large store takes minutes, and is safe to stop anywhere.
+        let mut server = tokio::select! {
+            server = Server::start(self.settings()?) => server?,
+            _ = terminate.recv() => return Ok(()),
+            _ = interrupt.recv() => return Ok(()),
+        };
         let Server { webhook_addr, grpc_addr, admin_addr, .. } = &server;
         tracing::info!(%webhook_addr, %grpc_addr, %admin_addr, version = env!("CARGO_PKG_VERSION"), "ready");
         let outcome = loop {
@@ -40,19 +40,5 @@ impl Serve {
         };
         tracing::info!("stopping");
         outcome.and(server.stop().await)
-    }
-}
-
-/// Only our own lines are logged: at their verbose levels, libraries print what they carry.
-fn start_logging(level: LevelFilter) {
-    let logs = tracing_subscriber::registry().with(Targets::new().with_target("waffo_bridge", level));
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .log_internal_errors(false);
-    if std::io::stderr().is_terminal() {
-        logs.with(lines).init()
-    } else {
-        logs.with(lines.json().flatten_event(true)).init()
     }
 }

@@ -23,7 +23,7 @@ use self::session::Session;
 pub use self::url::Url;
 use super::migrations;
 use super::signals::Signals;
-use super::sql::{Driver, Params, Row, Sql};
+use super::sql::{Driver, Engine, Params, Row, Sql};
 use crate::clock::Time;
 use crate::error::{Error, Result};
 use crate::random;
@@ -57,6 +57,7 @@ impl Database {
             mid_work: false,
             purpose: Purpose::Other,
             has_reconnected: false,
+            is_migrating: false,
         })
     }
 
@@ -118,6 +119,7 @@ pub struct Postgres {
     mid_work: bool,
     purpose: Purpose,
     has_reconnected: bool,
+    is_migrating: bool,
 }
 
 impl Postgres {
@@ -166,24 +168,22 @@ impl Driver for Postgres {
         &[16, 4, 1]
     }
 
-    fn run_migration(&mut self, script: &str) -> Result<()> {
-        self.purpose = Purpose::Opening;
-        let types = [
-            ("-- On PostgreSQL: ", ""),
-            ("INTEGER", "BIGINT"),
-            ("TEXT", "BYTEA"),
-            ("BLOB", "BYTEA"),
-            (", WITHOUT ROWID", ""),
-            (" STRICT", ""),
-        ];
-        let script = types
-            .iter()
-            .fold(script.to_owned(), |script, (sqlite, postgres)| script.replace(sqlite, postgres));
-        self.with_session(async |session| session.migrate(&script).await)
+    fn engine(&self) -> Engine {
+        Engine::Postgres
     }
 
-    fn run_if_postgres(&mut self, script: &str) -> Result<()> {
+    fn has_table(&mut self, name: &str) -> Result<bool> {
+        (self as &mut super::Sql).one(&format!("SELECT COUNT(to_regclass('waffo_bridge.{name}'))"), vec![])
+    }
+
+    fn run_script(&mut self, script: &str) -> Result<()> {
+        self.purpose = Purpose::Opening;
         self.with_session(async |session| session.migrate(script).await)
+    }
+
+    fn set_migrating(&mut self, is_migrating: bool) -> Result<()> {
+        self.is_migrating = is_migrating;
+        Ok(())
     }
 
     fn now(&self) -> Time {
@@ -192,7 +192,8 @@ impl Driver for Postgres {
 
     fn begin(&mut self) -> Result<()> {
         (self.mid_work, self.purpose) = (false, Purpose::Other);
-        let reading = self.with_session(async |session| session.begin().await)?;
+        let is_migrating = self.is_migrating;
+        let reading = self.with_session(async |session| session.begin(is_migrating).await)?;
         self.clock.set(reading);
         Ok(())
     }

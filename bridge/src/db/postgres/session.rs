@@ -73,13 +73,21 @@ impl Session {
     }
 
     /// Takes the writers' lock, and returns the server's time once it is ours.
-    pub async fn begin(&self) -> Result<Time> {
+    pub async fn begin(&self, waits_without_limit: bool) -> Result<Time> {
         // The lock has a statement of its own, so that every later one sees the last holder's commit.
-        let script = format!(
-            "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({WRITER_LOCK});
-            SELECT pg_backend_pid(), {}",
-            server_clock::READING
+        let (begin, lock) = (
+            "BEGIN ISOLATION LEVEL READ COMMITTED;",
+            format!("SELECT pg_advisory_xact_lock({WRITER_LOCK});"),
         );
+        let mut script = format!("SELECT pg_backend_pid(), {}", server_clock::READING);
+        if waits_without_limit {
+            self.link
+                .client
+                .batch_execute(&format!("{begin} SET LOCAL statement_timeout = 0; {lock}"))
+                .await?;
+        } else {
+            script = format!("{begin} {lock} {script}");
+        }
         let [backend, now] = link::integers(&self.link.client, &script).await?;
         // A pooler's mode can be changed under its clients.
         self.link.check_backend(backend)?;

@@ -16,16 +16,26 @@ macro_rules! params {
 }
 pub(crate) use params;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Engine {
+    Sqlite,
+    Postgres,
+}
+
 /// One connection. Statements come in batches, so that a remote database can pipeline them.
 pub trait Driver: Send {
     /// Runs `statement` once for each list of parameters, and returns the rows of each run.
     fn run_each(&mut self, statement: &str, runs: &[Params]) -> Result<Vec<Vec<Row>>>;
     /// How many rows one statement of [`in_bulk`](Self::in_bulk) may take: largest first, and ending in 1.
     fn bulk_sizes(&self) -> &'static [usize];
-    /// Runs a migration, which is written for SQLite.
-    fn run_migration(&mut self, script: &str) -> Result<()>;
-    /// Runs the part of a migration that only PostgreSQL needs.
-    fn run_if_postgres(&mut self, _script: &str) -> Result<()> {
+    fn engine(&self) -> Engine;
+    fn has_table(&mut self, name: &str) -> Result<bool>;
+    /// Runs statements that were written for this engine, with no time limit.
+    fn run_script(&mut self, script: &str) -> Result<()>;
+    /// While it is set, transactions may be large, and wait for their turn however long it takes.
+    fn set_migrating(&mut self, is_migrating: bool) -> Result<()>;
+    /// Outside a transaction: gives back the room that a migration has freed, unless the database does so itself.
+    fn compact(&mut self) -> Result<()> {
         Ok(())
     }
     /// The time by the one clock that every user of this database shares.

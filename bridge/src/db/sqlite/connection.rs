@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::guard::Guard;
-use crate::db::sql::{Driver, Params, Row, Sql, Value};
-use crate::error::{Error, Result};
+use crate::db::sql::{Driver, Engine, Params, Row, Sql, Value, params};
+use crate::error::{Error, Outage, Result};
 
 pub struct Sqlite {
     pub connection: Connection,
@@ -41,6 +41,19 @@ impl Sqlite {
         Ok(connection.into())
     }
 
+    /// For work whose journal or sorting would not fit in memory.
+    fn allow_temporary_files(&self, allowed: bool) -> Result<()> {
+        Ok(self.connection.pragma_update(None, "temp_store", if allowed { "FILE" } else { "MEMORY" })?)
+    }
+
+    /// Returns whether it did. This waits for readers, and intake waits for it, so it gives up early.
+    fn empty_wal(&mut self) -> Result<bool> {
+        self.connection.busy_timeout(Duration::from_secs(2))?;
+        let guard = self.guard.as_mut().ok_or_else(|| Error::unavailable("only the writer can do that"))?;
+        guard.check()?;
+        Ok(!guard.checkpoint(&self.connection, "TRUNCATE")?)
+    }
+
     /// Otherwise the last connection to close folds the `-wal` into the main file, and deletes it.
     pub(super) fn leave_files_on_close(&self) -> Result<()> {
         self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
@@ -61,8 +74,30 @@ impl Driver for Sqlite {
         &[1]
     }
 
-    fn run_migration(&mut self, script: &str) -> Result<()> {
+    fn engine(&self) -> Engine {
+        Engine::Sqlite
+    }
+
+    fn has_table(&mut self, name: &str) -> Result<bool> {
+        (self as &mut Sql).one("SELECT COUNT(*) FROM sqlite_schema WHERE name = $1", params![name])
+    }
+
+    fn run_script(&mut self, script: &str) -> Result<()> {
         Ok(self.connection.execute_batch(script)?)
+    }
+
+    fn set_migrating(&mut self, is_migrating: bool) -> Result<()> {
+        self.allow_temporary_files(is_migrating)
+    }
+
+    /// This also turns `auto_vacuum` on, which SQLite can do to an existing file in no other way.
+    fn compact(&mut self) -> Result<()> {
+        tracing::info!("compacting the store");
+        self.empty_wal()?;
+        if let Err(error) = self.connection.execute_batch("VACUUM") {
+            tracing::warn!(%error, "cannot compact the store; it is whole, and new events will fill the free room");
+        }
+        self.empty_wal().map(drop)
     }
 
     fn begin(&mut self) -> Result<()> {
@@ -97,17 +132,14 @@ impl Driver for Sqlite {
             "CREATE TEMPORARY TABLE kept AS SELECT * FROM {table}; DELETE FROM {table};
              INSERT INTO {table} SELECT * FROM kept; DROP TABLE kept;"
         );
-        self.connection.execute_batch("PRAGMA temp_store = FILE")?;
-        let rewritten = (self as &mut Sql).transaction(|sql| sql.run_migration(&rewrite));
-        self.connection.execute_batch("PRAGMA temp_store = MEMORY")?;
+        self.allow_temporary_files(true)?;
+        let rewritten = (self as &mut Sql).transaction(|sql| sql.run_script(&rewrite));
+        self.allow_temporary_files(false)?;
         rewritten?;
-        // This waits for readers, and intake waits for it, so it gives up early.
-        self.connection.busy_timeout(Duration::from_secs(2))?;
-        let guard = self.guard.as_mut().ok_or_else(|| Error::unavailable("only the writer can purge"))?;
-        if guard.checkpoint(&self.connection, "TRUNCATE")? {
-            Err(Error::unavailable("a long read, such as a backup, keeps old pages on disk; try again"))
-        } else {
+        if self.empty_wal()? {
             Ok(())
+        } else {
+            Err(Error::unavailable("a long read, such as a backup, keeps old pages on disk; try again"))
         }
     }
 }
@@ -144,6 +176,9 @@ impl rusqlite::ToSql for Value<'_> {
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        Self::unavailable(error)
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt) => Self::Unavailable(Outage::Corrupt),
+            _ => Self::unavailable(error),
+        }
     }
 }

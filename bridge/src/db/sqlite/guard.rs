@@ -69,7 +69,10 @@ impl Guard {
         // If the file is cut short during the checkpoint, only a page that this leaves alone can show it.
         let (main, page_size) = (&self.held.main, self.wal.page_size);
         let pages = u32::try_from(main.check_size()? / page_size as u64).unwrap_or(u32::MAX);
-        let witness = (1..=pages).rev().find(|page| !self.wal.pages.contains(page));
+        // After a compaction, the checkpoint itself cuts the file to the pages that are left.
+        let kept: u32 = connection.pragma_query_value(None, "page_count", |row| row.get(0))?;
+        main.may_shrink_to(u64::from(kept) * page_size as u64);
+        let witness = (1..=pages.min(kept)).rev().find(|page| !self.wal.pages.contains(page));
         let read = || witness.map(|page| wal::read(main, u64::from(page - 1) * page_size as u64, page_size));
         let before = read().transpose()?;
         let blocked = connection.query_row(&format!("PRAGMA wal_checkpoint({mode})"), [], |row| row.get(0));

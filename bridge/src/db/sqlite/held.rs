@@ -111,7 +111,11 @@ impl HeldFile {
         }
     }
 
-    /// For a file that SQLite never shrinks. Returns its size.
+    pub fn may_shrink_to(&self, size: u64) {
+        self.largest_size.fetch_min(size, Relaxed);
+    }
+
+    /// Fails if it has shrunk unannounced. Returns its size.
     pub fn check_size(&self) -> Result<u64> {
         // Read first, or another thread could note a later, larger size in between.
         let largest = self.largest_size.load(Relaxed);

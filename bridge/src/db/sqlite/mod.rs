@@ -25,9 +25,11 @@ use super::sql::Sql;
 use crate::error::Result;
 use crate::private_file;
 
-/// A typical row is 2 KB, which would leave half of a 4 KB page empty. A statement of several rows keeps a
-/// journal of its own, which would spill into a file but for `temp_store`.
-const WRITER: &str = "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA temp_store = MEMORY;
+/// Pages of 4 KB would leave more room unused, and split more bodies. `auto_vacuum` lets the file give free pages
+/// back when asked. A statement of several rows keeps a journal of its own, which would spill into a file but for
+/// `temp_store`.
+const WRITER: &str = "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;
+    PRAGMA temp_store = MEMORY;
     PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -10000;
     PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 67108864; PRAGMA secure_delete = ON;";
 const READER: &str = "PRAGMA query_only = ON; PRAGMA cache_size = -1000;";

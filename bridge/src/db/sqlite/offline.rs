@@ -71,13 +71,18 @@ pub fn tables(sql: &mut Sql) -> Result<Vec<String>> {
     sql.all("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'", vec![])
 }
 
-/// Passes every row of a table to `take`, a few at a time.
-pub fn read_table(path: &Path, table: &str, mut take: impl FnMut(Vec<Params>) -> Result<()>) -> Result<()> {
+/// Passes every row of a table to `take`, a few at a time, with the names of their columns.
+pub fn read_table(
+    path: &Path,
+    table: &str,
+    mut take: impl FnMut(&str, Vec<Params>) -> Result<()>,
+) -> Result<()> {
     let store = Sqlite::open(path, "")?;
     let mut statement = store.connection.prepare(&format!("SELECT * FROM {table}"))?;
+    let columns = Vec::from_iter(statement.column_names()).join(", ");
     let mut rows = statement.query_map([], values)?.peekable();
     while rows.peek().is_some() {
-        take(rows.by_ref().take(64).collect::<rusqlite::Result<_>>()?)?;
+        take(&columns, rows.by_ref().take(64).collect::<rusqlite::Result<_>>()?)?;
     }
     Ok(())
 }

@@ -14,6 +14,8 @@ pub fn write<T>(
     check: impl FnOnce(&Path) -> anyhow::Result<T>,
 ) -> anyhow::Result<T> {
     let draft = tempfile::NamedTempFile::new_in(target.folder())?;
+    // The copy inherits this. Without it, a table's first page keeps copies of the rows that outgrew it.
+    source.pragma_update(None, "secure_delete", true)?;
     source.execute("VACUUM INTO ?1", [draft.path().to_str().context("the file's name is not UTF-8")?])?;
     let checked = check(draft.path())?;
     draft.as_file().sync_all()?;

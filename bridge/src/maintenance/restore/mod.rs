@@ -20,10 +20,11 @@ use crate::access::Actor;
 use crate::clock::Time;
 use crate::db::sqlite::files::{self, Files};
 use crate::db::sqlite::{offline, snapshot};
-use crate::db::{Address, Location, LogId, Sql, Store};
+use crate::db::{Address, Location, LogId, Sql};
 use crate::error::Result;
 use crate::log::{self, Seq, times};
 use crate::private_file;
+use crate::store_format;
 
 /// A restore that is ready, and has changed nothing yet.
 pub struct Restore {
@@ -82,7 +83,7 @@ impl Restore {
             Target::Postgres(_) => (Replaced::Nothing, Predecessor::default()),
         };
 
-        let (opened, closed) = Store::open(&Location::Sqlite(draft.files.main.clone())).await?;
+        let (opened, closed) = store_format::open(&Location::Sqlite(draft.files.main.clone())).await?;
         let detail = format!("{}, with {} events", source.main.display(), contents.events);
         let restorer = actor.clone();
         opened.write(move |sql| restorer.record(sql, "restore", &detail)).await?;
@@ -139,6 +140,7 @@ impl Draft {
 
     fn check(&self, expected: Option<LogId>) -> anyhow::Result<Contents> {
         let mut store = offline::inspect(&self.files, None)?.context("it is empty")?;
+        backup::check_not_half_upgraded(&mut store)?;
         let contents = Contents::of(&mut store)?;
         LogId::check(expected, Some(contents.log_id))?;
         snapshot::check_whole(&self.files.main)?;

@@ -2,8 +2,9 @@
 
 use futures_util::future::join_all;
 use tonic::Code;
-use waffo_bridge::db::{Location, Store};
+use waffo_bridge::db::Location;
 use waffo_bridge::log::{self, Seq};
+use waffo_bridge::store_format;
 use waffo_tests::{
     Bridge, Database, Moment, POSTGRES_PASSWORD, Postgres, Proxy, after, earliest, eventually, order_id,
     order_ids, soon,
@@ -124,7 +125,7 @@ async fn after_a_failover_that_lost_the_tail_its_cursors_are_errors_even_once_th
 async fn a_read_reconnects_before_its_first_statement_and_never_after() {
     let database = Postgres::shared().database();
     let location = Location::parse(&database.url(), "".as_ref()).unwrap();
-    let store = Store::open(&location).await.unwrap().0;
+    let store = store_format::open(&location).await.unwrap().0;
     let disconnect = move || {
         database.sql(
             "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::json;
-use waffo_bridge::db::{Location, Store};
+use waffo_bridge::db::Location;
+use waffo_bridge::store_format;
 use waffo_proto::bridge::v1::Join;
 use waffo_tests::{
     Bridge, Member, Postgres, after, earliest, eventually, joining, order_id, order_ids, soon,
@@ -180,7 +181,7 @@ async fn replicas_whose_clocks_differ_go_by_the_servers() {
 #[ignore = "needs PostgreSQL"]
 async fn writers_and_readers_follow_a_change_of_the_servers_clock() {
     let database = Postgres::shared().database();
-    let store = Store::open(&Location::parse(&database.url(), "".as_ref()).unwrap()).await.unwrap().0;
+    let store = store_format::open(&Location::parse(&database.url(), "".as_ref()).unwrap()).await.unwrap().0;
     // Stands in for the server's clock, in this database alone.
     database.sql(
         "CREATE OR REPLACE FUNCTION pg_catalog.clock_timestamp() RETURNS timestamptz

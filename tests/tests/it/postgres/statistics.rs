@@ -35,6 +35,14 @@ async fn every_column_that_could_hold_a_payload_value_has_its_statistics_off() {
         NOT_FROM_PAYLOADS,
         "a new column needs SET STATISTICS 0 in its migration"
     );
+    let attribute = |of: &str, names: &str| {
+        database.sql(&format!(
+            "SELECT {of} FROM pg_attribute WHERE attname IN ({names}) AND attrelid IN
+            (SELECT oid FROM pg_class WHERE relnamespace = 'waffo_bridge'::regnamespace)"
+        ))
+    };
+    assert_eq!(attribute("attstattarget", "'checksum', 'body_checksum'"), "0\n0");
+    assert_eq!(attribute("attstorage", "'packed'"), "e\ne", "TOAST would compress a body again");
 }
 
 #[tokio::test]
@@ -47,12 +55,12 @@ async fn migrating_drops_the_samples_that_were_taken_and_no_more_are() {
         ["events.body", "lookups.term"].iter().all(|name| sampled(&database).contains(&name.to_string()))
     );
     let files = "SELECT pg_relation_filenode('waffo_bridge.' || name)
-        FROM unnest('{events, events_by_entity, entities_pkey, lookups, lookups_pkey}'::text[]) AS name";
+        FROM unnest('{entities_pkey, lookups, lookups_pkey}'::text[]) AS name";
     let before = database.sql(files);
 
     setup_on(&database).start().await;
-    assert_eq!(sampled(&database), NOT_FROM_PAYLOADS);
-    assert_eq!(database.sql(files), before, "a large table or index was rewritten");
+    assert!(sampled(&database).iter().all(|name| NOT_FROM_PAYLOADS.contains(&name.as_str())));
+    assert_eq!(database.sql(files), before, "a large table or index was rewritten for nothing");
     database.sql("ANALYZE");
     assert_eq!(sampled(&database), NOT_FROM_PAYLOADS);
 }
@@ -87,7 +95,7 @@ async fn without_them_look_ups_still_read_only_the_rows_that_they_need() {
     caller.ask("Erase", json!({ "entity": "A500" })).await;
     stop(bridge, &database).await;
 
-    for table in ["events", "entities", "lookups"] {
+    for table in ["events", "bodies", "entities", "lookups"] {
         let read = database.sql(&format!(
             "SELECT seq_tup_read + (SELECT SUM(idx_tup_read) FROM pg_stat_user_indexes WHERE relname = '{table}')
              FROM pg_stat_user_tables WHERE relname = '{table}'"

@@ -8,7 +8,7 @@ use waffo_tests::{Body, MERCHANT_ID, Setup, account_config};
 
 use super::waffo_api::WaffoApi;
 use super::{Scene, assert_says};
-use crate::fixtures::{paid, payment, refund, renewal, subscription};
+use crate::fixtures::{edit_events, paid, payment, refund, renewal, subscription};
 
 fn due(id: &str, status: &str, hours_from_now: i64) -> Body {
     let time = (Utc::now() + TimeDelta::hours(hours_from_now)).to_rfc3339();
@@ -101,11 +101,9 @@ async fn a_payout_is_watched_for_ninety_days() {
     scene.notify(&payout("payout", "P-old")).await;
     scene.notify(&payout("payout", "P-recent")).await;
     scene.bridge.process.terminate().await;
-    let store = rusqlite::Connection::open(scene.bridge.setup.folder().join("events.db")).unwrap();
     // The first becomes 91 days old, and the second 89.
     let age = "UPDATE events SET received_at = received_at - (93 - 2 * seq) * 86400000000";
-    assert_eq!(store.execute(age, []).unwrap(), 2);
-    drop(store);
+    edit_events(&scene.bridge.setup.folder().join("events.db"), age);
     scene.bridge = scene.bridge.setup.start().await;
     assert_eq!(scene.plan("").await, ["payout P-recent may have been reversed"]);
 }

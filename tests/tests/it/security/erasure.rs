@@ -1,18 +1,15 @@
 //! `erase` removes personal and secret values for good, and nothing else.
 
-use std::fs;
-
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use waffo_tests::{Body, Bridge, OTHER_KEY, Setup, joining, run};
 
 use super::{audit, items};
 use crate::fixtures::planted::{MARKER, bodies, markers};
+use crate::fixtures::readable_store;
 
 fn store_files(bridge: &Bridge) -> String {
-    let paths = fs::read_dir(bridge.setup.folder()).expect("a folder").flatten().map(|entry| entry.path());
-    let paths = paths.filter(|path| path.to_string_lossy().contains("planted.db"));
-    paths.map(|path| String::from_utf8_lossy(&fs::read(path).expect("a file")).into_owned()).collect()
+    readable_store(bridge.setup.folder(), "planted.db")
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! What `docs/security.md` promises.
 
+mod erased_files;
 mod erased_streams;
 mod erasure;
 mod limits;

@@ -16,12 +16,13 @@ use waffo_bridge::groups::{
     Rewind, Verdict, delivery_log,
 };
 use waffo_bridge::log::{Appender, Filter, Seq, Start};
+use waffo_bridge::store_format;
 use waffo_tests::{Body, MERCHANT_ID, Setup, WAFFO_KEY};
 
 /// An empty store.
 async fn open(setup: &Setup) -> Store {
     let location = Location::parse(setup.location(), setup.folder()).expect("a location");
-    Store::open(&location).await.expect("a new store").0
+    store_format::open(&location).await.expect("a new store").0
 }
 
 fn accounts(setup: &Setup) -> Accounts {

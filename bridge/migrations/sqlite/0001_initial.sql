@@ -1,5 +1,4 @@
--- Written for SQLite, and used for PostgreSQL too with its types translated.
--- Times are microseconds since the Unix epoch.
+-- Format 1, as 0.1.0 made it. Times are microseconds since the Unix epoch.
 
 -- Named numbers, such as the log's id and how far it is indexed.
 CREATE TABLE settings (name TEXT PRIMARY KEY, value INTEGER NOT NULL) STRICT, WITHOUT ROWID;
@@ -32,8 +31,6 @@ CREATE TABLE events (
     signature BLOB NOT NULL,
     body BLOB NOT NULL
 ) STRICT;
--- Compressing a row of ordinary size would cost intake more than it saves.
--- On PostgreSQL: ALTER TABLE events SET (toast_tuple_target = 8160);
 -- Each of these grows at a few places only, which keeps a commit to a few pages.
 CREATE INDEX events_by_entity ON events (entity, content, seq);
 CREATE INDEX events_by_kind ON events (kind, seq, account);

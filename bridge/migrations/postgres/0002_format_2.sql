@@ -1,0 +1,87 @@
+-- Begins to take format 1 to format 2. The events are then moved in batches, and 0002_format_2_finish.sql follows.
+
+-- Until the end no table is called `events`, so that a replica of 0.1.0 cannot take a part of the log for all of it.
+ALTER TABLE events RENAME TO events_format_1;
+ALTER INDEX events_pkey RENAME TO events_format_1_pkey;
+DROP INDEX events_by_entity;
+DROP INDEX events_by_kind;
+DROP INDEX events_by_status;
+
+-- The log, without its bodies. seq counts from 1 with no gaps.
+CREATE TABLE events_format_2 (
+    seq BIGINT CONSTRAINT events_pkey PRIMARY KEY,
+    -- Random for each commit. It tells this event from one that held the same seq before a restore.
+    mark BIGINT NOT NULL,
+    received_at BIGINT NOT NULL,
+    account BYTEA NOT NULL,
+    kind BYTEA NOT NULL,
+    id BYTEA NOT NULL,
+    content BYTEA NOT NULL,
+    -- The seq of the entity's first event.
+    entity BIGINT NOT NULL,
+    entity_key BYTEA NOT NULL,
+    flags BIGINT NOT NULL,
+    ordering_key BYTEA NOT NULL,
+    revision BIGINT NOT NULL,
+    status BYTEA NOT NULL,
+    current_status BYTEA NOT NULL,
+    changed_periods BYTEA NOT NULL,
+    order_currency BYTEA,
+    -- Roughly the memory that reading the event takes.
+    size BIGINT NOT NULL,
+    status_term BIGINT NOT NULL,
+    version BYTEA NOT NULL,
+    -- Of the packed body, which it ties to this row.
+    body_checksum BIGINT NOT NULL,
+    -- Of all the columns above.
+    checksum BIGINT NOT NULL
+);
+-- Each of these grows at a few places only, which keeps a commit to a few pages.
+CREATE INDEX events_by_entity ON events_format_2 (entity, content, seq);
+CREATE INDEX events_by_kind ON events_format_2 (kind, seq, account);
+CREATE INDEX events_by_status ON events_format_2 (kind, status_term, seq, account);
+
+-- Each event's signature and compressed body. Rows are only appended, or overwritten at their own length.
+CREATE TABLE bodies (seq BIGINT PRIMARY KEY, packed BYTEA NOT NULL);
+-- Bodies that were rewritten and did not fit their place, under the same rule. An event's latest row counts.
+CREATE TABLE moved_bodies (id BIGINT PRIMARY KEY, seq BIGINT NOT NULL, packed BYTEA NOT NULL);
+CREATE INDEX moved_bodies_by_event ON moved_bodies (seq, id);
+
+-- A body is compressed already, and stays in its row unless it is larger than a page. ANALYZE must not sample it.
+ALTER TABLE bodies SET (toast_tuple_target = 8160), ALTER packed SET STORAGE EXTERNAL, ALTER packed SET STATISTICS 0;
+ALTER TABLE moved_bodies SET (toast_tuple_target = 8160), ALTER packed SET STORAGE EXTERNAL, ALTER packed SET STATISTICS 0;
+ALTER TABLE events_format_2 SET (toast_tuple_target = 8160), ALTER body_checksum SET STATISTICS 0, ALTER checksum SET STATISTICS 0;
+
+-- Each event at which the clock had been set back. Between two of these, received_at never falls.
+CREATE TABLE clock_falls (seq BIGINT PRIMARY KEY);
+
+-- The entities whose latest event has `conflict` set.
+CREATE TABLE conflicts (entity BIGINT PRIMARY KEY, account BYTEA NOT NULL, kind BYTEA NOT NULL);
+
+-- Waffo's name for each event of a known kind. Derived from the log, like lookups.
+CREATE TABLE event_types (seq BIGINT PRIMARY KEY, event_type BYTEA NOT NULL);
+
+-- Each build's schemas, in the order in which the store first met them.
+CREATE TABLE schema_sets (
+    id BIGINT PRIMARY KEY,
+    fingerprint BIGINT NOT NULL UNIQUE,
+    -- The last `unknown` event that these schemas have looked at.
+    promoted_through BIGINT NOT NULL
+);
+-- Has the first start add its schemas there, and rebuild the index.
+DELETE FROM settings WHERE name = 'indexed_with';
+
+-- Where the group began. Format 1 did not record it, but nothing before its first delivery was ever its own.
+ALTER TABLE consumer_groups ADD COLUMN started_after BIGINT NOT NULL DEFAULT 0;
+UPDATE consumer_groups SET started_after = COALESCE(
+    (SELECT MIN(seq) - 1 FROM deliveries WHERE group_id = consumer_groups.id AND seq <= queued_through),
+    queued_through
+);
+
+-- In format 1, `read` allowed joining groups. It is always the first in the list.
+UPDATE tokens SET scopes = scopes || ',consume' WHERE scopes = 'read' OR scopes LIKE 'read,%';
+
+-- Format 1 kept the nack reasons of deleted groups.
+INSERT INTO settings (name, value) SELECT 'nack_reasons_deleted', 1
+WHERE EXISTS (SELECT 1 FROM nack_reasons WHERE group_id NOT IN (SELECT id FROM consumer_groups));
+DELETE FROM nack_reasons WHERE group_id NOT IN (SELECT id FROM consumer_groups);

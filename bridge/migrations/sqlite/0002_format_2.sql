@@ -1,0 +1,81 @@
+-- Begins to take format 1 to format 2. The events are then moved in batches, and 0002_format_2_finish.sql follows.
+
+-- Until the end no table is called `events`, so that a replica of 0.1.0 cannot take a part of the log for all of it.
+ALTER TABLE events RENAME TO events_format_1;
+DROP INDEX events_by_entity;
+DROP INDEX events_by_kind;
+DROP INDEX events_by_status;
+
+-- The log, without its bodies. seq counts from 1 with no gaps.
+CREATE TABLE events_format_2 (
+    seq INTEGER PRIMARY KEY,
+    -- Random for each commit. It tells this event from one that held the same seq before a restore.
+    mark INTEGER NOT NULL,
+    received_at INTEGER NOT NULL,
+    account TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    id BLOB NOT NULL,
+    content BLOB NOT NULL,
+    -- The seq of the entity's first event.
+    entity INTEGER NOT NULL,
+    entity_key TEXT NOT NULL,
+    flags INTEGER NOT NULL,
+    ordering_key TEXT NOT NULL,
+    revision INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    current_status TEXT NOT NULL,
+    changed_periods BLOB NOT NULL,
+    order_currency TEXT,
+    -- Roughly the memory that reading the event takes.
+    size INTEGER NOT NULL,
+    status_term INTEGER NOT NULL,
+    version TEXT NOT NULL,
+    -- Of the packed body, which it ties to this row.
+    body_checksum INTEGER NOT NULL,
+    -- Of all the columns above.
+    checksum INTEGER NOT NULL
+) STRICT;
+-- Each of these grows at a few places only, which keeps a commit to a few pages.
+CREATE INDEX events_by_entity ON events_format_2 (entity, content, seq);
+CREATE INDEX events_by_kind ON events_format_2 (kind, seq, account);
+CREATE INDEX events_by_status ON events_format_2 (kind, status_term, seq, account);
+
+-- Each event's signature and compressed body. Rows are only appended, or overwritten at their own length.
+CREATE TABLE bodies (seq INTEGER PRIMARY KEY, packed BLOB NOT NULL) STRICT;
+-- Bodies that were rewritten and did not fit their place, under the same rule. An event's latest row counts.
+CREATE TABLE moved_bodies (id INTEGER PRIMARY KEY, seq INTEGER NOT NULL, packed BLOB NOT NULL) STRICT;
+CREATE INDEX moved_bodies_by_event ON moved_bodies (seq, id);
+
+-- Each event at which the clock had been set back. Between two of these, received_at never falls.
+CREATE TABLE clock_falls (seq INTEGER PRIMARY KEY) STRICT;
+
+-- The entities whose latest event has `conflict` set.
+CREATE TABLE conflicts (entity INTEGER PRIMARY KEY, account TEXT NOT NULL, kind TEXT NOT NULL) STRICT;
+
+-- Waffo's name for each event of a known kind. Derived from the log, like lookups.
+CREATE TABLE event_types (seq INTEGER PRIMARY KEY, event_type TEXT NOT NULL) STRICT;
+
+-- Each build's schemas, in the order in which the store first met them.
+CREATE TABLE schema_sets (
+    id INTEGER PRIMARY KEY,
+    fingerprint INTEGER NOT NULL UNIQUE,
+    -- The last `unknown` event that these schemas have looked at.
+    promoted_through INTEGER NOT NULL
+) STRICT;
+-- Has the first start add its schemas there, and rebuild the index.
+DELETE FROM settings WHERE name = 'indexed_with';
+
+-- Where the group began. Format 1 did not record it, but nothing before its first delivery was ever its own.
+ALTER TABLE consumer_groups ADD COLUMN started_after INTEGER NOT NULL DEFAULT 0;
+UPDATE consumer_groups SET started_after = COALESCE(
+    (SELECT MIN(seq) - 1 FROM deliveries WHERE group_id = consumer_groups.id AND seq <= queued_through),
+    queued_through
+);
+
+-- In format 1, `read` allowed joining groups. It is always the first in the list.
+UPDATE tokens SET scopes = scopes || ',consume' WHERE scopes = 'read' OR scopes LIKE 'read,%';
+
+-- Format 1 kept the nack reasons of deleted groups.
+INSERT INTO settings (name, value) SELECT 'nack_reasons_deleted', 1
+WHERE EXISTS (SELECT 1 FROM nack_reasons WHERE group_id NOT IN (SELECT id FROM consumer_groups));
+DELETE FROM nack_reasons WHERE group_id NOT IN (SELECT id FROM consumer_groups);
