@@ -16,6 +16,15 @@ async fn fifty_concurrent_copies_are_one_event() {
     assert_eq!(bridge.requests("default", "stored").await, 1);
     assert_eq!(bridge.requests("default", "repeat").await, 49);
     assert_eq!(order_ids(&bridge.events().await), ["A1"]);
+
+    // The first copy may have had a commit to itself. With ten new bodies at once, most share one with a copy.
+    let bodies = Vec::from_iter((0..10).map(|number| Body::payment(number).to_string()));
+    let signatures = Vec::from_iter(bodies.iter().map(|body| WAFFO_KEY.sign(body.as_bytes())));
+    let post = async |copy: usize| {
+        waffo.post(&*bodies[copy / 5], &[("X-SIGNATURE", &signatures[copy / 5])]).await.assert_success();
+    };
+    join_all((0..50).map(post)).await;
+    assert_eq!(bridge.events().await.len(), 11);
 }
 
 /// Reverses the keys of every object, and spreads out the JSON inside strings.

@@ -28,7 +28,11 @@ async fn assert_refused(bridge: &Bridge, request: SubscribeRequest, code: Code) 
 
 #[tokio::test]
 async fn each_start_gives_what_follows_it_and_then_live_events() {
-    let bridge = with_payments(&["A1", "A2"]).await;
+    let bridge = Bridge::start().await;
+    // These do not fit one page, so a reader has to resume where a page was cut.
+    for order in ["A1", "A2"] {
+        bridge.waffo().deliver(Body::payment(order).padded_to(600_000)).await;
+    }
     // Receive times must differ for a time to fall between two events.
     tokio::time::sleep(std::time::Duration::from_millis(5)).await;
     bridge.waffo().deliver(Body::payment("A3")).await;
@@ -136,6 +140,8 @@ async fn a_cursor_past_the_end_of_a_restored_store_is_an_error() {
     let restored = setup.store("backup.db").start().await;
     assert_refused(&restored, after(&lost), Code::OutOfRange).await;
     restored.waffo().deliver(Body::payment("B2")).await;
+    // Another event has that position now, and a reader who resumed there would skip it.
+    assert_refused(&restored, after(&lost), Code::OutOfRange).await;
     assert_eq!(order_id(&restored.subscribe(after(&kept)).await.next().await), "B2");
 }
 
