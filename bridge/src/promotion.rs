@@ -45,7 +45,7 @@ impl Promoter {
         Ok(())
     }
 
-    /// Promotes what older replicas go on storing, for ever.
+    /// Promotes, for ever, the events that older replicas go on storing as `unknown`.
     pub async fn keep_promoting(self, accounts: watch::Receiver<Arc<Accounts>>) {
         loop {
             tokio::time::sleep(PAUSE).await;

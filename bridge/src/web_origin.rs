@@ -14,7 +14,7 @@ use axum::http::{HeaderMap, Uri};
 pub struct OwnNames(Arc<[String]>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Sender {
+pub enum RequestSource {
     /// It has no `Origin`, which a browser gives every POST.
     Unnamed,
     OurPage,
@@ -28,17 +28,17 @@ impl OwnNames {
         Self(names.into())
     }
 
-    pub fn sender_of(&self, uri: &Uri, headers: &HeaderMap) -> Sender {
+    pub fn sender_of(&self, uri: &Uri, headers: &HeaderMap) -> RequestSource {
         let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         // HTTP/2 has the host in the URI.
         let host = uri.authority().map(Authority::as_str).or(header("host")).unwrap_or_default();
         if !host.parse::<Authority>().is_ok_and(|authority| self.include(authority.host())) {
-            return Sender::UnknownHost;
+            return RequestSource::UnknownHost;
         }
         match header("origin").map(|origin| origin.split_once("://")) {
-            None => Sender::Unnamed,
-            Some(Some((_, origin))) if origin == host => Sender::OurPage,
-            Some(_) => Sender::OtherPage,
+            None => RequestSource::Unnamed,
+            Some(Some((_, origin))) if origin == host => RequestSource::OurPage,
+            Some(_) => RequestSource::OtherPage,
         }
     }
 
@@ -60,17 +60,17 @@ mod tests {
     fn a_request_is_told_by_its_host_and_origin() {
         let names = OwnNames::new(vec!["ops.example".into()]);
         for (uri, host, origin, sender) in [
-            ("/", Some("127.0.0.1:1"), None, Sender::Unnamed),
-            ("/", Some("OPS.example"), None, Sender::Unnamed),
-            ("http://[::1]:1/", None, None, Sender::Unnamed),
-            ("/", Some("localhost:1"), Some("http://localhost:1"), Sender::OurPage),
-            ("/", Some("localhost:1"), Some("http://localhost:2"), Sender::OtherPage),
-            ("/", Some("localhost:1"), Some("null"), Sender::OtherPage),
-            ("/", Some("localhost:1"), Some(""), Sender::OtherPage),
-            ("/", Some("site.example"), Some("http://site.example"), Sender::UnknownHost),
-            ("/", Some("localhost.site.example"), None, Sender::UnknownHost),
-            ("http://site.example/", Some("localhost"), None, Sender::UnknownHost),
-            ("/", None, None, Sender::UnknownHost),
+            ("/", Some("127.0.0.1:1"), None, RequestSource::Unnamed),
+            ("/", Some("OPS.example"), None, RequestSource::Unnamed),
+            ("http://[::1]:1/", None, None, RequestSource::Unnamed),
+            ("/", Some("localhost:1"), Some("http://localhost:1"), RequestSource::OurPage),
+            ("/", Some("localhost:1"), Some("http://localhost:2"), RequestSource::OtherPage),
+            ("/", Some("localhost:1"), Some("null"), RequestSource::OtherPage),
+            ("/", Some("localhost:1"), Some(""), RequestSource::OtherPage),
+            ("/", Some("site.example"), Some("http://site.example"), RequestSource::UnknownHost),
+            ("/", Some("localhost.site.example"), None, RequestSource::UnknownHost),
+            ("http://site.example/", Some("localhost"), None, RequestSource::UnknownHost),
+            ("/", None, None, RequestSource::UnknownHost),
         ] {
             let given = [(HOST, host), (ORIGIN, origin)].into_iter();
             let headers = given.filter_map(|(name, value)| Some((name, value?.parse().unwrap()))).collect();

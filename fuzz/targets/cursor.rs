@@ -5,10 +5,15 @@
 
 #[path = "../../bridge/src/log/cursor.rs"]
 mod cursor;
-#[path = "../../bridge/src/error.rs"]
-mod error;
 
-// Stand-ins for the two numbers that a cursor holds, whose own modules need a database.
+// Stand-ins for a cursor's error and its two numbers, whose own modules need the rest of the bridge.
+mod error {
+    #[derive(Debug, PartialEq)]
+    pub enum Error {
+        MalformedCursor,
+    }
+    pub type Result<T> = std::result::Result<T, Error>;
+}
 mod db {
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct LogId(pub i64);

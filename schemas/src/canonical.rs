@@ -19,7 +19,7 @@ pub fn canonical(body: &[u8]) -> Vec<u8> {
     spell(body, Document::parse(&text).as_ref(), damaged)
 }
 
-/// What [`facts`](crate::facts) and [`canonical`] give, for the cost of one parse.
+/// What [`facts`](crate::facts()) and [`canonical`] give, for the cost of one parse.
 pub fn identify(body: &[u8]) -> (Facts, Vec<u8>) {
     let (text, _, damaged) = encoding_rs::UTF_8.decode(body);
     let document = Document::parse(&text);

@@ -51,7 +51,7 @@ pub struct Id {
     pub secret: bool,
 }
 
-/// The same facts as [`decode`](crate::decode) gives, without the cost of validating and typing.
+/// The same facts as [`decode`](crate::decode()) gives, without the cost of validating and typing.
 pub fn facts(body: &[u8]) -> Facts {
     let (text, _, _) = encoding_rs::UTF_8.decode(body);
     Document::parse(&text).map(|document| Facts::of(&Envelope::open(&document))).unwrap_or_default()

@@ -18,9 +18,9 @@
 //! assert_eq!((finding.pointer.as_str(), finding.value_json.as_str()), ("/result/tip", r#""2.00""#));
 //! ```
 //!
-//! [`decode`] cannot fail: every value of a body ends up in a typed field or in a [`Finding`]. [`facts`] reads
-//! only the ids and the status, [`canonical`] gives the bytes by which repeats are recognised, [`identify`] does
-//! both at once, and [`encode`] writes a payload as Waffo would.
+//! [`decode()`] cannot fail: every value of a body ends up in a typed field or in a [`Finding`]. [`facts()`] reads
+//! only the ids and the status, [`canonical()`] gives the bytes by which repeats are recognised, [`identify`] does
+//! both at once, and [`encode()`] writes a payload as Waffo would.
 //! Checking the signature is the caller's job, and comes first.
 //!
 //! The [`types`] and [`KINDS`] are generated at build time from the JSON Schemas beside this crate.

@@ -8,7 +8,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 use super::Console;
-use crate::web_origin::Sender;
+use crate::web_origin::RequestSource;
 
 const HEADERS: [(&str, &str); 4] = [
     (
@@ -23,14 +23,14 @@ const HEADERS: [(&str, &str); 4] = [
 
 pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: Next) -> Response {
     let sender = console.names.sender_of(request.uri(), request.headers());
-    if sender == Sender::UnknownHost {
+    if sender == RequestSource::UnknownHost {
         return (
             StatusCode::MISDIRECTED_REQUEST,
             "The console does not answer to that name. Add it to `console_hosts`.\n",
         )
             .into_response();
     }
-    if ![Method::GET, Method::HEAD].contains(request.method()) && sender != Sender::OurPage {
+    if ![Method::GET, Method::HEAD].contains(request.method()) && sender != RequestSource::OurPage {
         return (StatusCode::FORBIDDEN, "That form did not come from the console.\n").into_response();
     }
     let mut response = next.run(request).await;

@@ -3,9 +3,8 @@
 use super::location::{Address, Location};
 use super::log_id::LogId;
 use super::migrations::{self, Migrations};
-use super::postgres::{self};
 use super::sql::Sql;
-use super::sqlite::{self};
+use super::{postgres, sqlite};
 use crate::error::Result;
 
 pub enum Database {

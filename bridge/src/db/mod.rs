@@ -4,7 +4,7 @@
 //! them with [`Store::read`] or [`Store::write`]. What they can rely on:
 //!
 //! - A write is one transaction, with no other writer in any process, and returns once it is durable.
-//! - After [`Unavailable`](crate::error::Error::Unavailable), a write may or may not have been committed.
+//! - After `Error::Unavailable`, a write may or may not have been committed.
 //! - Each statement of a read sees all that was committed before it. A read is not one snapshot.
 
 mod batcher;

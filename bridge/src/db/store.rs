@@ -119,7 +119,8 @@ impl Store {
             let idle = readers.idle.lock().map_err(Error::unavailable)?.pop();
             let mut sql = idle.map_or_else(|| readers.database.reader(), Ok)?;
             let outcome = work(&mut *sql);
-            // A new connection may lead to another database. One that has broken has nothing to tell.
+            // A new connection may lead to another database, so its log is checked, unless the connection has
+            // failed.
             if !matches!(outcome, Err(Error::Unavailable(_))) && sql.has_reconnected() {
                 log_id.check_unchanged(LogId::find(&mut *sql)?)?;
             }
@@ -145,7 +146,8 @@ impl Store {
         self.signals.failure.subscribe()
     }
 
-    /// Keeps [`Store::failure`] true with no traffic, which a load balancer stops sending once we fail.
+    /// Keeps [`Store::failure`] up to date without traffic, since a load balancer sends none to a bridge that
+    /// is failing.
     pub async fn probe(&self) {
         let failing = self.signals.failure.borrow().is_some();
         let log_id = self.log_id;
@@ -155,7 +157,8 @@ impl Store {
             migrations::applied(sql)?;
             if failing { PROBE.set(sql, clock::now().timestamp_micros()) } else { Ok(()) }
         };
-        // Waiting behind consumers' writes is no hang, and taking it for one would turn webhooks away.
+        // The store counts as stalled only if the writer finishes no job at all. A probe that merely waits
+        // behind other writes must not turn webhooks away.
         let mut progress = self.signals.progress.subscribe();
         let standstill = async {
             while let Ok(Ok(())) = tokio::time::timeout(PROBE_PATIENCE, progress.changed()).await {}

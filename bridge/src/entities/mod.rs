@@ -25,6 +25,6 @@ pub mod identity;
 pub mod lifecycle;
 mod table;
 
-pub use self::lifecycle::{Annotations, Entity, Statement};
+pub use self::lifecycle::{Annotations, Entity, IncomingEvent};
 pub use self::table::EntityNumber;
 pub(crate) use self::table::{StoredEntity, after_key, find, of_account, save};

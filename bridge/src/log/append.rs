@@ -17,7 +17,7 @@ use crate::accounts::{Signed, Verified};
 use crate::clock::Time;
 use crate::db::{Batched, Batcher, LogId, Row, Sql, params};
 use crate::digest::Digest;
-use crate::entities::{self, Entity, EntityNumber, Statement, StoredEntity, conflicts, identity};
+use crate::entities::{self, Entity, EntityNumber, IncomingEvent, StoredEntity, conflicts, identity};
 use crate::error::Result;
 use crate::random;
 
@@ -36,11 +36,13 @@ pub struct Arrival {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Origin {
     Webhook,
-    /// From the refusal log. If the log has it, Waffo's retry got in first, so it is not news.
+    /// From the refusal log. If the log has this body already, Waffo's retry came first, and nothing is
+    /// added.
     Readmission,
     /// Waffo's answer to an inquiry. It is an event only if the entity learns something from it.
     Inquiry {
-        /// The revision at which it was found to say more than the entity's current event.
+        /// The entity's revision, if the answer was compared with its current event and holds more. It counts
+        /// only while that is still the revision.
         says_more_at: Option<u32>,
     },
     /// The log has it as `unknown`, and the schemas now know its kind.
@@ -190,8 +192,8 @@ impl<'a> Batch<'a> {
         };
 
         let was_in_conflict = facts.kind.is_some_and(|kind| entity.state.is_in_conflict(kind));
-        let statement = Statement { id, facts, is_answer: by_inquiry, received_at: self.now };
-        let mut lifecycle = entity.state.count(statement, parent.as_ref());
+        let incoming = IncomingEvent { id, facts, is_answer: by_inquiry, received_at: self.now };
+        let mut lifecycle = entity.state.count(incoming, parent.as_ref());
         if lifecycle.conflict != was_in_conflict {
             self.conflict_changes.push(self.events.len());
         }

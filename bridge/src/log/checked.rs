@@ -69,7 +69,8 @@ pub(super) fn fitting_a_page(sql: &mut Sql, seqs: &[Seq]) -> Result<Vec<Seq>> {
     Ok(limits::fitting_keys(&Vec::from_iter(sizes)))
 }
 
-/// What comes before the first damage. That is an error only once it comes first, so a reader gets all up to it.
+/// The items before the first damaged one. Damage is an error only when it comes first, so a reader gets
+/// everything before it.
 pub(super) fn before_damage<T>(outcomes: Vec<Checked<T>>) -> Result<Vec<T>> {
     match outcomes.first() {
         Some(Err(damage)) => Err((*damage).into()),

@@ -14,7 +14,7 @@ use crate::entities::EntityNumber;
 use crate::error::Result;
 
 /// What names an event.
-pub struct Header {
+pub struct EventHeader {
     pub id: Digest,
     pub kind: String,
     pub entity_key: String,
@@ -29,13 +29,13 @@ pub struct Queueable {
 }
 
 /// One for each of `seqs`: `None` where the log has no such event.
-pub fn headers(sql: &mut Sql, seqs: impl Iterator<Item = Seq>) -> Result<Vec<Option<Header>>> {
+pub fn headers(sql: &mut Sql, seqs: impl Iterator<Item = Seq>) -> Result<Vec<Option<EventHeader>>> {
     let seqs = Vec::from_iter(seqs);
     let rows = checked::whole_rows(sql, &seqs)?.into_iter();
     let events: BTreeMap<Seq, StoredEvent> = rows.map(|row| (row.event.cursor.seq, row.event)).collect();
     let header = |seq: &Seq| {
         let StoredEvent { id, kind, entity_key, received_at, .. } = events.get(seq)?;
-        Some(Header {
+        Some(EventHeader {
             id: *id,
             kind: kind.clone(),
             entity_key: entity_key.clone(),

@@ -3,14 +3,16 @@
 //! Owns the tables `events`, `bodies`, `moved_bodies`, `repeats`, `accounts`, `clock_falls` and `schema_sets`.
 //! What always holds:
 //!
-//! 1. Only a [`Verified`](crate::accounts::Verified) body gets in, and it is durable before its sender is told.
+//! 1. Only a [`Verified`](crate::accounts::Verified) body gets in: a webhook, or an entity out of a signed answer
+//!    to an inquiry. It is durable before its sender is told.
 //! 2. Positions count from 1 with no gaps, and commit in order. So a reader that has seen position `n` has
 //!    missed nothing before it.
-//! 3. A repeat adds a receipt to the event that it repeats, and takes no position.
+//! 3. A repeat takes no position, and adds a receipt to the event that it repeats, up to 100. The same body is
+//!    a second event only if its status can recur, or if it was `unknown` and the schemas now know its kind.
 //! 4. An event never changes, except that erasure removes its personal and secret values.
 //! 5. A [`Cursor`] names one place in one log. In another log, or in one restored from before that place, it
 //!    is an error and never another place.
-//! 6. Receive times never fall, except where the clock was set back. Those places are recorded.
+//! 6. Receive times never fall, except where the clock was set back by over 2 s. Those places are recorded.
 //! 7. What is read is what was stored. An event that fails its checksums is an error, and no reader passes it.
 //!
 //! ```text

@@ -11,7 +11,8 @@ use crate::clock::{ALL_TIME, Span, Time};
 use crate::db::{Sql, params};
 use crate::error::Result;
 
-/// A smaller step back is jitter, which is evened out. A larger one is a clock that was corrected.
+/// A smaller step back of the clock is jitter, and the event gets the time of the one before it. A larger one
+/// is a correction, and starts a stretch.
 pub const JITTER: Span = Span::seconds(2);
 
 /// The time to give the events from `seq` on, when the clock says `now` and the last event has `previous`.
@@ -23,21 +24,21 @@ pub(super) fn date(sql: &mut Sql, seq: Seq, previous: Time, now: Time) -> Result
     Ok(now)
 }
 
-/// The seq of the last event that a reader who starts at `time` is spared, or the start.
+/// The place where a reader who starts at `time` begins: just after the last event that it skips.
 ///
 /// An event that is dated in the future has no usable time. It is read unless one from before `time`
 /// follows it.
 pub(super) fn start_at(sql: &mut Sql, time: Time) -> Result<Seq> {
-    let (mut spared, stretches) = (Seq::START, stretches(sql)?);
+    let (mut skipped_through, stretches) = (Seq::START, stretches(sql)?);
     for (stretch, first) in stretches.iter().zip(first_at(sql, &stretches, time)?) {
         if first > stretch.start {
-            spared = first - 1;
+            skipped_through = first - 1;
         }
         if first < stretch.end && received_at(sql, first)? <= sql.now() + JITTER {
             break;
         }
     }
-    Ok(spared)
+    Ok(skipped_through)
 }
 
 /// The seqs of the events received in `times`, in order.
@@ -63,7 +64,8 @@ pub fn counts_between(sql: &mut Sql, times: &[Time]) -> Result<Vec<u64>> {
     Ok(counts)
 }
 
-/// The latest that an event can truly have been received: its own time, or that of any later stretch's start.
+/// The latest time at which an event can truly have been received. That is its own time, unless the clock was
+/// later set back to before it.
 pub fn received_by(sql: &mut Sql, seq: Seq) -> Result<Time> {
     sql.one(
         "SELECT MIN(received_at) FROM events

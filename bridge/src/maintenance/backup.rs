@@ -4,10 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 
-use crate::db::Setting;
 use crate::db::sqlite::files::Files;
 use crate::db::sqlite::{Sqlite, offline, snapshot};
-use crate::db::{Address, Database, Location, LogId, Sql, migrations};
+use crate::db::{Address, Database, Location, LogId, Setting, Sql, migrations};
 use crate::error::Error;
 use crate::log;
 use crate::store_format::MIGRATIONS;

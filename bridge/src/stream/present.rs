@@ -6,7 +6,7 @@ use waffo_proto::bridge::v1::{Event, Finding, FindingKind, Source};
 use waffo_schemas::{Clearance, Decoded};
 
 use crate::clock::{self, Time};
-use crate::entities::{Annotations, Entity, Statement, identity, lifecycle};
+use crate::entities::{Annotations, Entity, IncomingEvent, identity, lifecycle};
 use crate::log::StoredEvent;
 
 /// What a reader is shown of each event.
@@ -58,8 +58,9 @@ pub fn unstored(account: &str, body: &[u8]) -> Event {
     let decoded = waffo_schemas::decode(body);
     let (_, id) = identity::read(account, body);
     let entity_key = identity::entity_key(account, &decoded.facts, id);
-    let statement = Statement { id, facts: &decoded.facts, is_answer: false, received_at: Time::UNIX_EPOCH };
-    let counted = Entity::new(account, &entity_key, &decoded.facts, None).count(statement, None);
+    let incoming =
+        IncomingEvent { id, facts: &decoded.facts, is_answer: false, received_at: Time::UNIX_EPOCH };
+    let counted = Entity::new(account, &entity_key, &decoded.facts, None).count(incoming, None);
     let lifecycle = Annotations { version: String::new(), ..counted };
     let kind = decoded.facts.kind_name().to_owned();
     Event { id: id.to_string(), account: account.to_owned(), kind, entity_key, ..typed(decoded, lifecycle) }

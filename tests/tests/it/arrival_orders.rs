@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use waffo_bridge::entities::identity;
-use waffo_bridge::entities::lifecycle::{Annotations, Entity, Statement};
+use waffo_bridge::entities::lifecycle::{Annotations, Entity, IncomingEvent};
 use waffo_tests::Body;
 
 use crate::fixtures::{at, chargeback, notification, payment, refund, subscription};
@@ -22,7 +22,7 @@ fn every_order(history: &[Body]) -> Vec<(Vec<usize>, Vec<Annotations>)> {
     let (facts, ids): (Vec<_>, Vec<_>) = bodies.iter().map(|body| identity::read("test", body)).unzip();
     let count = |order: Vec<usize>| {
         let mut entity = Entity::new("test", "key", &facts[order[0]], None);
-        let statement = |n: usize| Statement {
+        let statement = |n: usize| IncomingEvent {
             id: ids[n],
             facts: &facts[n],
             is_answer: false,

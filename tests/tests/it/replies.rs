@@ -174,7 +174,16 @@ async fn payload_values_stay_out_of_logs_and_metrics() {
 
     let metrics = bridge.get(bridge.admin_addr, "/metrics").await.body;
     let logs = bridge.process.terminate().await.stderr;
-    for value in ["private-", "maya.lin", "Maya", "Alder Street", "411111**", "tok_7c1e", "field notebooks"] {
+    for value in [
+        "private-",
+        "user-1042",
+        "maya.lin",
+        "Maya",
+        "Alder Street",
+        "411111**",
+        "tok_7c1e",
+        "field notebooks",
+    ] {
         assert!(!logs.contains(value) && !metrics.contains(value), "{value} leaked");
     }
     for line in logs.lines() {

@@ -50,11 +50,11 @@ impl Link {
     }
 
     async fn check_unshared(&self, url: &Url) -> Result<()> {
-        let witness = Self::connect(url, drop).await?;
-        let verdict = self.check_against(&witness).await;
+        let second = Self::connect(url, drop).await?;
+        let verdict = self.check_against(&second).await;
         match verdict {
-            Ok(()) => witness.say_goodbye().await,
-            Err(_) => witness.close().await,
+            Ok(()) => second.say_goodbye().await,
+            Err(_) => second.close().await,
         }
         verdict
     }
@@ -62,11 +62,11 @@ impl Link {
     /// A pooler does not say what mode it is in, so two connections take turns asking for their server
     /// process. If it reuses its latest process they get the same one, and if it rotates them one gets two.
     /// This leaves no state on the server.
-    async fn check_against(&self, witness: &Self) -> Result<()> {
-        if self.backend == witness.backend {
+    async fn check_against(&self, second: &Self) -> Result<()> {
+        if self.backend == second.backend {
             return Err(shared_backend());
         }
-        for link in [self, self, witness, witness, self, witness, self, witness] {
+        for link in [self, self, second, second, self, second, self, second] {
             let [backend] = integers(&link.client, "SELECT pg_backend_pid()").await?;
             link.check_backend(backend)?;
         }

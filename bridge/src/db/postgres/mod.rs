@@ -101,7 +101,7 @@ async fn listen(url: &Url, replica: String, signals: Arc<Signals>) -> Result<()>
 enum Purpose {
     /// It added events.
     Growth,
-    /// It opened the store, which confirms nothing to anybody.
+    /// It only opened the store, so it need not wait for a standby.
     Opening,
     /// It may have written nothing, as for a repeat, and yet its caller will confirm what it found.
     Other,

@@ -26,7 +26,7 @@ pub enum Engine {
 pub trait Driver: Send {
     /// Runs `statement` once for each list of parameters, and returns the rows of each run.
     fn run_each(&mut self, statement: &str, runs: &[Params]) -> Result<Vec<Vec<Row>>>;
-    /// How many rows one statement of [`in_bulk`](Self::in_bulk) may take: largest first, and ending in 1.
+    /// How many rows one statement of `Sql::in_bulk` may take: largest first, and ending in 1.
     fn bulk_sizes(&self) -> &'static [usize];
     fn engine(&self) -> Engine;
     fn has_table(&mut self, name: &str) -> Result<bool>;

@@ -7,14 +7,14 @@ use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-use super::guard::Guard;
+use super::guard::FileGuard;
 use crate::db::sql::{Driver, Engine, Params, Row, Sql, Value, params};
 use crate::error::{Error, Outage, Result};
 
 pub struct Sqlite {
     pub connection: Connection,
     /// Only the writer of a store that is being served has one.
-    pub(super) guard: Option<Guard>,
+    pub(super) guard: Option<FileGuard>,
 }
 
 impl From<Connection> for Sqlite {
@@ -101,7 +101,7 @@ impl Driver for Sqlite {
     }
 
     fn begin(&mut self) -> Result<()> {
-        self.guard.as_mut().map_or(Ok(()), Guard::check)?;
+        self.guard.as_mut().map_or(Ok(()), FileGuard::check)?;
         self.run_each("BEGIN IMMEDIATE", &[vec![]]).map(drop)
     }
 

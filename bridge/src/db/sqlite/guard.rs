@@ -1,5 +1,5 @@
-//! Has the writer call a commit durable only if the next start would find it, and saves what it can once
-//! that is no longer so.
+//! Checks at each commit that the store's files are still in place and whole, since otherwise the next start
+//! would not find that commit. Once they are not, it saves what it can.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use rusqlite::Connection;
 
 use super::files::{self, Files};
 use super::header::{Header, Stamp};
-use super::held::Held;
+use super::open_files::OpenFiles;
 use super::snapshot;
 use super::wal::{self, Wal};
 use crate::error::Result;
@@ -17,8 +17,8 @@ use crate::error::Result;
 /// or write into another that was copied over it, before anybody had looked.
 const FRAMES_PER_CHECKPOINT: u32 = 2000;
 
-pub struct Guard {
-    held: Arc<Held>,
+pub struct FileGuard {
+    open: Arc<OpenFiles>,
     wal: Wal,
     /// This run's, and the last one's if the main file still had that at the start.
     stamps: [Stamp; 2],
@@ -34,13 +34,13 @@ enum Rescue {
     Done,
 }
 
-impl Guard {
-    pub fn new(held: Arc<Held>, stamp: Stamp, connection: &Connection) -> Result<Self> {
+impl FileGuard {
+    pub fn new(open: Arc<OpenFiles>, stamp: Stamp, connection: &Connection) -> Result<Self> {
         let page_size: u32 = connection.pragma_query_value(None, "page_size", |row| row.get(0))?;
-        let stamps = [stamp, Header::read(&held.main.file)?.stamp()];
+        let stamps = [stamp, Header::read(&open.main.file)?.stamp()];
         Ok(Self {
-            wal: Wal::new(&held, page_size as usize)?,
-            held,
+            wal: Wal::new(&open, page_size as usize)?,
+            open,
             stamps,
             main_has_holes: false,
             rescue: Rescue::NotStarted,
@@ -48,9 +48,9 @@ impl Guard {
     }
 
     pub fn check(&mut self) -> Result<()> {
-        self.held.check()?;
+        self.open.check()?;
         let contents = self.check_contents();
-        self.held.remember(contents)
+        self.open.remember(contents)
     }
 
     pub fn after_commit(&mut self, connection: &Connection) -> Result<()> {
@@ -67,13 +67,14 @@ impl Guard {
     /// Returns whether a reader kept it from finishing.
     pub fn checkpoint(&mut self, connection: &Connection, mode: &str) -> Result<bool> {
         // If the file is cut short during the checkpoint, only a page that this leaves alone can show it.
-        let (main, page_size) = (&self.held.main, self.wal.page_size);
+        let (main, page_size) = (&self.open.main, self.wal.page_size);
         let pages = u32::try_from(main.check_size()? / page_size as u64).unwrap_or(u32::MAX);
         // After a compaction, the checkpoint itself cuts the file to the pages that are left.
         let kept: u32 = connection.pragma_query_value(None, "page_count", |row| row.get(0))?;
         main.may_shrink_to(u64::from(kept) * page_size as u64);
-        let witness = (1..=pages.min(kept)).rev().find(|page| !self.wal.pages.contains(page));
-        let read = || witness.map(|page| wal::read(main, u64::from(page - 1) * page_size as u64, page_size));
+        let untouched_page = (1..=pages.min(kept)).rev().find(|page| !self.wal.pages.contains(page));
+        let read =
+            || untouched_page.map(|page| wal::read(main, u64::from(page - 1) * page_size as u64, page_size));
         let before = read().transpose()?;
         let blocked = connection.query_row(&format!("PRAGMA wal_checkpoint({mode})"), [], |row| row.get(0));
         if read().transpose()? != before {
@@ -86,11 +87,11 @@ impl Guard {
     /// Looks through the open descriptors, whatever the files are called by now.
     fn check_contents(&mut self) -> Result<()> {
         self.check_main_contents()?;
-        self.wal.follow(&self.held)
+        self.wal.follow(&self.open)
     }
 
     fn check_main_contents(&self) -> Result<()> {
-        let main = &self.held.main;
+        let main = &self.open.main;
         main.check_size()?;
         let header = Header::read(&main.file)?;
         let is_ours = header.uses_wal() && self.stamps.contains(&header.stamp());
@@ -100,10 +101,10 @@ impl Guard {
     /// If a file was lost, saves the events that can still be reached, and tells the operator what to do.
     pub fn rescue(&mut self, connection: &Connection) {
         let _ = self.check();
-        let Some(loss) = self.held.loss().cloned().filter(|_| self.rescue != Rescue::Done) else { return };
-        let (is_sound, files) = (self.check_contents().is_ok(), self.held.files.clone());
-        let main_is_there = self.held.check_main_name().and_then(|()| self.check_main_contents()).is_ok();
-        let wal = &self.held.wal;
+        let Some(loss) = self.open.loss().cloned().filter(|_| self.rescue != Rescue::Done) else { return };
+        let (is_sound, files) = (self.check_contents().is_ok(), self.open.files.clone());
+        let main_is_there = self.open.check_main_name().and_then(|()| self.check_main_contents()).is_ok();
+        let wal = &self.open.wal;
         let wal_is_there = wal.check_name().and_then(|()| self.wal.check_last_frame(wal)).is_ok();
         // This makes the main file whole, wherever it is now.
         let mut fold = || is_sound && self.checkpoint(connection, "FULL") == Ok(false);
@@ -140,7 +141,7 @@ impl Guard {
 
     /// Beside the store, unless its folder is gone or full.
     fn save(&self, connection: &Connection, files: &Files) -> anyhow::Result<Files> {
-        self.wal.read_index(&self.held)?;
+        self.wal.read_index(&self.open)?;
         let beside = files.dated("rescued");
         let save_in = |folder: &Path| {
             let copy = Files { main: folder.join(beside.main.file_name().unwrap_or_default()) };

@@ -4,8 +4,8 @@ mod connection;
 pub mod files;
 mod guard;
 mod header;
-mod held;
 pub mod offline;
+mod open_files;
 pub mod snapshot;
 mod wal;
 
@@ -17,9 +17,9 @@ use anyhow::{bail, ensure};
 
 pub use self::connection::Sqlite;
 use self::files::Files;
-use self::guard::Guard;
+use self::guard::FileGuard;
 use self::header::Stamp;
-use self::held::Held;
+use self::open_files::OpenFiles;
 use super::log_id::LogId;
 use super::sql::Sql;
 use crate::error::Result;
@@ -36,7 +36,7 @@ const READER: &str = "PRAGMA query_only = ON; PRAGMA cache_size = -1000;";
 
 /// A store file that this process alone may write, for as long as this value lives.
 pub struct Database {
-    held: Arc<Held>,
+    open: Arc<OpenFiles>,
 }
 
 impl Database {
@@ -59,18 +59,18 @@ impl Database {
         let main = File::open(&files.main)?;
         let mut writer = Sqlite::open(&files.main, WRITER)?;
         let stamp = Stamp::renew(&writer.connection, &main)?;
-        let held = Arc::new(Held::new(path, files, main, lock)?);
-        writer.guard = Some(Guard::new(held.clone(), stamp, &writer.connection)?);
-        Ok((Self { held }, Box::new(writer)))
+        let open = Arc::new(OpenFiles::new(path, files, main, lock)?);
+        writer.guard = Some(FileGuard::new(open.clone(), stamp, &writer.connection)?);
+        Ok((Self { open }, Box::new(writer)))
     }
 
     /// Fails once the files are no longer those that were opened.
     pub fn check(&self) -> Result<()> {
-        self.held.check()
+        self.open.check()
     }
 
     pub fn reader(&self) -> Result<Box<Sql>> {
-        let reader = Sqlite::open(&self.held.files.main, READER)?;
+        let reader = Sqlite::open(&self.open.files.main, READER)?;
         // That is for the writer, which knows whether it is safe.
         reader.leave_files_on_close()?;
         Ok(Box::new(reader))

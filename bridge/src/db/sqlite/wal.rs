@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::os::unix::fs::FileExt;
 
-use super::held::{Held, HeldFile};
+use super::open_files::{OpenFile, OpenFiles};
 use crate::error::Result;
 
 const WAL_HEADER: usize = 32;
@@ -33,31 +33,31 @@ pub struct WalIndex {
 }
 
 impl Wal {
-    pub fn new(held: &Held, page_size: usize) -> Result<Self> {
-        let index = WalIndex { frames: 0, ..WalIndex::read(held)? };
+    pub fn new(open: &OpenFiles, page_size: usize) -> Result<Self> {
+        let index = WalIndex { frames: 0, ..WalIndex::read(open)? };
         Ok(Self { page_size, index, pages: HashSet::new(), last_frame: Vec::new() })
     }
 
     /// Checks the frames that are new since the last call, and that the one before them is still there.
-    pub fn follow(&mut self, held: &Held) -> Result<()> {
+    pub fn follow(&mut self, open: &OpenFiles) -> Result<()> {
         loop {
-            let index = self.read_index(held)?;
-            let outcome = self.advance(&held.wal, index);
+            let index = self.read_index(open)?;
+            let outcome = self.advance(&open.wal, index);
             // Another program, such as the sqlite3 shell, may have started the log over meanwhile.
-            if outcome.is_ok() || WalIndex::read(held)? == index {
+            if outcome.is_ok() || WalIndex::read(open)? == index {
                 return outcome;
             }
         }
     }
 
-    pub fn read_index(&self, held: &Held) -> Result<WalIndex> {
-        held.shm.check_size()?;
-        let index = WalIndex::read(held)?;
+    pub fn read_index(&self, open: &OpenFiles) -> Result<WalIndex> {
+        open.shm.check_size()?;
+        let index = WalIndex::read(open)?;
         let went_back = index.commits.wrapping_sub(self.index.commits).cast_signed() < 0;
-        if went_back { Err(held.shm.overwritten()) } else { Ok(index) }
+        if went_back { Err(open.shm.overwritten()) } else { Ok(index) }
     }
 
-    fn advance(&mut self, wal: &HeldFile, index: WalIndex) -> Result<()> {
+    fn advance(&mut self, wal: &OpenFile, index: WalIndex) -> Result<()> {
         let known = if index.salt == self.index.salt { self.index.frames } else { 0 };
         if known == 0 {
             self.pages.clear();
@@ -82,7 +82,7 @@ impl Wal {
     }
 
     /// Whatever cuts the file short cuts this frame first.
-    pub fn check_last_frame(&self, wal: &HeldFile) -> Result<()> {
+    pub fn check_last_frame(&self, wal: &OpenFile) -> Result<()> {
         let WalIndex { frames, .. } = self.index;
         let is_there =
             frames == 0 || read(wal, self.offset(frames), self.last_frame.len())? == self.last_frame;
@@ -96,8 +96,8 @@ impl Wal {
 }
 
 impl WalIndex {
-    fn read(held: &Held) -> Result<Self> {
-        let header = read(&held.shm, 0, 40)?;
+    fn read(open: &OpenFiles) -> Result<Self> {
+        let header = read(&open.shm, 0, 40)?;
         Ok(Self {
             commits: u32::from_ne_bytes(bytes_at(&header, 8)),
             frames: u32::from_ne_bytes(bytes_at(&header, 16)),
@@ -107,10 +107,10 @@ impl WalIndex {
 }
 
 /// Reads bytes that must be there.
-pub fn read(held: &HeldFile, offset: u64, length: usize) -> Result<Vec<u8>> {
+pub fn read(open: &OpenFile, offset: u64, length: usize) -> Result<Vec<u8>> {
     let mut bytes = vec![0; length];
-    match held.file.read_exact_at(&mut bytes, offset) {
-        Err(error) if error.kind() == ErrorKind::UnexpectedEof => Err(held.overwritten()),
+    match open.file.read_exact_at(&mut bytes, offset) {
+        Err(error) if error.kind() == ErrorKind::UnexpectedEof => Err(open.overwritten()),
         outcome => Ok(outcome.map(|()| bytes)?),
     }
 }

@@ -66,9 +66,9 @@ pub struct Entity {
     period_order_tiers: BTreeMap<i64, u32>,
 }
 
-/// An event to count.
+/// An event that is about to be counted towards its entity's state.
 #[derive(Clone, Copy)]
-pub struct Statement<'a> {
+pub struct IncomingEvent<'a> {
     pub id: Digest,
     pub facts: &'a Facts,
     /// It is Waffo's answer to an inquiry, and not a webhook.
@@ -113,8 +113,8 @@ impl Entity {
     }
 
     /// Counts one more event. `parent` is the payment that it refers to, if the log has it.
-    pub fn count(&mut self, statement: Statement, parent: Option<&Self>) -> Annotations {
-        let facts = statement.facts;
+    pub fn count(&mut self, incoming: IncomingEvent, parent: Option<&Self>) -> Annotations {
+        let facts = incoming.facts;
         self.revision = self.revision.saturating_add(1);
         let mut event = Annotations {
             ordering_key: self.ordering_key.clone(),
@@ -131,9 +131,9 @@ impl Entity {
             event.status.clone_from(&stated.status);
             self.note_contradictions(kind, facts, &stated);
             let before = self.status().map(str::to_owned);
-            event.stale = !self.advance_state(kind, stated, statement);
+            event.stale = !self.advance_state(kind, stated, incoming);
             event.status_changed = before.as_deref() != self.status();
-            if statement.is_answer && self.status() == Some(&event.status) {
+            if incoming.is_answer && self.status() == Some(&event.status) {
                 self.settle_conflict(kind, facts);
             }
         }
@@ -152,7 +152,7 @@ impl Entity {
     pub fn learns_from(&self, facts: &Facts, says_more: bool) -> bool {
         let (Some(kind), Some(_)) = (facts.kind, &facts.entity_id) else { return false };
         let trial = self.clone().count(
-            Statement { id: Digest([0; 16]), facts, is_answer: true, received_at: Time::UNIX_EPOCH },
+            IncomingEvent { id: Digest([0; 16]), facts, is_answer: true, received_at: Time::UNIX_EPOCH },
             None,
         );
         trial.status_changed
@@ -178,8 +178,8 @@ impl Entity {
     }
 
     /// Makes `stated` the entity's state and returns true, unless the entity has a later state already.
-    fn advance_state(&mut self, kind: &Kind, mut stated: State, statement: Statement) -> bool {
-        if statement.is_answer && !kind.has_update_time {
+    fn advance_state(&mut self, kind: &Kind, mut stated: State, incoming: IncomingEvent) -> bool {
+        if incoming.is_answer && !kind.has_update_time {
             stated.raise_round_to(self.round());
         } else if !self.goes_by_arrival(kind, &stated)
             && self.state.as_ref().is_some_and(|held| held.order(kind) > stated.order(kind))
@@ -188,10 +188,10 @@ impl Entity {
         }
         self.state = Some(stated);
         if !kind.has_update_time {
-            self.changed_at = statement.received_at.timestamp_micros().max(self.changed_at + 1);
+            self.changed_at = incoming.received_at.timestamp_micros().max(self.changed_at + 1);
         }
         if kind.recurring {
-            self.latest_event = statement.id.0.to_vec();
+            self.latest_event = incoming.id.0.to_vec();
         }
         true
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Annotations, Entity, Statement};
+use super::{Annotations, Entity, IncomingEvent};
 use crate::clock::Time;
 use crate::entities::identity;
 
@@ -42,7 +42,7 @@ fn period(number: u32, status: &str) -> Value {
 impl Entity {
     fn receive(&mut self, body: &str, is_answer: bool) -> Annotations {
         let (facts, id) = identity::read("shop", body.as_bytes());
-        self.count(Statement { id, facts: &facts, is_answer, received_at: Time::UNIX_EPOCH }, None)
+        self.count(IncomingEvent { id, facts: &facts, is_answer, received_at: Time::UNIX_EPOCH }, None)
     }
 
     fn webhook(&mut self, body: &str) -> Annotations {

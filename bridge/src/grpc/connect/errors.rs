@@ -17,12 +17,12 @@ use crate::grpc::status::with_reason;
 const END_OF_STREAM: u8 = 2;
 
 #[derive(Debug)]
-pub struct Refusal {
+pub struct ConnectError {
     status: Status,
     http_status: StatusCode,
 }
 
-impl Refusal {
+impl ConnectError {
     pub fn unsupported(why: impl Into<String>) -> Self {
         with_reason(Code::Unimplemented, "UNSUPPORTED", why).into()
     }
@@ -52,20 +52,20 @@ impl Refusal {
     }
 }
 
-impl From<Status> for Refusal {
+impl From<Status> for ConnectError {
     fn from(status: Status) -> Self {
         let http_status = StatusCode::from_u16(in_connect(status.code()).1);
         Self { status, http_status: http_status.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR) }
     }
 }
 
-impl From<Error> for Refusal {
+impl From<Error> for ConnectError {
     fn from(error: Error) -> Self {
         Status::from(error).into()
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for ConnectError {
     fn into_response(self) -> Response {
         let challenge =
             (self.http_status == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, "Bearer")]);

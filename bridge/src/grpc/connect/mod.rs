@@ -24,13 +24,13 @@ use prost_reflect::MethodDescriptor;
 use tonic::{Code, Status};
 
 use self::codec::Codec;
-use self::errors::Refusal;
+use self::errors::ConnectError;
 use super::status::with_reason;
 use super::{credentials, largest_request};
 use crate::error::Error;
 use crate::ops::{Bridge, Call};
 use crate::protobuf_json;
-use crate::web_origin::{OwnNames, Sender};
+use crate::web_origin::{OwnNames, RequestSource};
 
 /// A byte of flags and four of length come before each message, in gRPC and in Connect's streams.
 const FRAME_HEADER: usize = 5;
@@ -67,10 +67,10 @@ impl Adapter {
         }
     }
 
-    async fn answer(&self, mut head: Parts, body: &mut Body, next: Next) -> Result<Response, Refusal> {
+    async fn answer(&self, mut head: Parts, body: &mut Body, next: Next) -> Result<Response, ConnectError> {
         // A browser's preflight ends here, so no page on another site may send JSON or a token.
         if head.method != Method::POST {
-            let refusal = Refusal::unsupported("this is the bridge's API, and each call is a POST");
+            let refusal = ConnectError::unsupported("this is the bridge's API, and each call is a POST");
             return Ok(([(ALLOW, "POST")], refusal.under(StatusCode::METHOD_NOT_ALLOWED)).into_response());
         }
         let call = credentials::call_of(&self.bridge, &head.headers).await?;
@@ -80,7 +80,7 @@ impl Adapter {
         let method = self.method(head.uri.path())?;
         if method.is_client_streaming() || method.is_server_streaming() {
             let why = format!("{} is a stream, which only a gRPC client can call", method.name());
-            return Ok(Refusal::unsupported(why).of_stream(&headers::media_type(&head.headers)));
+            return Ok(ConnectError::unsupported(why).of_stream(&headers::media_type(&head.headers)));
         }
         let (codec, timeout) = (headers::codec(&head.headers)?, headers::timeout(&head.headers)?);
         headers::check_version_and_compression(&head.headers)?;
@@ -94,18 +94,20 @@ impl Adapter {
     fn keep_web_pages_out(&self, call: &Call, head: &Parts) -> Result<(), Error> {
         match self.names.sender_of(&head.uri, &head.headers) {
             _ if call.has_token() => Ok(()),
-            Sender::Unnamed | Sender::OurPage => Ok(()),
-            Sender::OtherPage => Err(Error::denied("a bridge with no tokens takes no call from a web page")),
-            Sender::UnknownHost => Err(Error::denied(
+            RequestSource::Unnamed | RequestSource::OurPage => Ok(()),
+            RequestSource::OtherPage => {
+                Err(Error::denied("a bridge with no tokens takes no call from a web page"))
+            }
+            RequestSource::UnknownHost => Err(Error::denied(
                 "a bridge with no tokens does not answer to that name; add it to `console_hosts`, or use a token",
             )),
         }
     }
 
     /// Not a 404, which a script would take for an entity that does not exist.
-    fn method(&self, path: &str) -> Result<&MethodDescriptor, Refusal> {
+    fn method(&self, path: &str) -> Result<&MethodDescriptor, ConnectError> {
         self.methods.get(path).ok_or_else(|| {
-            Refusal::unsupported(
+            ConnectError::unsupported(
                 "there is no such method; a path reads /waffo.bridge.v1.EventService/GetTimeline",
             )
         })

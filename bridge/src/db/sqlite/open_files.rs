@@ -13,11 +13,11 @@ use super::files::Files;
 use crate::error::{Error, Result};
 
 /// Must outlive every connection: closing any descriptor of a file drops all of SQLite's locks on it.
-pub struct Held {
+pub struct OpenFiles {
     pub files: Files,
-    pub main: HeldFile,
-    pub wal: HeldFile,
-    pub shm: HeldFile,
+    pub main: OpenFile,
+    pub wal: OpenFile,
+    pub shm: OpenFile,
     /// The path that the operator gave, which may lead through a link that can be changed.
     configured: PathBuf,
     lock: Mutex<File>,
@@ -25,7 +25,7 @@ pub struct Held {
     loss: OnceLock<Error>,
 }
 
-pub struct HeldFile {
+pub struct OpenFile {
     pub file: File,
     /// What an error calls it. Anybody may read those at `/readyz`, so it is no path.
     role: &'static str,
@@ -34,13 +34,13 @@ pub struct HeldFile {
     largest_size: AtomicU64,
 }
 
-impl Held {
+impl OpenFiles {
     /// SQLite must have the store open, so that all its files exist.
     pub fn new(configured: &Path, files: Files, main: File, lock: File) -> io::Result<Self> {
         Ok(Self {
-            main: HeldFile::new("file", files.main.clone(), main)?,
-            wal: HeldFile::new("-wal file", files.wal(), File::open(files.wal())?)?,
-            shm: HeldFile::new("-shm file", files.shm(), File::open(files.shm())?)?,
+            main: OpenFile::new("file", files.main.clone(), main)?,
+            wal: OpenFile::new("-wal file", files.wal(), File::open(files.wal())?)?,
+            shm: OpenFile::new("-shm file", files.shm(), File::open(files.shm())?)?,
             configured: std::path::absolute(configured)?,
             lock: Mutex::new(lock),
             loss: OnceLock::new(),
@@ -93,7 +93,7 @@ impl Held {
     }
 }
 
-impl HeldFile {
+impl OpenFile {
     fn new(role: &'static str, path: PathBuf, file: File) -> io::Result<Self> {
         let metadata = file.metadata()?;
         Ok(Self { file, role, path, identity: identity(&metadata), largest_size: metadata.len().into() })
