@@ -58,9 +58,14 @@ pub enum Error {
     #[error("there is no group `{0}`; give a start to create it")]
     NoGroupToJoin(String),
     #[error(
-        "group `{group}` reads accounts {accounts:?} and kinds {kinds:?} (none means all); join it with the same"
+        "group `{group}` reads accounts {accounts:?}, kinds {kinds:?} and statuses {statuses:?} (none means all); join it with the same"
     )]
-    FilterMismatch { group: String, accounts: BTreeSet<String>, kinds: BTreeSet<String> },
+    FilterMismatch {
+        group: String,
+        accounts: BTreeSet<String>,
+        kinds: BTreeSet<String>,
+        statuses: BTreeSet<String>,
+    },
     #[error("this bridge has as many streams as it allows")]
     TooManyStreams,
     #[error("the answer was refused: {0}")]

@@ -71,6 +71,9 @@ CREATE TABLE schema_sets (
 -- Has the first start add its schemas there, and rebuild the index.
 DELETE FROM settings WHERE name = 'indexed_with';
 
+-- A list, like its accounts and kinds.
+ALTER TABLE consumer_groups ADD COLUMN statuses BYTEA NOT NULL DEFAULT '';
+
 -- Where the group began. Format 1 did not record it, but nothing before its first delivery was ever its own.
 ALTER TABLE consumer_groups ADD COLUMN started_after BIGINT NOT NULL DEFAULT 0;
 UPDATE consumer_groups SET started_after = COALESCE(

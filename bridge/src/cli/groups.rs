@@ -35,6 +35,9 @@ enum Command {
         from: Start,
         #[command(flatten)]
         filters: Filters,
+        /// Only events that leave their entity in this status, such as PAY_SUCCESS (repeatable)
+        #[arg(long = "status", value_name = "STATUS", value_delimiter = ',')]
+        statuses: Vec<String>,
         #[command(flatten)]
         policy: PolicyFlags,
     },
@@ -102,13 +105,14 @@ impl Groups {
         let mut admin = self.connection.admin().await?;
         let groups = match self.command.unwrap_or(Command::List) {
             Command::List => list(&mut admin).await?,
-            Command::Create { name, from, filters: Filters { accounts, kinds }, policy } => {
+            Command::Create { name, from, filters: Filters { accounts, kinds }, statuses, policy } => {
                 let (retry_schedule, ack_deadline) = (policy.retries, policy.deadline);
                 let request = CreateGroupRequest {
                     name,
                     start: Some(from),
                     accounts,
                     kinds,
+                    statuses,
                     retry_schedule,
                     ack_deadline,
                 };
@@ -142,6 +146,7 @@ impl Groups {
             "EXHAUSTED",
             "ACCOUNTS",
             "KINDS",
+            "STATUSES",
             "ATTEMPTS",
             "DEADLINE",
         ];
@@ -196,7 +201,7 @@ async fn update(
     Ok(Vec::from_iter(admin.update_group(request).await?.into_inner().group))
 }
 
-fn cells(group: Group) -> [String; 11] {
+fn cells(group: Group) -> [String; 12] {
     let deadline =
         group.ack_deadline.and_then(|deadline| Duration::try_from(deadline).ok()).unwrap_or_default();
     [
@@ -209,6 +214,7 @@ fn cells(group: Group) -> [String; 11] {
         group.exhausted.to_string(),
         group.accounts.join(","),
         output::list_or_all(&group.kinds),
+        output::list_or_all(&group.statuses),
         (group.retry_schedule.unwrap_or_default().waits.len() + 1).to_string(),
         humantime::format_duration(deadline).to_string(),
     ]

@@ -81,7 +81,10 @@ pub fn group_table(groups: &[Group]) -> Markup {
             td { (time(group.oldest_unacknowledged_time)) }
             td { a href={ "/deliveries?status=FAILED&group=" (group.name) } { (group.failed) } }
             td { (group.exhausted) }
-            td { (group.accounts.join(", ")) ": " @if group.kinds.is_empty() { "all kinds" } @else { (group.kinds.join(", ")) } }
+            td {
+                (group.accounts.join(", ")) ": " @if group.kinds.is_empty() { "all kinds" } @else { (group.kinds.join(", ")) }
+                @if !group.statuses.is_empty() { ", only " (group.statuses.join(", ")) }
+            }
         }
     };
     let headings = ["Group", "Members", "Lag", "Oldest waiting, UTC", "Failed", "Exhausted", "Reads"];

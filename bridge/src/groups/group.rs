@@ -9,8 +9,8 @@ use crate::log::{self, Filter, Seq, Start, times};
 
 /// One page lists them all, which the console relies on.
 const MOST_GROUPS: i64 = LARGEST_PAGE as i64;
-const SELECT: &str = "SELECT id, name, accounts, kinds, retry_waits, ack_deadline, paused, queued_through,
-    rewound_from, started_after FROM consumer_groups";
+const SELECT: &str = "SELECT id, name, accounts, kinds, statuses, retry_waits, ack_deadline, paused,
+    queued_through, rewound_from, started_after FROM consumer_groups";
 
 const LAST_ID: Setting = Setting("last_group_id");
 
@@ -78,13 +78,15 @@ impl Group {
         LAST_ID.set(sql, id.0)?;
         sql.execute(
             "INSERT INTO consumer_groups
-             (id, name, accounts, kinds, retry_waits, ack_deadline, paused, queued_through, rewound_from, started_after)
-             VALUES ($1, $2, $3, $4, $5, $6, 0, $7, 0, $7)",
+             (id, name, accounts, kinds, statuses, retry_waits, ack_deadline, paused, queued_through, rewound_from,
+                started_after)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, 0, $8, 0, $8)",
             params![
                 id,
                 name,
                 List(&filter.accounts).to_string(),
                 List(&filter.kinds).to_string(),
+                List(&filter.current_statuses).to_string(),
                 stored_waits(&policy.waits),
                 policy.ack_deadline,
                 position
@@ -146,7 +148,11 @@ fn stored_waits(waits: &[Span]) -> String {
 impl FromRow for Group {
     fn from_row(mut row: Row) -> Result<Self> {
         let (id, name) = (row.take()?, row.take()?);
-        let filter = Filter { accounts: row.take_list()?, kinds: row.take_list()?, ..Filter::default() };
+        let filter = Filter {
+            accounts: row.take_list()?,
+            kinds: row.take_list()?,
+            current_statuses: row.take_list()?,
+        };
         let policy = RetryPolicy {
             waits: row.take_list::<_, Vec<_>>()?.into_iter().map(Span::microseconds).collect(),
             ack_deadline: row.take()?,

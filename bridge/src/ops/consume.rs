@@ -8,7 +8,7 @@ use waffo_proto::bridge::v1::consume_request::Action;
 use waffo_proto::bridge::v1::{ConsumeRequest, ConsumeResponse, Join};
 
 use super::call::Call;
-use super::requests;
+use super::{requests, statuses};
 use crate::access::Scope;
 use crate::db::Sql;
 use crate::error::{Error, Result};
@@ -81,7 +81,7 @@ fn member_for(join: &Join, peer: String) -> Result<Member> {
 
 async fn group_for(call: &Call, join: Join) -> Result<Group> {
     names::check("a group", &join.group).map_err(Error::invalid)?;
-    let filter = call.consumer_filter(join.accounts, join.kinds)?;
+    let filter = call.stream_filter(join.accounts, join.kinds, join.statuses)?;
     if !call.grant.covers_group(&join.group, &filter.accounts, &filter.kinds) {
         return Err(Error::denied("the token is limited to other groups"));
     }
@@ -90,6 +90,7 @@ async fn group_for(call: &Call, join: Join) -> Result<Group> {
         (Some(group), _) => Ok(group),
         // Only a new group heeds the start, so only there is a malformed one an error.
         (None, start @ Some(_)) => {
+            statuses::check(sql, &wanted.current_statuses, &wanted)?;
             Group::create(sql, &name, requests::start(start)?, &wanted, &RetryPolicy::default())
         }
         (None, None) => Err(Error::NoGroupToJoin(name)),
@@ -99,8 +100,8 @@ async fn group_for(call: &Call, join: Join) -> Result<Group> {
         return Err(Error::denied("the group reads more than the token allows"));
     }
     if group.filter != filter {
-        let Filter { accounts, kinds, .. } = group.filter;
-        return Err(Error::FilterMismatch { group: group.name, accounts, kinds });
+        let Filter { accounts, kinds, current_statuses: statuses } = group.filter;
+        return Err(Error::FilterMismatch { group: group.name, accounts, kinds, statuses });
     }
     Ok(group)
 }

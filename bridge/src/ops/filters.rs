@@ -49,6 +49,19 @@ impl Call {
         Ok(filter)
     }
 
+    /// The filter of a stream or a group. Its statuses are yet to be checked, which takes the store.
+    pub(super) fn stream_filter(
+        &self,
+        accounts: Vec<String>,
+        kinds: Vec<String>,
+        statuses: Vec<String>,
+    ) -> Result<Filter> {
+        Ok(Filter {
+            current_statuses: statuses.into_iter().collect(),
+            ..self.consumer_filter(accounts, kinds)?
+        })
+    }
+
     /// Refuses a token that is limited to groups, since reading the log directly would get round that limit.
     pub(super) fn outside_groups(&self) -> Result<()> {
         if self.grant.groups.is_empty() {

@@ -4,7 +4,7 @@ use prost_types::Duration;
 use waffo_proto::bridge::v1::{self, *};
 
 use super::call::Call;
-use super::{paging, requests};
+use super::{paging, requests, statuses};
 use crate::access::Scope;
 use crate::clock::{self, DAY, SECOND, Span};
 use crate::db::Sql;
@@ -31,13 +31,14 @@ pub async fn create_group(call: &Call, request: CreateGroupRequest) -> Result<Cr
     call.require(Scope::Admin)?;
     names::check("a group", &request.name).map_err(Error::invalid)?;
     let start = requests::start(request.start)?;
-    let filter = call.consumer_filter(request.accounts, request.kinds)?;
+    let filter = call.stream_filter(request.accounts, request.kinds, request.statuses)?;
     let policy =
         PolicyChange::new(request.retry_schedule, request.ack_deadline)?.apply(RetryPolicy::default());
-    let group =
-        change(call, "create group", move |sql| Group::create(sql, &request.name, start, &filter, &policy))
-            .await?;
-    Ok(CreateGroupResponse { group })
+    let create = move |sql: &mut Sql| {
+        statuses::check(sql, &filter.current_statuses, &filter)?;
+        Group::create(sql, &request.name, start, &filter, &policy)
+    };
+    Ok(CreateGroupResponse { group: change(call, "create group", create).await? })
 }
 
 pub async fn update_group(call: &Call, request: UpdateGroupRequest) -> Result<UpdateGroupResponse> {
@@ -112,6 +113,7 @@ fn describe(sql: &mut Sql, group: Group) -> Result<v1::Group> {
         name: group.name,
         accounts: group.filter.accounts.into_iter().collect(),
         kinds: group.filter.kinds.into_iter().collect(),
+        statuses: group.filter.current_statuses.into_iter().collect(),
         retry_schedule: Some(RetrySchedule {
             waits: group.policy.waits.into_iter().map(clock::to_duration).collect(),
         }),

@@ -8,7 +8,7 @@ use super::call::Call;
 use super::{requests, statuses};
 use crate::access::Scope;
 use crate::error::{Error, Result};
-use crate::log::{Filter, Start};
+use crate::log::Start;
 use crate::stream::Subscription;
 
 pub async fn subscribe(
@@ -18,10 +18,7 @@ pub async fn subscribe(
     call.require(Scope::Read)?;
     call.outside_groups()?;
     let start = requests::start(request.start)?;
-    let filter = Filter {
-        current_statuses: request.statuses.into_iter().collect(),
-        ..call.consumer_filter(request.accounts, request.kinds)?
-    };
+    let filter = call.stream_filter(request.accounts, request.kinds, request.statuses)?;
     let (pages, view) = (call.bridge.pages.clone(), call.view(request.include_raw));
     let growth = call.store().growth();
     let open = call.store().read(move |sql| {

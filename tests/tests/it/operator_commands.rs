@@ -31,16 +31,16 @@ async fn groups_are_created_changed_rewound_and_deleted() {
         lines(&bridge, "groups create shop --from latest --kind payment --retries 1s,5m --deadline 10s")
             .await,
         [
-            "GROUP STATE MEMBERS LAG OLDEST UNACKED FAILED EXHAUSTED ACCOUNTS KINDS ATTEMPTS DEADLINE",
-            "shop running 0 0 0 0 default payment 3 10s"
+            "GROUP STATE MEMBERS LAG OLDEST UNACKED FAILED EXHAUSTED ACCOUNTS KINDS STATUSES ATTEMPTS DEADLINE",
+            "shop running 0 0 0 0 default payment all 3 10s"
         ]
     );
     for (command, row) in [
-        ("pause shop", "shop paused 0 0 0 0 default payment 3 10s"),
-        ("update shop --retries none", "shop paused 0 0 0 0 default payment 1 10s"),
-        ("resume shop", "shop running 0 0 0 0 default payment 1 10s"),
-        ("rewind shop --to 1h --before-start --yes", "shop running 0 1 TIME 0 0 default payment 1 10s"),
-        ("list", "shop running 0 1 TIME 0 0 default payment 1 10s"),
+        ("pause shop", "shop paused 0 0 0 0 default payment all 3 10s"),
+        ("update shop --retries none", "shop paused 0 0 0 0 default payment all 1 10s"),
+        ("resume shop", "shop running 0 0 0 0 default payment all 1 10s"),
+        ("rewind shop --to 1h --before-start --yes", "shop running 0 1 TIME 0 0 default payment all 1 10s"),
+        ("list", "shop running 0 1 TIME 0 0 default payment all 1 10s"),
     ] {
         assert_eq!(lines(&bridge, &format!("groups {command}")).await[1..], [row]);
     }

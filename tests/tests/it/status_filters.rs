@@ -1,8 +1,8 @@
 //! `statuses`: which events it lets through, and which names it takes.
 
 use tonic::Code;
-use waffo_proto::bridge::v1::SubscribeRequest;
-use waffo_tests::{Bridge, earliest, run};
+use waffo_proto::bridge::v1::{Join, SubscribeRequest};
+use waffo_tests::{Bridge, earliest, joining, run};
 
 use crate::fixtures::*;
 
@@ -66,4 +66,47 @@ async fn a_status_that_the_schemas_lack_can_be_named_once_waffo_has_sent_it() {
         assert_eq!(entity(&bridge.subscribe(reading(kinds, &["ON_HOLD"])).await.next().await), "A4");
     }
     bridge.try_subscribe(reading(&["refund"], &["ON_HOLD"])).await.unwrap_err();
+}
+
+fn joining_for(statuses: &[&str]) -> Join {
+    Join { statuses: names(statuses), ..joining("shop") }
+}
+
+#[tokio::test]
+async fn a_group_keeps_its_statuses_and_counts_only_their_events() {
+    let mut bridge = bridge_with_three_outcomes().await;
+    let create = ["groups", "create", "shop", "--from=earliest", "--status=PAY_SUCCESS,ORDER_CLOSE"];
+    assert!(run(&mut bridge.cli(&create)).await.success().contains("ORDER_CLOSE,PAY_SUCCESS"));
+    bridge.process.terminate().await.success();
+    let bridge = bridge.setup.start().await;
+    let group = bridge.group("shop").await;
+    assert_eq!((group.statuses, group.lag), (names(&["ORDER_CLOSE", "PAY_SUCCESS"]), 3));
+    assert!(bridge.get(bridge.admin_addr, "/groups").await.body.contains("only ORDER_CLOSE, PAY_SUCCESS"));
+
+    for others in [&[][..], &["PAY_SUCCESS"]] {
+        let refusal = bridge.try_join(joining_for(others)).await.unwrap_err();
+        assert!(
+            refusal.code() == Code::FailedPrecondition && refusal.message().contains("ORDER_CLOSE"),
+            "{refusal}"
+        );
+    }
+    let mut member = bridge.join(joining_for(&["PAY_SUCCESS", "ORDER_CLOSE"])).await;
+    let mut handled = member.take(2).await;
+    member.ack(&handled);
+    handled.push(member.next().await);
+    member.ack(handled.last());
+    assert_eq!(attempts(&handled), [("A1", 1, false), ("A3", 1, false), ("A1", 1, false)]);
+    assert_eq!(member.drain().await, []);
+    member.leave().await;
+    assert_eq!(bridge.group("shop").await.lag, 0);
+}
+
+#[tokio::test]
+async fn a_mistyped_status_makes_no_group() {
+    let bridge = bridge_with_three_outcomes().await;
+    assert_eq!(bridge.try_join(joining_for(&["PAID"])).await.unwrap_err().code(), Code::InvalidArgument);
+    let create = ["groups", "create", "shop", "--from=earliest", "--status=PAID"];
+    run(&mut bridge.cli(&create)).await.assert_error(&["no status \"PAID\""]);
+    let mut member = bridge.join(joining_for(&["PAY_IN_PROGRESS"])).await;
+    assert_eq!(attempts(&member.batch().await), [("A2", 1, false)]);
 }

@@ -708,7 +708,9 @@ type Group struct {
 	// Deliveries whose last attempt failed, exhausted ones included.
 	Failed uint64 `protobuf:"varint,10,opt,name=failed,proto3" json:"failed,omitempty"`
 	// Failed deliveries with no attempts left.
-	Exhausted     uint64 `protobuf:"varint,11,opt,name=exhausted,proto3" json:"exhausted,omitempty"`
+	Exhausted uint64 `protobuf:"varint,11,opt,name=exhausted,proto3" json:"exhausted,omitempty"`
+	// It reads only events whose `current_status` is one of these. Empty means all.
+	Statuses      []string `protobuf:"bytes,12,rep,name=statuses,proto3" json:"statuses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -818,6 +820,13 @@ func (x *Group) GetExhausted() uint64 {
 		return x.Exhausted
 	}
 	return 0
+}
+
+func (x *Group) GetStatuses() []string {
+	if x != nil {
+		return x.Statuses
+	}
+	return nil
 }
 
 // Asks for the groups.
@@ -944,7 +953,9 @@ type CreateGroupRequest struct {
 	// Defaults to Waffo's own: eight attempts, after 30 s, 1 min, 4 min, 30 min, 4 h, 8 h and 8 h.
 	RetrySchedule *RetrySchedule `protobuf:"bytes,5,opt,name=retry_schedule,json=retrySchedule,proto3" json:"retry_schedule,omitempty"`
 	// From 100 ms to 24 hours. Defaults to 60 seconds.
-	AckDeadline   *durationpb.Duration `protobuf:"bytes,6,opt,name=ack_deadline,json=ackDeadline,proto3" json:"ack_deadline,omitempty"`
+	AckDeadline *durationpb.Duration `protobuf:"bytes,6,opt,name=ack_deadline,json=ackDeadline,proto3" json:"ack_deadline,omitempty"`
+	// As in `SubscribeRequest`.
+	Statuses      []string `protobuf:"bytes,7,rep,name=statuses,proto3" json:"statuses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1017,6 +1028,13 @@ func (x *CreateGroupRequest) GetRetrySchedule() *RetrySchedule {
 func (x *CreateGroupRequest) GetAckDeadline() *durationpb.Duration {
 	if x != nil {
 		return x.AckDeadline
+	}
+	return nil
+}
+
+func (x *CreateGroupRequest) GetStatuses() []string {
+	if x != nil {
+		return x.Statuses
 	}
 	return nil
 }
@@ -3771,7 +3789,7 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"\x0elast_seen_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\flastSeenTime\x12(\n" +
 	"\x10example_event_id\x18\t \x01(\tR\x0eexampleEventId\"@\n" +
 	"\rRetrySchedule\x12/\n" +
-	"\x05waits\x18\x01 \x03(\v2\x19.google.protobuf.DurationR\x05waits\"\xa6\x03\n" +
+	"\x05waits\x18\x01 \x03(\v2\x19.google.protobuf.DurationR\x05waits\"\xc2\x03\n" +
 	"\x05Group\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\baccounts\x18\x02 \x03(\tR\baccounts\x12\x14\n" +
@@ -3784,21 +3802,23 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"\x1aoldest_unacknowledged_time\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x18oldestUnacknowledgedTime\x12\x16\n" +
 	"\x06failed\x18\n" +
 	" \x01(\x04R\x06failed\x12\x1c\n" +
-	"\texhausted\x18\v \x01(\x04R\texhausted\"O\n" +
+	"\texhausted\x18\v \x01(\x04R\texhausted\x12\x1a\n" +
+	"\bstatuses\x18\f \x03(\tR\bstatuses\"O\n" +
 	"\x11ListGroupsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\"l\n" +
 	"\x12ListGroupsResponse\x12.\n" +
 	"\x06groups\x18\x01 \x03(\v2\x16.waffo.bridge.v1.GroupR\x06groups\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x8d\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xa9\x02\n" +
 	"\x12CreateGroupRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12,\n" +
 	"\x05start\x18\x02 \x01(\v2\x16.waffo.bridge.v1.StartR\x05start\x12\x1a\n" +
 	"\baccounts\x18\x03 \x03(\tR\baccounts\x12\x14\n" +
 	"\x05kinds\x18\x04 \x03(\tR\x05kinds\x12E\n" +
 	"\x0eretry_schedule\x18\x05 \x01(\v2\x1e.waffo.bridge.v1.RetryScheduleR\rretrySchedule\x12<\n" +
-	"\fack_deadline\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\vackDeadline\"C\n" +
+	"\fack_deadline\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\vackDeadline\x12\x1a\n" +
+	"\bstatuses\x18\a \x03(\tR\bstatuses\"C\n" +
 	"\x13CreateGroupResponse\x12,\n" +
 	"\x05group\x18\x01 \x01(\v2\x16.waffo.bridge.v1.GroupR\x05group\"\xd5\x01\n" +
 	"\x12UpdateGroupRequest\x12\x12\n" +

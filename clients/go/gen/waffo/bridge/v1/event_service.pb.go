@@ -444,7 +444,9 @@ type Join struct {
 	// The most unsettled deliveries that this member holds. 0 means 100; the limit is 10,000.
 	MaxInFlight uint32 `protobuf:"varint,5,opt,name=max_in_flight,json=maxInFlight,proto3" json:"max_in_flight,omitempty"`
 	// Names this member in the delivery log. Defaults to its network address.
-	Member        string `protobuf:"bytes,6,opt,name=member,proto3" json:"member,omitempty"`
+	Member string `protobuf:"bytes,6,opt,name=member,proto3" json:"member,omitempty"`
+	// As in `SubscribeRequest`. Must match an existing group's.
+	Statuses      []string `protobuf:"bytes,7,rep,name=statuses,proto3" json:"statuses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -519,6 +521,13 @@ func (x *Join) GetMember() string {
 		return x.Member
 	}
 	return ""
+}
+
+func (x *Join) GetStatuses() []string {
+	if x != nil {
+		return x.Statuses
+	}
+	return nil
 }
 
 // Reports deliveries as handled. An unknown or late id is ignored.
@@ -1029,14 +1038,15 @@ const file_waffo_bridge_v1_event_service_proto_rawDesc = "" +
 	"\x04nack\x18\x03 \x01(\v2\x15.waffo.bridge.v1.NackH\x00R\x04nack\x121\n" +
 	"\x06extend\x18\x04 \x01(\v2\x17.waffo.bridge.v1.ExtendH\x00R\x06extend\x12.\n" +
 	"\x05drain\x18\x05 \x01(\v2\x16.waffo.bridge.v1.DrainH\x00R\x05drainB\b\n" +
-	"\x06action\"\xb8\x01\n" +
+	"\x06action\"\xd4\x01\n" +
 	"\x04Join\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12,\n" +
 	"\x05start\x18\x02 \x01(\v2\x16.waffo.bridge.v1.StartR\x05start\x12\x1a\n" +
 	"\baccounts\x18\x03 \x03(\tR\baccounts\x12\x14\n" +
 	"\x05kinds\x18\x04 \x03(\tR\x05kinds\x12\"\n" +
 	"\rmax_in_flight\x18\x05 \x01(\rR\vmaxInFlight\x12\x16\n" +
-	"\x06member\x18\x06 \x01(\tR\x06member\"(\n" +
+	"\x06member\x18\x06 \x01(\tR\x06member\x12\x1a\n" +
+	"\bstatuses\x18\a \x03(\tR\bstatuses\"(\n" +
 	"\x03Ack\x12!\n" +
 	"\fdelivery_ids\x18\x01 \x03(\tR\vdeliveryIds\"+\n" +
 	"\x06Extend\x12!\n" +

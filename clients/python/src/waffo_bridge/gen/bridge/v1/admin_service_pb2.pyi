@@ -378,6 +378,7 @@ class Group(_message.Message):
     OLDEST_UNACKNOWLEDGED_TIME_FIELD_NUMBER: _builtins.int
     FAILED_FIELD_NUMBER: _builtins.int
     EXHAUSTED_FIELD_NUMBER: _builtins.int
+    STATUSES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """As in `Join.group`."""
     paused: _builtins.bool
@@ -412,6 +413,10 @@ class Group(_message.Message):
     def oldest_unacknowledged_time(self) -> _timestamp_pb2.Timestamp:
         """When the oldest of those was received."""
 
+    @_builtins.property
+    def statuses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """It reads only events whose `current_status` is one of these. Empty means all."""
+
     def __init__(
         self,
         *,
@@ -426,10 +431,11 @@ class Group(_message.Message):
         oldest_unacknowledged_time: _timestamp_pb2.Timestamp | None = ...,
         failed: _builtins.int = ...,
         exhausted: _builtins.int = ...,
+        statuses: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ack_deadline", b"ack_deadline", "oldest_unacknowledged_time", b"oldest_unacknowledged_time", "retry_schedule", b"retry_schedule"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "ack_deadline", b"ack_deadline", "exhausted", b"exhausted", "failed", b"failed", "kinds", b"kinds", "lag", b"lag", "members", b"members", "name", b"name", "oldest_unacknowledged_time", b"oldest_unacknowledged_time", "paused", b"paused", "retry_schedule", b"retry_schedule"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "ack_deadline", b"ack_deadline", "exhausted", b"exhausted", "failed", b"failed", "kinds", b"kinds", "lag", b"lag", "members", b"members", "name", b"name", "oldest_unacknowledged_time", b"oldest_unacknowledged_time", "paused", b"paused", "retry_schedule", b"retry_schedule", "statuses", b"statuses"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -501,6 +507,7 @@ class CreateGroupRequest(_message.Message):
     KINDS_FIELD_NUMBER: _builtins.int
     RETRY_SCHEDULE_FIELD_NUMBER: _builtins.int
     ACK_DEADLINE_FIELD_NUMBER: _builtins.int
+    STATUSES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """As in `Join.group`."""
     @_builtins.property
@@ -523,6 +530,10 @@ class CreateGroupRequest(_message.Message):
     def ack_deadline(self) -> _duration_pb2.Duration:
         """From 100 ms to 24 hours. Defaults to 60 seconds."""
 
+    @_builtins.property
+    def statuses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in `SubscribeRequest`."""
+
     def __init__(
         self,
         *,
@@ -532,10 +543,11 @@ class CreateGroupRequest(_message.Message):
         kinds: _abc.Iterable[_builtins.str] | None = ...,
         retry_schedule: Global___RetrySchedule | None = ...,
         ack_deadline: _duration_pb2.Duration | None = ...,
+        statuses: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ack_deadline", b"ack_deadline", "retry_schedule", b"retry_schedule", "start", b"start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "ack_deadline", b"ack_deadline", "kinds", b"kinds", "name", b"name", "retry_schedule", b"retry_schedule", "start", b"start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "ack_deadline", b"ack_deadline", "kinds", b"kinds", "name", b"name", "retry_schedule", b"retry_schedule", "start", b"start", "statuses", b"statuses"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -27,7 +27,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from waffo_bridge.gen.bridge.v1 import event_pb2 as waffo_dot_bridge_dot_v1_dot_event__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#waffo/bridge/v1/event_service.proto\x12\x0fwaffo.bridge.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bwaffo/bridge/v1/event.proto\"w\n\x05Start\x12\x12\n\x08\x65\x61rliest\x18\x01 \x01(\x08H\x00\x12\x10\n\x06latest\x18\x02 \x01(\x08H\x00\x12\x16\n\x0c\x61\x66ter_cursor\x18\x03 \x01(\tH\x00\x12*\n\x04time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.TimestampH\x00\x42\x04\n\x02\x61t\"\x9a\x01\n\x10SubscribeRequest\x12%\n\x05start\x18\x01 \x01(\x0b\x32\x16.waffo.bridge.v1.Start\x12\x10\n\x08\x61\x63\x63ounts\x18\x02 \x03(\t\x12\r\n\x05kinds\x18\x03 \x03(\t\x12\x13\n\x0binclude_raw\x18\x04 \x01(\x08\x12\x10\n\x08statuses\x18\x05 \x03(\t\x12\x17\n\x0funtil_caught_up\x18\x06 \x01(\x08\"K\n\x11SubscribeResponse\x12&\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x16.waffo.bridge.v1.Event\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"\xe1\x01\n\x0e\x43onsumeRequest\x12%\n\x04join\x18\x01 \x01(\x0b\x32\x15.waffo.bridge.v1.JoinH\x00\x12#\n\x03\x61\x63k\x18\x02 \x01(\x0b\x32\x14.waffo.bridge.v1.AckH\x00\x12%\n\x04nack\x18\x03 \x01(\x0b\x32\x15.waffo.bridge.v1.NackH\x00\x12)\n\x06\x65xtend\x18\x04 \x01(\x0b\x32\x17.waffo.bridge.v1.ExtendH\x00\x12\'\n\x05\x64rain\x18\x05 \x01(\x0b\x32\x16.waffo.bridge.v1.DrainH\x00\x42\x08\n\x06\x61\x63tion\"\x84\x01\n\x04Join\x12\r\n\x05group\x18\x01 \x01(\t\x12%\n\x05start\x18\x02 \x01(\x0b\x32\x16.waffo.bridge.v1.Start\x12\x10\n\x08\x61\x63\x63ounts\x18\x03 \x03(\t\x12\r\n\x05kinds\x18\x04 \x03(\t\x12\x15\n\rmax_in_flight\x18\x05 \x01(\r\x12\x0e\n\x06member\x18\x06 \x01(\t\"\x1b\n\x03\x41\x63k\x12\x14\n\x0c\x64\x65livery_ids\x18\x01 \x03(\t\"\x1e\n\x06\x45xtend\x12\x14\n\x0c\x64\x65livery_ids\x18\x01 \x03(\t\"[\n\x04Nack\x12\x13\n\x0b\x64\x65livery_id\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12.\n\x0bretry_after\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x07\n\x05\x44rain\"\xaf\x01\n\x0f\x43onsumeResponse\x12-\n\ndeliveries\x18\x01 \x03(\x0b\x32\x19.waffo.bridge.v1.Delivery\x12/\n\x0c\x61\x63k_deadline\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07\x64rained\x18\x03 \x01(\x08\x12+\n\x0bgroup_start\x18\x04 \x01(\x0b\x32\x16.waffo.bridge.v1.Start\"`\n\x08\x44\x65livery\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\r\x12\x10\n\x08replayed\x18\x03 \x01(\x08\x12%\n\x05\x65vent\x18\x04 \x01(\x0b\x32\x16.waffo.bridge.v1.Event\"o\n\x12GetTimelineRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x10\n\x08\x61\x63\x63ounts\x18\x03 \x03(\t\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x14\n\x0c\x61ll_accounts\x18\x05 \x01(\x08\"V\n\x13GetTimelineResponse\x12&\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x16.waffo.bridge.v1.Event\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\x90\x02\n\x0c\x45ventService\x12T\n\tSubscribe\x12!.waffo.bridge.v1.SubscribeRequest\x1a\".waffo.bridge.v1.SubscribeResponse0\x01\x12P\n\x07\x43onsume\x12\x1f.waffo.bridge.v1.ConsumeRequest\x1a .waffo.bridge.v1.ConsumeResponse(\x01\x30\x01\x12X\n\x0bGetTimeline\x12#.waffo.bridge.v1.GetTimelineRequest\x1a$.waffo.bridge.v1.GetTimelineResponseB\xb6\x01\n\x19\x64\x65v.waffobridge.bridge.v1B\x11\x45ventServiceProtoP\x01ZLgithub.com/waffo-bridge/waffo-bridge/clients/go/gen/waffo/bridge/v1;bridgev1\xaa\x02\x0fWaffo.Bridge.V1\xca\x02\x0fWaffo\\Bridge\\V1\xea\x02\x11Waffo::Bridge::V1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#waffo/bridge/v1/event_service.proto\x12\x0fwaffo.bridge.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bwaffo/bridge/v1/event.proto\"w\n\x05Start\x12\x12\n\x08\x65\x61rliest\x18\x01 \x01(\x08H\x00\x12\x10\n\x06latest\x18\x02 \x01(\x08H\x00\x12\x16\n\x0c\x61\x66ter_cursor\x18\x03 \x01(\tH\x00\x12*\n\x04time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.TimestampH\x00\x42\x04\n\x02\x61t\"\x9a\x01\n\x10SubscribeRequest\x12%\n\x05start\x18\x01 \x01(\x0b\x32\x16.waffo.bridge.v1.Start\x12\x10\n\x08\x61\x63\x63ounts\x18\x02 \x03(\t\x12\r\n\x05kinds\x18\x03 \x03(\t\x12\x13\n\x0binclude_raw\x18\x04 \x01(\x08\x12\x10\n\x08statuses\x18\x05 \x03(\t\x12\x17\n\x0funtil_caught_up\x18\x06 \x01(\x08\"K\n\x11SubscribeResponse\x12&\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x16.waffo.bridge.v1.Event\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"\xe1\x01\n\x0e\x43onsumeRequest\x12%\n\x04join\x18\x01 \x01(\x0b\x32\x15.waffo.bridge.v1.JoinH\x00\x12#\n\x03\x61\x63k\x18\x02 \x01(\x0b\x32\x14.waffo.bridge.v1.AckH\x00\x12%\n\x04nack\x18\x03 \x01(\x0b\x32\x15.waffo.bridge.v1.NackH\x00\x12)\n\x06\x65xtend\x18\x04 \x01(\x0b\x32\x17.waffo.bridge.v1.ExtendH\x00\x12\'\n\x05\x64rain\x18\x05 \x01(\x0b\x32\x16.waffo.bridge.v1.DrainH\x00\x42\x08\n\x06\x61\x63tion\"\x96\x01\n\x04Join\x12\r\n\x05group\x18\x01 \x01(\t\x12%\n\x05start\x18\x02 \x01(\x0b\x32\x16.waffo.bridge.v1.Start\x12\x10\n\x08\x61\x63\x63ounts\x18\x03 \x03(\t\x12\r\n\x05kinds\x18\x04 \x03(\t\x12\x15\n\rmax_in_flight\x18\x05 \x01(\r\x12\x0e\n\x06member\x18\x06 \x01(\t\x12\x10\n\x08statuses\x18\x07 \x03(\t\"\x1b\n\x03\x41\x63k\x12\x14\n\x0c\x64\x65livery_ids\x18\x01 \x03(\t\"\x1e\n\x06\x45xtend\x12\x14\n\x0c\x64\x65livery_ids\x18\x01 \x03(\t\"[\n\x04Nack\x12\x13\n\x0b\x64\x65livery_id\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12.\n\x0bretry_after\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x07\n\x05\x44rain\"\xaf\x01\n\x0f\x43onsumeResponse\x12-\n\ndeliveries\x18\x01 \x03(\x0b\x32\x19.waffo.bridge.v1.Delivery\x12/\n\x0c\x61\x63k_deadline\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07\x64rained\x18\x03 \x01(\x08\x12+\n\x0bgroup_start\x18\x04 \x01(\x0b\x32\x16.waffo.bridge.v1.Start\"`\n\x08\x44\x65livery\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\r\x12\x10\n\x08replayed\x18\x03 \x01(\x08\x12%\n\x05\x65vent\x18\x04 \x01(\x0b\x32\x16.waffo.bridge.v1.Event\"o\n\x12GetTimelineRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x10\n\x08\x61\x63\x63ounts\x18\x03 \x03(\t\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x14\n\x0c\x61ll_accounts\x18\x05 \x01(\x08\"V\n\x13GetTimelineResponse\x12&\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x16.waffo.bridge.v1.Event\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\x90\x02\n\x0c\x45ventService\x12T\n\tSubscribe\x12!.waffo.bridge.v1.SubscribeRequest\x1a\".waffo.bridge.v1.SubscribeResponse0\x01\x12P\n\x07\x43onsume\x12\x1f.waffo.bridge.v1.ConsumeRequest\x1a .waffo.bridge.v1.ConsumeResponse(\x01\x30\x01\x12X\n\x0bGetTimeline\x12#.waffo.bridge.v1.GetTimelineRequest\x1a$.waffo.bridge.v1.GetTimelineResponseB\xb6\x01\n\x19\x64\x65v.waffobridge.bridge.v1B\x11\x45ventServiceProtoP\x01ZLgithub.com/waffo-bridge/waffo-bridge/clients/go/gen/waffo/bridge/v1;bridgev1\xaa\x02\x0fWaffo.Bridge.V1\xca\x02\x0fWaffo\\Bridge\\V1\xea\x02\x11Waffo::Bridge::V1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -44,23 +44,23 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CONSUMEREQUEST']._serialized_start=506
   _globals['_CONSUMEREQUEST']._serialized_end=731
   _globals['_JOIN']._serialized_start=734
-  _globals['_JOIN']._serialized_end=866
-  _globals['_ACK']._serialized_start=868
-  _globals['_ACK']._serialized_end=895
-  _globals['_EXTEND']._serialized_start=897
-  _globals['_EXTEND']._serialized_end=927
-  _globals['_NACK']._serialized_start=929
-  _globals['_NACK']._serialized_end=1020
-  _globals['_DRAIN']._serialized_start=1022
-  _globals['_DRAIN']._serialized_end=1029
-  _globals['_CONSUMERESPONSE']._serialized_start=1032
-  _globals['_CONSUMERESPONSE']._serialized_end=1207
-  _globals['_DELIVERY']._serialized_start=1209
-  _globals['_DELIVERY']._serialized_end=1305
-  _globals['_GETTIMELINEREQUEST']._serialized_start=1307
-  _globals['_GETTIMELINEREQUEST']._serialized_end=1418
-  _globals['_GETTIMELINERESPONSE']._serialized_start=1420
-  _globals['_GETTIMELINERESPONSE']._serialized_end=1506
-  _globals['_EVENTSERVICE']._serialized_start=1509
-  _globals['_EVENTSERVICE']._serialized_end=1781
+  _globals['_JOIN']._serialized_end=884
+  _globals['_ACK']._serialized_start=886
+  _globals['_ACK']._serialized_end=913
+  _globals['_EXTEND']._serialized_start=915
+  _globals['_EXTEND']._serialized_end=945
+  _globals['_NACK']._serialized_start=947
+  _globals['_NACK']._serialized_end=1038
+  _globals['_DRAIN']._serialized_start=1040
+  _globals['_DRAIN']._serialized_end=1047
+  _globals['_CONSUMERESPONSE']._serialized_start=1050
+  _globals['_CONSUMERESPONSE']._serialized_end=1225
+  _globals['_DELIVERY']._serialized_start=1227
+  _globals['_DELIVERY']._serialized_end=1323
+  _globals['_GETTIMELINEREQUEST']._serialized_start=1325
+  _globals['_GETTIMELINEREQUEST']._serialized_end=1436
+  _globals['_GETTIMELINERESPONSE']._serialized_start=1438
+  _globals['_GETTIMELINERESPONSE']._serialized_end=1524
+  _globals['_EVENTSERVICE']._serialized_start=1527
+  _globals['_EVENTSERVICE']._serialized_end=1799
 # @@protoc_insertion_point(module_scope)

@@ -203,6 +203,7 @@ class Join(_message.Message):
     KINDS_FIELD_NUMBER: _builtins.int
     MAX_IN_FLIGHT_FIELD_NUMBER: _builtins.int
     MEMBER_FIELD_NUMBER: _builtins.int
+    STATUSES_FIELD_NUMBER: _builtins.int
     group: _builtins.str
     """Up to 64 letters, digits, dots, hyphens and underscores."""
     max_in_flight: _builtins.int
@@ -221,6 +222,10 @@ class Join(_message.Message):
     def kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """As in `SubscribeRequest`. Must match an existing group's."""
 
+    @_builtins.property
+    def statuses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in `SubscribeRequest`. Must match an existing group's."""
+
     def __init__(
         self,
         *,
@@ -230,10 +235,11 @@ class Join(_message.Message):
         kinds: _abc.Iterable[_builtins.str] | None = ...,
         max_in_flight: _builtins.int = ...,
         member: _builtins.str = ...,
+        statuses: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["start", b"start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "group", b"group", "kinds", b"kinds", "max_in_flight", b"max_in_flight", "member", b"member", "start", b"start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "group", b"group", "kinds", b"kinds", "max_in_flight", b"max_in_flight", "member", b"member", "start", b"start", "statuses", b"statuses"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
