@@ -111,6 +111,15 @@ tests:
       - { expr: 'count(ALERTS{alertname="WaffoBridgeConflict"})', eval_time: 30h30m, exp_samples: [{ labels: "{}", value: 1 }] }
       - { expr: 'count(ALERTS{alertname="WaffoBridgeConflict"})', eval_time: 31h30m, exp_samples: [] }
 
+  - name: a deadline is raised three days ahead, and until the case no longer waits
+    interval: 1m
+    input_series:
+      - { series: 'waffo_bridge_next_due_timestamp_seconds{account="live",kind="chargeback"}', values: 259800+0x20 stale }
+    promql_expr_test:
+      - { expr: 'count(ALERTS{alertname="WaffoBridgeDeadlineNear"})', eval_time: 9m, exp_samples: [] }
+      - { expr: 'count(ALERTS{alertname="WaffoBridgeDeadlineNear"})', eval_time: 12m, exp_samples: [{ labels: "{}", value: 1 }] }
+      - { expr: 'count(ALERTS{alertname="WaffoBridgeDeadlineNear"})', eval_time: 23m, exp_samples: [] }
+
   - name: drift ends a day after it was last seen, and comes back with the next
     interval: 5m
     input_series:

@@ -110,6 +110,12 @@ groups:
         annotations:
           summary: "A {{ $labels.kind }} of {{ $labels.account }} has events that contradict each other; run `waffo-bridge reconcile`."
 
+      - alert: WaffoBridgeDeadlineNear
+        expr: min by (account, kind) (waffo_bridge_next_due_timestamp_seconds) - time() < 3 * 86400
+        labels: { severity: ticket }
+        annotations:
+          summary: "A {{ $labels.kind }} of {{ $labels.account }} needs your answer within three days, or is overdue; run `waffo-bridge entities --due-before 3d`."
+
       # Only while the count rises: no schema edit clears a body that was simply malformed.
       - alert: WaffoBridgeDrift
         expr: >

@@ -68,6 +68,8 @@ pub enum Error {
     },
     #[error("this bridge has as many streams as it allows")]
     TooManyStreams,
+    #[error("this bridge has as many waiting calls as it allows")]
+    TooManyWaiting,
     #[error("the answer was refused: {0}")]
     AnswerRefused(&'static str),
     /// A fault of the bridge's own, such as a task that panicked.

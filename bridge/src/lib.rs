@@ -7,10 +7,9 @@
 //! server                                             wires the parts together
 //! intake  grpc  console  metrics                     fronts: read a request, call an operation, shape the answer
 //! ops                                                all that a caller can ask, with its checks and its audit
-//! maintenance  promotion  privacy  groups  stream    features: each owns its tables, queries and rules
-//! store_format  reconcile  refusals  index
-//! log  accounts
-//! entities  access
+//! maintenance  promotion  store_format  privacy      features: each owns its tables, queries and rules
+//! groups  current_state  stream  reconcile  refusals
+//! index  log  accounts  entities  access
 //! db                                                 connections, transactions and the one writer
 //! ```
 //!
@@ -24,6 +23,7 @@ pub mod clock;
 pub mod config;
 mod console;
 mod counters;
+mod current_state;
 pub mod db;
 mod digest;
 pub mod entities;

@@ -1,6 +1,8 @@
 //! Words that the command line and the console share.
 
-use waffo_proto::bridge::v1::{DeliveryStatus, Event, FindingKind};
+use waffo_proto::bridge::v1::{DeliveryStatus, Entity, Event, FindingKind};
+
+use crate::clock;
 
 pub const NO_EVENTS: &str = "No events match.";
 pub const NO_DELIVERIES: &str = "No deliveries match.";
@@ -38,4 +40,41 @@ pub fn remarks(event: &Event) -> Vec<String> {
         (!event.findings.is_empty(), count(event.findings.len(), "finding")),
     ];
     remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark)).collect()
+}
+
+/// What is worth knowing of an entity beside its status and amount.
+pub fn entity_remarks(entity: &Entity) -> Vec<String> {
+    let unpaid = Vec::from_iter(entity.unpaid_periods.iter().map(i32::to_string));
+    let refunded = entity.refunded_amount();
+    let remarks = [
+        (entity.open, "open".to_owned()),
+        (entity.conflict, "conflict".to_owned()),
+        (entity.due_time.is_some(), format!("due {}", clock::show(entity.due_time))),
+        (refunded.contains(|digit| ('1'..='9').contains(&digit)), format!("{refunded} refunded")),
+        (entity.disputed, "disputed".to_owned()),
+        (
+            entity.paid_through_time.is_some(),
+            format!("paid through {}", clock::show(entity.paid_through_time)),
+        ),
+        (
+            !unpaid.is_empty(),
+            format!("unpaid period{} {}", if unpaid.len() == 1 { "" } else { "s" }, unpaid.join(" ")),
+        ),
+    ];
+    remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark)).collect()
+}
+
+/// Such as `10.50 USD`. Empty if the amount is not known.
+pub fn amount(entity: &Entity) -> String {
+    let currency = entity.currency.as_deref().unwrap_or("(currency unknown)");
+    entity.amount.as_ref().map(|amount| format!("{amount} {currency}")).unwrap_or_default()
+}
+
+/// For a list that came out empty. A status is matched exactly, since Waffo may add any.
+pub fn status_hint(statuses: &[String]) -> &'static str {
+    if statuses.iter().any(|status| status.contains(char::is_lowercase)) {
+        " Waffo writes statuses in capitals."
+    } else {
+        ""
+    }
 }

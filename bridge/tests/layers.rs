@@ -12,7 +12,7 @@ const LAYERS: &[&[&str]] = &[
     &["accounts"],
     &["log"],
     &["index", "refusals", "reconcile", "stream"],
-    &["groups"],
+    &["groups", "current_state"],
     &["privacy", "store_format"],
     &["promotion", "maintenance"],
     &["ops"],

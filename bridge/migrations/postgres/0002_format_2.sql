@@ -55,8 +55,32 @@ ALTER TABLE events_format_2 SET (toast_tuple_target = 8160), ALTER body_checksum
 -- Each event at which the clock had been set back. Between two of these, received_at never falls.
 CREATE TABLE clock_falls (seq BIGINT PRIMARY KEY);
 
--- The entities whose latest event has `conflict` set.
-CREATE TABLE conflicts (entity BIGINT PRIMARY KEY, account BYTEA NOT NULL, kind BYTEA NOT NULL);
+-- Each entity's present state. Derived from the log, like lookups. The other columns are copies of parts of
+-- `summary`, for lists to be filtered on.
+CREATE TABLE entity_summaries (
+    account BYTEA NOT NULL,
+    kind BYTEA NOT NULL,
+    entity BIGINT NOT NULL,
+    status BYTEA NOT NULL,
+    is_open BIGINT NOT NULL,
+    is_in_conflict BIGINT NOT NULL,
+    has_unpaid BIGINT NOT NULL,
+    due_at BIGINT,
+    -- The seq of its last event, which stands for the time of that receipt.
+    last_event BIGINT NOT NULL,
+    parent_key BYTEA,
+    checksum BIGINT NOT NULL,
+    summary BYTEA NOT NULL,
+    PRIMARY KEY (account, kind, entity)
+);
+ALTER TABLE entity_summaries ALTER checksum SET STATISTICS 0;
+CREATE INDEX entity_summaries_by_status ON entity_summaries (account, kind, status, entity);
+CREATE INDEX entity_summaries_by_last_event ON entity_summaries (account, kind, last_event, entity);
+CREATE INDEX entity_summaries_by_parent ON entity_summaries (parent_key) WHERE parent_key IS NOT NULL;
+CREATE INDEX entity_summaries_open ON entity_summaries (account, kind, entity) WHERE is_open = 1;
+CREATE INDEX entity_summaries_in_conflict ON entity_summaries (account, kind, entity) WHERE is_in_conflict = 1;
+CREATE INDEX entity_summaries_unpaid ON entity_summaries (account, kind, entity) WHERE has_unpaid = 1;
+CREATE INDEX entity_summaries_due ON entity_summaries (account, kind, entity) WHERE due_at IS NOT NULL;
 
 -- Waffo's name for each event of a known kind. Derived from the log, like lookups.
 CREATE TABLE event_types (seq BIGINT PRIMARY KEY, event_type BYTEA NOT NULL);

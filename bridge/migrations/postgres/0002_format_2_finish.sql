@@ -3,9 +3,6 @@
 DROP TABLE events_format_1;
 ALTER TABLE events_format_2 RENAME TO events;
 
--- In format 1 the flag `conflict`, 4, was never cleared.
-INSERT INTO conflicts (entity, account, kind) SELECT DISTINCT entity, account, kind FROM events WHERE flags & 4 <> 0;
-
 -- ANALYZE copies sample values into pg_statistic, where erasure cannot reach them. So numbers keep their
 -- statistics, and text keeps them only where it holds the bridge's own names and the planner needs them.
 DO $$
@@ -20,7 +17,10 @@ BEGIN
             AND (atttypid <> 'bigint'::regtype OR (relname, attname) = ('lookups', 'term'))
             -- These never had any, and a change of type would have them compressed again.
             AND attname <> 'packed'
-            AND (relname, attname) NOT IN (('events', 'account'), ('events', 'kind'), ('deliveries', 'kind'))
+            AND (relname, attname) NOT IN (
+                ('events', 'account'), ('events', 'kind'), ('deliveries', 'kind'),
+                ('entity_summaries', 'account'), ('entity_summaries', 'kind')
+            )
     LOOP
         -- Only a superuser may delete the statistics that are there, but a change of type drops them too.
         -- The type is the one that the column has, so no table is rewritten.

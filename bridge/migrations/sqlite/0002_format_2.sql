@@ -49,8 +49,36 @@ CREATE INDEX moved_bodies_by_event ON moved_bodies (seq, id);
 -- Each event at which the clock had been set back. Between two of these, received_at never falls.
 CREATE TABLE clock_falls (seq INTEGER PRIMARY KEY) STRICT;
 
--- The entities whose latest event has `conflict` set.
-CREATE TABLE conflicts (entity INTEGER PRIMARY KEY, account TEXT NOT NULL, kind TEXT NOT NULL) STRICT;
+-- Each entity's present state. Derived from the log, like lookups. The other columns are copies of parts of
+-- `summary`, for lists to be filtered on.
+CREATE TABLE entity_summaries (
+    account TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    entity INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    is_open INTEGER NOT NULL,
+    is_in_conflict INTEGER NOT NULL,
+    has_unpaid INTEGER NOT NULL,
+    due_at INTEGER,
+    -- The seq of its last event, which stands for the time of that receipt.
+    last_event INTEGER NOT NULL,
+    parent_key TEXT,
+    checksum INTEGER NOT NULL,
+    summary BLOB NOT NULL,
+    PRIMARY KEY (account, kind, entity)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX entity_summaries_by_status ON entity_summaries (account, kind, status, entity);
+CREATE INDEX entity_summaries_by_last_event ON entity_summaries (account, kind, last_event, entity);
+CREATE INDEX entity_summaries_by_parent ON entity_summaries (parent_key) WHERE parent_key IS NOT NULL;
+-- Each of these holds every column that a list is filtered on, or SQLite would walk the primary key instead.
+CREATE INDEX entity_summaries_open ON entity_summaries
+    (account, kind, entity, status, is_open, is_in_conflict, has_unpaid, due_at, last_event) WHERE is_open = 1;
+CREATE INDEX entity_summaries_in_conflict ON entity_summaries
+    (account, kind, entity, status, is_open, is_in_conflict, has_unpaid, due_at, last_event) WHERE is_in_conflict = 1;
+CREATE INDEX entity_summaries_unpaid ON entity_summaries
+    (account, kind, entity, status, is_open, is_in_conflict, has_unpaid, due_at, last_event) WHERE has_unpaid = 1;
+CREATE INDEX entity_summaries_due ON entity_summaries
+    (account, kind, entity, status, is_open, is_in_conflict, has_unpaid, due_at, last_event) WHERE due_at IS NOT NULL;
 
 -- Waffo's name for each event of a known kind. Derived from the log, like lookups.
 CREATE TABLE event_types (seq INTEGER PRIMARY KEY, event_type TEXT NOT NULL) STRICT;

@@ -66,15 +66,24 @@ pub fn key<K>(flag: &str, role: &str, parse: fn(&[u8]) -> Result<K, KeyError>) -
 
 /// Reads an RFC 3339 time, a UTC date, or an age such as `2h`.
 pub fn time(text: &str) -> anyhow::Result<Timestamp> {
+    time_or_span(text, DateTime::checked_sub_signed)
+        .context("expected a time such as 2026-03-01T10:00:00Z, 2026-03-01 or 2h (ago)")
+}
+
+/// Like [`time`], but `7d` is a week from now.
+pub fn time_ahead(text: &str) -> anyhow::Result<Timestamp> {
+    time_or_span(text, DateTime::checked_add_signed)
+        .context("expected a time such as 2026-03-01T10:00:00Z, 2026-03-01 or 7d (from now)")
+}
+
+fn time_or_span(
+    text: &str,
+    shift: fn(DateTime<Utc>, TimeDelta) -> Option<DateTime<Utc>>,
+) -> Option<Timestamp> {
     let exact = text.parse::<DateTime<Utc>>().ok();
     let date = || Some(text.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN).and_utc());
-    let ago = || {
-        let age = TimeDelta::from_std(humantime::parse_duration(text).ok()?).ok()?;
-        Utc::now().checked_sub_signed(age)
-    };
-    let time = exact.or_else(date).or_else(ago);
-    time.map(waffo_proto::timestamp)
-        .context("expected a time such as 2026-03-01T10:00:00Z, 2026-03-01 or 2h (ago)")
+    let from_now = || shift(Utc::now(), TimeDelta::from_std(humantime::parse_duration(text).ok()?).ok()?);
+    exact.or_else(date).or_else(from_now).map(waffo_proto::timestamp)
 }
 
 /// Reads `earliest`, `latest`, a time or a cursor.

@@ -47,11 +47,7 @@ impl Events {
             let request = GetEventRequest { id: event_id, include_raw: raw };
             return output::print_json(admin.get_event(request).await?.get_ref());
         }
-        // A status is matched exactly, since Waffo may add any.
-        let hint = match &self.status {
-            Some(status) if status.contains(char::is_lowercase) => " Waffo writes statuses in capitals.",
-            _ => "",
-        };
+        let hint = wording::status_hint(self.status.as_slice());
         let request = ListEventsRequest {
             accounts: self.filters.accounts,
             kinds: self.filters.kinds,

@@ -9,6 +9,7 @@ mod decode;
 mod deliveries;
 mod demo;
 mod drift;
+mod entities;
 mod erase;
 mod events;
 mod groups;
@@ -58,6 +59,10 @@ enum Command {
     Tail(tail::Tail),
     /// Send signed, realistic Waffo traffic to a bridge or to your own endpoint
     Simulate(simulate::Simulate),
+    /// Show what is true now of one payment, refund, subscription or other entity
+    Get(entities::Get),
+    /// List entities by their present state
+    Entities(entities::Entities),
     /// List stored events, or show one
     Events(events::Events),
     /// Show everything linked to an id, with each receipt and delivery
@@ -119,6 +124,8 @@ impl Command {
             Self::Decode(command) => command.run()?,
             Self::Tail(command) => command.run().await?,
             Self::Simulate(command) => command.run().await?,
+            Self::Get(command) => command.run().await?,
+            Self::Entities(command) => command.run().await?,
             Self::Events(command) => command.run().await?,
             Self::Timeline(command) => command.run().await?,
             Self::Groups(command) => command.run().await?,

@@ -9,9 +9,22 @@ pub async fn collect<T>(
 ) -> anyhow::Result<Vec<T>> {
     let gathered = pages::up_to(limit, fetch).await?;
     if !gathered.is_complete {
-        eprintln!("Showing the first {limit}. There may be more; raise --limit to see them.");
+        say_limited(limit);
     }
     Ok(gathered.items)
+}
+
+/// Cuts a list that had to be fetched whole.
+pub fn first<T>(limit: usize, mut items: Vec<T>) -> Vec<T> {
+    if items.len() > limit {
+        items.truncate(limit);
+        say_limited(limit);
+    }
+    items
+}
+
+fn say_limited(limit: usize) {
+    eprintln!("Showing the first {limit}. There may be more; raise --limit to see them.");
 }
 
 /// Like [`collect`], with no limit.

@@ -67,6 +67,11 @@ fn key(account: &str, kind: &str, id: &str, secret: bool) -> String {
     }
 }
 
+/// The name of the kind within an entity key.
+pub fn kind_in_key(entity_key: &str) -> &str {
+    entity_key.split('/').nth(1).unwrap_or_default()
+}
+
 /// Waffo's id within an entity key; empty if the event had none.
 pub fn id_in_key(entity_key: &str) -> &str {
     entity_key.splitn(3, '/').nth(2).filter(|id| !id.starts_with(NO_ID)).unwrap_or_default()

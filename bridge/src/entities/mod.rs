@@ -1,6 +1,6 @@
 //! What the bridge remembers of each payment, refund, subscription or other thing that events are about.
 //!
-//! Owns the tables `entities` and `conflicts`. What always holds:
+//! Owns the table `entities`. What always holds:
 //!
 //! 1. An entity has one key, made from its account, its kind and Waffo's id for it. See [`identity`].
 //! 2. Its status changes only in the transaction that appends the event which changes it.
@@ -20,7 +20,6 @@
 //! within a tier: by update time, then by position in the schema's list
 //! ```
 
-pub(crate) mod conflicts;
 pub mod identity;
 pub mod lifecycle;
 mod table;

@@ -43,4 +43,20 @@ impl EventService for EventFront {
         let (call, message) = credentials::split(request)?;
         Ok(Response::new(ops::get_timeline(&call, message).await?))
     }
+
+    async fn get_entity(
+        &self,
+        request: Request<GetEntityRequest>,
+    ) -> Result<Response<GetEntityResponse>, Status> {
+        let (call, message) = credentials::split(request)?;
+        Ok(Response::new(ops::get_entity(&call, message).await?))
+    }
+
+    async fn list_entities(
+        &self,
+        request: Request<ListEntitiesRequest>,
+    ) -> Result<Response<ListEntitiesResponse>, Status> {
+        let (call, message) = credentials::split(request)?;
+        Ok(Response::new(ops::list_entities(&call, message).await?))
+    }
 }

@@ -32,6 +32,7 @@ impl From<Error> for Status {
             Error::NoJoin => (Code::Unavailable, "NO_JOIN"),
             Error::FilterMismatch { .. } => (Code::FailedPrecondition, "FILTER_MISMATCH"),
             Error::TooManyStreams => (Code::ResourceExhausted, "TOO_MANY_STREAMS"),
+            Error::TooManyWaiting => (Code::ResourceExhausted, "TOO_MANY_WAITING"),
             Error::AnswerRefused(_) => (Code::FailedPrecondition, "ANSWER_REFUSED"),
             Error::Internal(_) => (Code::Internal, "INTERNAL"),
         };

@@ -1,18 +1,20 @@
-//! Derives the look-ups and the drift report from the log, behind the acknowledgement.
+//! Derives the index from the log, behind the acknowledgement.
 //!
 //! The merchant's ids are random, and writing them one commit at a time would be most of intake's cost.
 //! So they are written later in sorted batches, and whoever needs them calls [`Index::catch_up`] first.
 
 use std::collections::BTreeSet;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
-use waffo_schemas::Finding;
+use waffo_schemas::{Facts, Finding};
 
 use super::drift::{self, Tally};
 use super::event_types;
 use super::lookups::{self, Lookup};
+use super::summaries::Changes;
 use crate::db::{Setting, Sql, Store};
 use crate::error::Result;
 use crate::log::{self, Cursor, EVENTS_PER_THREAD, Filter, Seq, StoredEvent, schema_sets};
@@ -24,7 +26,6 @@ const MOST_BEHIND: i64 = 100_000;
 /// Events a second.
 const BURST_RATE: f64 = 2_000.0;
 const PAUSE: Duration = Duration::from_millis(200);
-/// The last event that the index covers.
 const INDEXED_THROUGH: Setting = Setting("indexed_through");
 /// The fingerprint of the schemas that it was derived with, or [`MIXED`] if replicas used different ones.
 const INDEXED_WITH: Setting = Setting("indexed_with");
@@ -36,6 +37,7 @@ struct Batch {
     lookups: BTreeSet<Lookup>,
     event_types: Vec<(Seq, &'static str)>,
     drift: Tally,
+    summaries: Changes,
 }
 
 #[derive(Clone)]
@@ -43,6 +45,11 @@ pub struct Index {
     store: Store,
     /// Held while a batch is indexed, so that no two tasks derive the same one.
     turn: Arc<tokio::sync::Mutex<()>>,
+}
+
+/// The last event that the index covers.
+pub fn indexed_through(sql: &mut Sql) -> Result<Seq> {
+    INDEXED_THROUGH.get(sql).map(Seq)
 }
 
 pub fn has_these_schemas(sql: &mut Sql) -> Result<bool> {
@@ -61,9 +68,31 @@ impl Index {
         Self { store, turn: Arc::default() }
     }
 
-    /// Returns once the look-ups and the drift report cover every event stored before the call.
+    /// Returns once the index covers every event stored before the call.
     pub async fn catch_up(&self) -> Result<()> {
         self.index_through(self.store.read(log::head).await?).await
+    }
+
+    /// Runs `work` once the index covers every event stored before the call. Mostly it does already.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Sql) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let if_caught_up = |sql: &mut Sql| {
+            let head = log::head(sql)?;
+            Ok(if indexed_through(sql)? >= head {
+                ControlFlow::Break(work(sql)?)
+            } else {
+                ControlFlow::Continue((head, work))
+            })
+        };
+        match self.store.read(if_caught_up).await? {
+            ControlFlow::Break(answer) => Ok(answer),
+            ControlFlow::Continue((head, work)) => {
+                self.index_through(head).await?;
+                self.store.read(work).await
+            }
+        }
     }
 
     /// Keeps catching up, so that a look-up rarely has much to wait for. A burst of webhooks goes first.
@@ -91,19 +120,28 @@ impl Index {
     }
 }
 
-/// An event's look-ups, its name if the schemas list it, and the findings that count as drift.
-fn inspect(event: &StoredEvent) -> (Vec<Lookup>, Option<&'static str>, Vec<Finding>) {
+/// The costly part of indexing one event, which runs on several threads.
+struct Inspected {
+    facts: Facts,
+    lookups: Vec<Lookup>,
+    /// Those that count as drift.
+    findings: Vec<Finding>,
+}
+
+fn inspect(event: &StoredEvent) -> Inspected {
     let (facts, findings) = waffo_schemas::inspect(&event.body);
     // An `unknown` event that was appended again is counted there. An erased one lacks fields by our doing.
     let counts = facts.kind_name() == event.kind && !event.erased;
-    let name =
-        facts.kind.and_then(|kind| kind.event_types.iter().copied().find(|name| *name == facts.event_type));
-    (lookups::derive(event, &facts).collect(), name, if counts { findings } else { Vec::new() })
+    Inspected {
+        lookups: lookups::derive(event, &facts).collect(),
+        facts,
+        findings: if counts { findings } else { Vec::new() },
+    }
 }
 
 impl Batch {
     fn derive(sql: &mut Sql, target: Seq) -> Result<Option<Self>> {
-        let after = Seq(INDEXED_THROUGH.get(sql)?);
+        let after = indexed_through(sql)?;
         if after >= target {
             return Ok(None);
         }
@@ -113,15 +151,21 @@ impl Batch {
             lookups: BTreeSet::new(),
             event_types: Vec::new(),
             drift: Tally::start(sql)?,
+            summaries: Changes::default(),
         };
         for _ in 0..16 {
             let page = log::read_after(sql, batch.through, &Filter::default())?;
             batch.through = page.through;
             let inspected: Vec<_> =
                 page.events.par_iter().with_min_len(EVENTS_PER_THREAD).map(inspect).collect();
-            for (event, (lookups, name, findings)) in page.events.iter().zip(inspected) {
+            let facts = inspected.iter().map(|each| &each.facts);
+            batch.summaries.note(sql, &Vec::from_iter(page.events.iter().zip(facts)))?;
+            for (event, Inspected { facts, lookups, findings }) in page.events.iter().zip(inspected) {
+                let listed = facts
+                    .kind
+                    .and_then(|kind| kind.event_types.iter().find(|name| **name == facts.event_type));
                 batch.lookups.extend(lookups);
-                batch.event_types.extend(name.map(|name| (event.cursor.seq, name)));
+                batch.event_types.extend(listed.map(|name| (event.cursor.seq, *name)));
                 batch.drift.count(event, &findings);
             }
             if page.reached_head || batch.lookups.len() >= LOOKUPS_PER_BATCH {
@@ -133,13 +177,14 @@ impl Batch {
 
     fn record(self, sql: &mut Sql) -> Result<()> {
         // Another replica got there first, or started a rebuild.
-        if Seq(INDEXED_THROUGH.get(sql)?) != self.after {
+        if indexed_through(sql)? != self.after {
             return Ok(());
         }
         self.through.check(sql)?;
         lookups::record(sql, self.after, self.through.seq, &self.lookups)?;
         event_types::record(sql, &self.event_types)?;
         self.drift.record(sql)?;
+        self.summaries.record(sql)?;
         if !has_these_schemas(sql)? {
             // In a rolling upgrade, this has the next replica that starts rebuild it all.
             INDEXED_WITH.set(sql, MIXED)?;

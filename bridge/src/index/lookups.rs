@@ -64,7 +64,7 @@ pub(super) fn record(sql: &mut Sql, after: Seq, through: Seq, lookups: &BTreeSet
 }
 
 /// The entities that `id` is the key of, or that have an event that has or names it.
-pub(super) fn entities_naming(sql: &mut Sql, id: &str) -> Result<BTreeSet<EntityNumber>> {
+pub fn entities_naming(sql: &mut Sql, id: &str) -> Result<BTreeSet<EntityNumber>> {
     let statement = by_term(sql)?;
     let mut entities: Vec<EntityNumber> = sql.all(&statement, params![term(id)])?;
     entities.extend(entities::find(sql, [&id.to_owned()])?.iter().map(|entity| entity.number));

@@ -17,7 +17,7 @@ use crate::accounts::{Signed, Verified};
 use crate::clock::Time;
 use crate::db::{Batched, Batcher, LogId, Row, Sql, params};
 use crate::digest::Digest;
-use crate::entities::{self, Entity, EntityNumber, IncomingEvent, StoredEntity, conflicts, identity};
+use crate::entities::{self, Entity, EntityNumber, IncomingEvent, StoredEntity, identity};
 use crate::error::Result;
 use crate::random;
 
@@ -104,8 +104,6 @@ struct Batch<'a> {
     /// The latest event of each entity and content.
     seen: HashMap<(&'a str, Digest), Admission>,
     events: Vec<(EventRow, Packed)>,
-    /// The indexes of the events that began or ended a conflict.
-    conflict_changes: Vec<usize>,
     repeats: Vec<Seq>,
 }
 
@@ -152,7 +150,6 @@ impl<'a> Batch<'a> {
             changed: BTreeSet::new(),
             seen,
             events: Vec::new(),
-            conflict_changes: Vec::new(),
             repeats: Vec::new(),
         })
     }
@@ -191,12 +188,8 @@ impl<'a> Batch<'a> {
             (Origin::Promotion | Origin::Readmission, Some(earlier)) => return earlier,
         };
 
-        let was_in_conflict = facts.kind.is_some_and(|kind| entity.state.is_in_conflict(kind));
         let incoming = IncomingEvent { id, facts, is_answer: by_inquiry, received_at: self.now };
         let mut lifecycle = entity.state.count(incoming, parent.as_ref());
-        if lifecycle.conflict != was_in_conflict {
-            self.conflict_changes.push(self.events.len());
-        }
         lifecycle.maybe_repeat = earlier.is_some() && !by_inquiry;
         self.changed.insert(entity_key);
         self.last.seq = seq;
@@ -236,9 +229,6 @@ impl<'a> Batch<'a> {
         let insert = format!("INSERT INTO events ({COLUMNS}) VALUES ROWS");
         sql.execute_in_bulk(&insert, self.events.iter().map(|(row, _)| row.values()))?;
         bodies::insert(sql, self.events.iter().map(|(row, packed)| (row.event.cursor.seq, packed)))?;
-        for event in self.conflict_changes.iter().map(|index| &self.events[*index].0.event) {
-            conflicts::record(sql, event.entity, &event.account, &event.kind, event.lifecycle.conflict)?;
-        }
         entities::save(sql, self.changed.iter().filter_map(|key| self.entities.get(key)))?;
         sql.execute_each(
             "INSERT INTO repeats (seq, received_at)

@@ -58,6 +58,14 @@ pub fn registry(
         .chain(statistics.conflicts.iter().map(|(account, kind, count)| (account, kind, *count)))
         .map(|(account, kind, count)| (vec![("account", account.clone()), ("kind", kind.clone())], count));
     family("conflicts", "Entities whose events contradict each other", conflicts.collect());
+    let deadlines = statistics.deadlines.iter().map(|(account, kind, time)| {
+        (vec![("account", account.clone()), ("kind", kind.clone())], time.timestamp())
+    });
+    family(
+        "next_due_timestamp_seconds",
+        "The earliest deadline that waits for the merchant",
+        deadlines.collect(),
+    );
     let findings = statistics
         .findings
         .iter()

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use crate::access::{self, Revocations};
 use crate::accounts::Accounts;
 use crate::counters::Counters;
+use crate::current_state::Waiters;
 use crate::db::Store;
 use crate::error::Result;
 use crate::groups::Dispatcher;
@@ -33,6 +34,7 @@ pub struct Bridge {
     pub(super) index: Index,
     pub(super) eraser: Eraser,
     pub(super) pages: SharedPages,
+    pub(super) waiters: Arc<Waiters>,
     pub(super) dispatcher: Dispatcher,
     pub(super) refusals: RefusalQueue,
     pub(super) shutdown: CancellationToken,
@@ -65,6 +67,7 @@ impl Bridge {
         let bridge = Arc::new(Self {
             dispatcher: Dispatcher::start(store.clone(), shutdown.clone()).await?,
             pages: SharedPages::new(store.clone()),
+            waiters: Arc::default(),
             store,
             appender,
             index,
@@ -82,6 +85,7 @@ impl Bridge {
             ("the follower of revocations", bridge.clone().follow_revocations().boxed()),
             ("the follower of replicas", bridge.store.clone().follow_replicas().boxed()),
             ("the indexer", bridge.index.clone().keep_indexed().boxed()),
+            ("the watcher for waiting calls", bridge.waiters.clone().watch(bridge.store.clone()).boxed()),
             ("the promoter of unknown events", promoter.keep_promoting(accounts).boxed()),
         ];
         Ok((bridge, tasks))

@@ -21,9 +21,11 @@ pub fn size(requested: u32) -> Result<usize> {
 }
 
 pub fn token<T: FromStr>(text: &str) -> Result<Option<T>> {
-    (!text.is_empty())
-        .then(|| text.parse().map_err(|_| Error::invalid("that page_token did not come from this list")))
-        .transpose()
+    (!text.is_empty()).then(|| text.parse().map_err(|_| foreign_token())).transpose()
+}
+
+pub fn foreign_token() -> Error {
+    Error::invalid("that page_token did not come from this list")
 }
 
 /// Cuts `items` to `limit`. If that left some out, returns the token that follows the last one kept.

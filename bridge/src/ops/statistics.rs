@@ -3,10 +3,9 @@
 use super::bridge::Bridge;
 use crate::clock::{self, Time};
 use crate::db::Sql;
-use crate::entities::conflicts;
 use crate::error::Result;
 use crate::groups::{Backlog, Group};
-use crate::index::drift;
+use crate::index::{drift, summaries};
 use crate::log;
 
 pub struct Statistics {
@@ -20,6 +19,8 @@ pub struct Statistics {
     pub findings: Vec<(String, String, i64)>,
     /// Account, kind, and how many of those entities are in conflict.
     pub conflicts: Vec<(String, String, i64)>,
+    /// Account, kind, and the earliest time by which the merchant must act on one of those entities.
+    pub deadlines: Vec<(String, String, Time)>,
     pub groups: Vec<(Group, Backlog)>,
 }
 
@@ -37,7 +38,8 @@ fn gather(sql: &mut Sql, now: Time) -> Result<Statistics> {
         bytes: sql.size()?,
         accounts: log::accounts(sql)?,
         latest: log::latest_receipts(sql)?,
-        conflicts: conflicts::count(sql)?,
+        conflicts: summaries::conflicts(sql)?,
+        deadlines: summaries::next_deadlines(sql)?,
         findings: drift::totals(sql)?,
     })
 }

@@ -137,6 +137,6 @@ fn about_absent(sql: &mut Sql, mut keys: BTreeSet<String>, reason: &'static str)
 
 /// A secret id is digested in its key, and is never given out to be asked about.
 fn askable(key: &str) -> Option<(&'static Kind, &'static Inquiry)> {
-    let kind = Kind::named(key.split('/').nth(1)?).filter(|_| identity::has_plain_id(key))?;
+    let kind = Kind::named(identity::kind_in_key(key)).filter(|_| identity::has_plain_id(key))?;
     Some((kind, INQUIRIES.get(kind.name)?))
 }

@@ -3,6 +3,7 @@
 //! A scenario is a module with a `run` that measures once. It is listed in [`Scenario`]. Only `large`
 //! decides for itself what to repeat.
 
+mod asking;
 mod ceiling;
 mod codec;
 mod console;
@@ -22,6 +23,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::{Parser, ValueEnum};
+use waffo_tests::Postgres;
 use waffo_tests::load::{BODY_BYTES, Corpus};
 
 use crate::figure::Figure;
@@ -39,7 +41,7 @@ struct Options {
     /// Distinct events in each run
     #[arg(long, default_value = "30000")]
     events: NonZeroUsize,
-    /// Events that `large` fills its store with. Each takes 2 KB of memory here, and 5 KB of disk in all
+    /// Events that `large` and `asking` fill their stores with. Each takes 2 KB of memory here, and 5 KB of disk in all
     #[arg(long, default_value = "1000000")]
     stored: NonZeroUsize,
     /// Events that `postgres` fills the store with, by sending the same ones to several accounts [default: --events]
@@ -86,6 +88,10 @@ enum Scenario {
     Postgres,
     /// Time from Waffo to a reader on another replica, at 500 events a second on PostgreSQL
     Replicas,
+    /// GetEntity and ListEntities on SQLite, with a tenth of --stored events and then with all
+    Asking,
+    /// The same on PostgreSQL
+    AskingPostgres,
 }
 
 impl Scenario {
@@ -104,6 +110,13 @@ impl Scenario {
             Self::Postgres => {
                 let stored = options.stored_in_postgres.unwrap_or(options.events);
                 postgres::run(corpus, connections, stored.get()).await
+            }
+            Self::Asking => {
+                asking::run(corpus, corpus.setup().sqlite(), connections, options.stored.get()).await
+            }
+            Self::AskingPostgres => {
+                let setup = corpus.setup().postgres(&Postgres::start("").database());
+                asking::run(corpus, setup, connections, options.stored.get()).await
             }
             Self::Replicas => latency::across_replicas(corpus, connections).await,
         }

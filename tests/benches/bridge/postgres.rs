@@ -8,7 +8,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use waffo_proto::bridge::v1::ListDriftRequest;
 use waffo_tests::load::{self, Corpus};
-use waffo_tests::{Database, MERCHANT_ID, Postgres};
+use waffo_tests::{Database, MERCHANT_ID, Postgres, Setup};
 
 use crate::figure::Figure;
 
@@ -47,18 +47,22 @@ pub async fn run(corpus: &Corpus, connections: usize, stored: usize) -> Result<V
     ])
 }
 
-async fn round(corpus: &Corpus, connections: usize, database: &Database, number: usize) -> Result<Rates> {
+/// `setup` with the one account `round-NUMBER`, and those of the earlier rounds retired.
+pub fn for_round(setup: Setup, number: usize) -> Setup {
     let retired: Vec<_> = (0..number).map(|earlier| format!("round-{earlier}")).collect();
     let config = format!(
         r#"retired_accounts = {retired:?}
         [accounts.round-{number}]
-        waffo_public_keys = ["corpus.pub"]
+        waffo_public_keys = ["corpus.pub", "waffo.pub"]
         merchant_ids = ["{MERCHANT_ID}"]
         merchant_private_key = "merchant.key""#
     );
     let account_flags = ["--waffo-public-key", "--merchant-private-key", "--merchant-id"];
-    let setup = account_flags.iter().fold(corpus.setup(), |setup, flag| setup.without(flag));
-    let mut bridge = setup.config(config).postgres(database).start().await;
+    account_flags.iter().fold(setup, |setup, flag| setup.without(flag)).config(config)
+}
+
+async fn round(corpus: &Corpus, connections: usize, database: &Database, number: usize) -> Result<Rates> {
+    let mut bridge = for_round(corpus.setup(), number).postgres(database).start().await;
 
     let started = Instant::now();
     let acknowledged = load::send(corpus, 0..corpus.count(), bridge.webhook_addr, connections).await?;

@@ -4,7 +4,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tonic::Code;
-use waffo_tests::{Body, Bridge, Caller, WAFFO_KEY};
+use waffo_tests::{Body, Bridge, Caller, WAFFO_KEY, eventually};
 
 use crate::fixtures::*;
 
@@ -78,14 +78,14 @@ async fn a_conflict_is_counted_and_asked_about_until_an_answer_confirms_the_stat
         let sample = format!("waffo_bridge_conflicts{{account=\"default\",kind=\"payment\"}} {count}\n");
         bridge.get(bridge.admin_addr, "/metrics").await.body.contains(&sample)
     };
-    assert!(counts(2).await);
+    eventually("two conflicts", async || counts(2).await).await;
     assert_eq!(asked_about(&caller, "in conflict").await, ["A1", "A2"]);
 
     let answers = [payment("A1", "PAY_SUCCESS", 1), payment("A2", "PAY_REVERSED", 2)];
     assert_eq!(admitted(&bridge, answers).await, [true, false]);
     assert_eq!(end_of(&bridge, "A1").await, ("PAY_SUCCESS".into(), false));
     assert_eq!(end_of(&bridge, "A2").await, ("PAY_SUCCESS".into(), true));
-    assert!(counts(1).await);
+    eventually("one conflict", async || counts(1).await).await;
     assert_eq!(asked_about(&caller, "in conflict").await, ["A2"]);
 }
 

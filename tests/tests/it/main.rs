@@ -21,6 +21,7 @@ mod drift;
 mod drift_patch;
 mod drift_report;
 mod durability;
+mod entities;
 mod evolution;
 mod faults;
 mod fixtures;

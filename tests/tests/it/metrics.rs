@@ -8,7 +8,7 @@ use waffo_tests::{
     Body, Bridge, OTHER_KEY, Process, Setup, account_config, eventually, joining, repository, run,
 };
 
-use crate::fixtures::{HOUR, paid, refund};
+use crate::fixtures::{HOUR, at, chargeback, paid, refund};
 
 /// Each sample, by its name without the prefix and its labels without quotes.
 async fn samples(bridge: &Bridge) -> BTreeMap<String, f64> {
@@ -174,7 +174,14 @@ fn words_after<'a>(text: &'a str, start: &'a str) -> BTreeSet<&'a str> {
 
 #[tokio::test]
 async fn the_alerts_name_only_what_exists_and_the_docs_name_everything() {
-    let (rules, all) = (read("deploy/alerts.yml"), samples(&busy_bridge().await).await);
+    let bridge = busy_bridge().await;
+    bridge
+        .waffo()
+        .deliver(chargeback("C1", "A1", "ACTION_REQUIRED").set("/result/expiryDateTime", at(0)))
+        .await;
+    eventually("a deadline", async || samples(&bridge).await.keys().any(|name| name.starts_with("next_due")))
+        .await;
+    let (rules, all) = (read("deploy/alerts.yml"), samples(&bridge).await);
     let names = BTreeSet::from_iter(all.keys().filter_map(|series| series.split('{').next()));
     for name in words_after(&rules, "waffo_bridge_") {
         assert!(names.contains(name), "{name}");

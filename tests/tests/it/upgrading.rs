@@ -22,12 +22,11 @@ const GROW: &str = "
         ordering_key, n, flags, status_term, status, current_status, changed_periods, order_currency, signature, body
     FROM numbers JOIN events ON seq = n % 9 + 1";
 /// The tables that a bridge leaves alone once it is ready.
-const STILL_TABLES: [&str; 10] = [
+const STILL_TABLES: [&str; 9] = [
     "events",
     "bodies",
     "moved_bodies",
     "entities",
-    "conflicts",
     "repeats",
     "consumer_groups",
     "nack_reasons",

@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 use waffo_schemas::{Facts, Kind, Tier};
 
 use self::conflict::RoundSummary;
-pub use self::periods::leading_periods;
+pub use self::periods::{leading_periods, period_tier};
 use self::state::{FIRST_ROUND, Micros, State};
 use super::identity;
 use crate::clock::Time;
@@ -90,6 +90,11 @@ pub struct Annotations {
     pub maybe_repeat: bool,
     pub changed_periods: Vec<i32>,
     pub order_currency: Option<String>,
+}
+
+/// Whether a body leaves the outcome open, as one with no status does.
+pub fn states_open(kind: &Kind, facts: &Facts) -> bool {
+    State::stated_by(facts).is_none_or(|stated| stated.is_open(kind))
 }
 
 impl Entity {

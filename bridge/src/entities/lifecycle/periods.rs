@@ -41,7 +41,7 @@ pub fn leading_periods(facts: &Facts) -> BTreeMap<i32, &Period> {
 }
 
 /// A repayment that succeeded pays the period. One that failed does not close it.
-fn period_tier(kind: &Kind, period: &Period) -> Tier {
+pub fn period_tier(kind: &Kind, period: &Period) -> Tier {
     if period.orders.iter().any(|order| order.is_repayment && order.tier == Tier::Overriding) {
         return Tier::Overriding;
     }

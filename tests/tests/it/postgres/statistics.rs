@@ -9,7 +9,8 @@ use waffo_tests::{Bridge, Database, Postgres, eventually, repository};
 use crate::fixtures::{deliver_all, paid, refund, setup_on};
 
 /// The only columns besides numbers that may keep statistics. They hold names that the bridge chose.
-const NOT_FROM_PAYLOADS: [&str; 3] = ["deliveries.kind", "events.account", "events.kind"];
+const NOT_FROM_PAYLOADS: [&str; 5] =
+    ["deliveries.kind", "entity_summaries.account", "entity_summaries.kind", "events.account", "events.kind"];
 
 /// The columns of tables and indexes that meet `condition`, leaving out plain numbers.
 fn columns(database: &Database, condition: &str) -> Vec<String> {
@@ -41,7 +42,7 @@ async fn every_column_that_could_hold_a_payload_value_has_its_statistics_off() {
             (SELECT oid FROM pg_class WHERE relnamespace = 'waffo_bridge'::regnamespace)"
         ))
     };
-    assert_eq!(attribute("attstattarget", "'checksum', 'body_checksum'"), "0\n0");
+    assert_eq!(attribute("attstattarget", "'checksum', 'body_checksum'"), "0\n0\n0");
     assert_eq!(attribute("attstorage", "'packed'"), "e\ne", "TOAST would compress a body again");
 }
 
@@ -58,7 +59,12 @@ async fn migrating_drops_the_samples_that_were_taken_and_no_more_are() {
         FROM unnest('{entities_pkey, lookups, lookups_pkey}'::text[]) AS name";
     let before = database.sql(files);
 
-    setup_on(&database).start().await;
+    let _bridge = setup_on(&database).start().await;
+    // An empty table has nothing to sample.
+    eventually("the index", async || {
+        database.sql("SELECT COUNT(*) FROM waffo_bridge.entity_summaries") != "0"
+    })
+    .await;
     assert!(sampled(&database).iter().all(|name| NOT_FROM_PAYLOADS.contains(&name.as_str())));
     assert_eq!(database.sql(files), before, "a large table or index was rewritten for nothing");
     database.sql("ANALYZE");

@@ -10,7 +10,7 @@ use super::{column, two_accounts};
 fn scope_needed(rpc: &str) -> &'static str {
     match rpc {
         "Subscribe" | "GetTimeline" | "ListEvents" | "GetEvent" | "ListDrift" | "ListGroups"
-        | "ListDeliveries" | "GetDelivery" | "GetTraffic" => "read",
+        | "ListDeliveries" | "GetDelivery" | "GetTraffic" | "GetEntity" | "ListEntities" => "read",
         "Consume" => "read,consume",
         "ListQuestions" | "AdmitAnswer" => "reconcile",
         "Resend" => "resend",

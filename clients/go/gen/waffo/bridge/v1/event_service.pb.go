@@ -1010,11 +1010,349 @@ func (x *GetTimelineResponse) GetNextPageToken() string {
 	return ""
 }
 
+// Names one entity.
+type GetEntityRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// May be empty only where the bridge has one account.
+	Account string `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	// Such as "payment".
+	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	// Waffo's id for it, or the merchant's request id.
+	Id string `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	// Wait this long, up to 10 minutes, for it to exist and not be open. Then answer with it as it is.
+	Wait          *durationpb.Duration `protobuf:"bytes,4,opt,name=wait,proto3" json:"wait,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetEntityRequest) Reset() {
+	*x = GetEntityRequest{}
+	mi := &file_waffo_bridge_v1_event_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetEntityRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetEntityRequest) ProtoMessage() {}
+
+func (x *GetEntityRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_event_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetEntityRequest.ProtoReflect.Descriptor instead.
+func (*GetEntityRequest) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_event_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *GetEntityRequest) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *GetEntityRequest) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *GetEntityRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *GetEntityRequest) GetWait() *durationpb.Duration {
+	if x != nil {
+		return x.Wait
+	}
+	return nil
+}
+
+// The entity that was asked for.
+type GetEntityResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Always set.
+	Entity        *Entity `protobuf:"bytes,1,opt,name=entity,proto3" json:"entity,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetEntityResponse) Reset() {
+	*x = GetEntityResponse{}
+	mi := &file_waffo_bridge_v1_event_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetEntityResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetEntityResponse) ProtoMessage() {}
+
+func (x *GetEntityResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_event_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetEntityResponse.ProtoReflect.Descriptor instead.
+func (*GetEntityResponse) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_event_service_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *GetEntityResponse) GetEntity() *Entity {
+	if x != nil {
+		return x.Entity
+	}
+	return nil
+}
+
+// Asks for the entities that pass every filter that is set.
+type ListEntitiesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// May be empty only where the bridge has one account.
+	Accounts []string `protobuf:"bytes,1,rep,name=accounts,proto3" json:"accounts,omitempty"`
+	// Empty means all.
+	Kinds []string `protobuf:"bytes,2,rep,name=kinds,proto3" json:"kinds,omitempty"`
+	// In Waffo's spelling. Empty means all.
+	Statuses []string `protobuf:"bytes,3,rep,name=statuses,proto3" json:"statuses,omitempty"`
+	// Those whose events have or name this id, which may be any id that finds events.
+	Id string `protobuf:"bytes,4,opt,name=id,proto3" json:"id,omitempty"`
+	// Those of this user of the merchant's. It takes the scope `personal`.
+	UserId string `protobuf:"bytes,5,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	// Only those that are open.
+	Open bool `protobuf:"varint,6,opt,name=open,proto3" json:"open,omitempty"`
+	// Only those in conflict.
+	Conflict bool `protobuf:"varint,7,opt,name=conflict,proto3" json:"conflict,omitempty"`
+	// Only those with unpaid periods.
+	Unpaid bool `protobuf:"varint,8,opt,name=unpaid,proto3" json:"unpaid,omitempty"`
+	// Only those with a `due_time` before this, overdue ones included.
+	DueBefore *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=due_before,json=dueBefore,proto3" json:"due_before,omitempty"`
+	// Only those whose `last_receive_time` is at or after this. With `since` or `until` the list is in order
+	// of that time, so an entity that has an event while you page leaves the rest of the list.
+	Since *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=since,proto3" json:"since,omitempty"`
+	// Only those whose `last_receive_time` is before this.
+	Until *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=until,proto3" json:"until,omitempty"`
+	// From the previous response. Send the same filters with it.
+	PageToken string `protobuf:"bytes,12,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// The most to return, up to 1,000. 0 means 50. A page may be shorter and not be the last.
+	PageSize      uint32 `protobuf:"varint,13,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListEntitiesRequest) Reset() {
+	*x = ListEntitiesRequest{}
+	mi := &file_waffo_bridge_v1_event_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListEntitiesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListEntitiesRequest) ProtoMessage() {}
+
+func (x *ListEntitiesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_event_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListEntitiesRequest.ProtoReflect.Descriptor instead.
+func (*ListEntitiesRequest) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_event_service_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ListEntitiesRequest) GetAccounts() []string {
+	if x != nil {
+		return x.Accounts
+	}
+	return nil
+}
+
+func (x *ListEntitiesRequest) GetKinds() []string {
+	if x != nil {
+		return x.Kinds
+	}
+	return nil
+}
+
+func (x *ListEntitiesRequest) GetStatuses() []string {
+	if x != nil {
+		return x.Statuses
+	}
+	return nil
+}
+
+func (x *ListEntitiesRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *ListEntitiesRequest) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *ListEntitiesRequest) GetOpen() bool {
+	if x != nil {
+		return x.Open
+	}
+	return false
+}
+
+func (x *ListEntitiesRequest) GetConflict() bool {
+	if x != nil {
+		return x.Conflict
+	}
+	return false
+}
+
+func (x *ListEntitiesRequest) GetUnpaid() bool {
+	if x != nil {
+		return x.Unpaid
+	}
+	return false
+}
+
+func (x *ListEntitiesRequest) GetDueBefore() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DueBefore
+	}
+	return nil
+}
+
+func (x *ListEntitiesRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *ListEntitiesRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *ListEntitiesRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListEntitiesRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+// One page of entities.
+type ListEntitiesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Newest first.
+	Entities []*Entity `protobuf:"bytes,1,rep,name=entities,proto3" json:"entities,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// The same on every page. Subscribe after it, and every change that the list lacks is in the stream.
+	Cursor        string `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListEntitiesResponse) Reset() {
+	*x = ListEntitiesResponse{}
+	mi := &file_waffo_bridge_v1_event_service_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListEntitiesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListEntitiesResponse) ProtoMessage() {}
+
+func (x *ListEntitiesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_event_service_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListEntitiesResponse.ProtoReflect.Descriptor instead.
+func (*ListEntitiesResponse) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_event_service_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ListEntitiesResponse) GetEntities() []*Entity {
+	if x != nil {
+		return x.Entities
+	}
+	return nil
+}
+
+func (x *ListEntitiesResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+func (x *ListEntitiesResponse) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
 var File_waffo_bridge_v1_event_service_proto protoreflect.FileDescriptor
 
 const file_waffo_bridge_v1_event_service_proto_rawDesc = "" +
 	"\n" +
-	"#waffo/bridge/v1/event_service.proto\x12\x0fwaffo.bridge.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bwaffo/bridge/v1/event.proto\"\x9c\x01\n" +
+	"#waffo/bridge/v1/event_service.proto\x12\x0fwaffo.bridge.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cwaffo/bridge/v1/entity.proto\x1a\x1bwaffo/bridge/v1/event.proto\"\x9c\x01\n" +
 	"\x05Start\x12\x1c\n" +
 	"\bearliest\x18\x01 \x01(\bH\x00R\bearliest\x12\x18\n" +
 	"\x06latest\x18\x02 \x01(\bH\x00R\x06latest\x12#\n" +
@@ -1080,11 +1418,41 @@ const file_waffo_bridge_v1_event_service_proto_rawDesc = "" +
 	"\fall_accounts\x18\x05 \x01(\bR\vallAccounts\"m\n" +
 	"\x13GetTimelineResponse\x12.\n" +
 	"\x06events\x18\x01 \x03(\v2\x16.waffo.bridge.v1.EventR\x06events\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\x90\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x7f\n" +
+	"\x10GetEntityRequest\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\x12-\n" +
+	"\x04wait\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x04wait\"D\n" +
+	"\x11GetEntityResponse\x12/\n" +
+	"\x06entity\x18\x01 \x01(\v2\x17.waffo.bridge.v1.EntityR\x06entity\"\xaf\x03\n" +
+	"\x13ListEntitiesRequest\x12\x1a\n" +
+	"\baccounts\x18\x01 \x03(\tR\baccounts\x12\x14\n" +
+	"\x05kinds\x18\x02 \x03(\tR\x05kinds\x12\x1a\n" +
+	"\bstatuses\x18\x03 \x03(\tR\bstatuses\x12\x0e\n" +
+	"\x02id\x18\x04 \x01(\tR\x02id\x12\x17\n" +
+	"\auser_id\x18\x05 \x01(\tR\x06userId\x12\x12\n" +
+	"\x04open\x18\x06 \x01(\bR\x04open\x12\x1a\n" +
+	"\bconflict\x18\a \x01(\bR\bconflict\x12\x16\n" +
+	"\x06unpaid\x18\b \x01(\bR\x06unpaid\x129\n" +
+	"\n" +
+	"due_before\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\tdueBefore\x120\n" +
+	"\x05since\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05until\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\f \x01(\tR\tpageToken\x12\x1b\n" +
+	"\tpage_size\x18\r \x01(\rR\bpageSize\"\x8b\x01\n" +
+	"\x14ListEntitiesResponse\x123\n" +
+	"\bentities\x18\x01 \x03(\v2\x17.waffo.bridge.v1.EntityR\bentities\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x16\n" +
+	"\x06cursor\x18\x03 \x01(\tR\x06cursor2\xc1\x03\n" +
 	"\fEventService\x12T\n" +
 	"\tSubscribe\x12!.waffo.bridge.v1.SubscribeRequest\x1a\".waffo.bridge.v1.SubscribeResponse0\x01\x12P\n" +
 	"\aConsume\x12\x1f.waffo.bridge.v1.ConsumeRequest\x1a .waffo.bridge.v1.ConsumeResponse(\x010\x01\x12X\n" +
-	"\vGetTimeline\x12#.waffo.bridge.v1.GetTimelineRequest\x1a$.waffo.bridge.v1.GetTimelineResponseB\xb6\x01\n" +
+	"\vGetTimeline\x12#.waffo.bridge.v1.GetTimelineRequest\x1a$.waffo.bridge.v1.GetTimelineResponse\x12R\n" +
+	"\tGetEntity\x12!.waffo.bridge.v1.GetEntityRequest\x1a\".waffo.bridge.v1.GetEntityResponse\x12[\n" +
+	"\fListEntities\x12$.waffo.bridge.v1.ListEntitiesRequest\x1a%.waffo.bridge.v1.ListEntitiesResponseB\xb6\x01\n" +
 	"\x19dev.waffobridge.bridge.v1B\x11EventServiceProtoP\x01ZLgithub.com/waffo-bridge/waffo-bridge/clients/go/gen/waffo/bridge/v1;bridgev1\xaa\x02\x0fWaffo.Bridge.V1\xca\x02\x0fWaffo\\Bridge\\V1\xea\x02\x11Waffo::Bridge::V1b\x06proto3"
 
 var (
@@ -1099,7 +1467,7 @@ func file_waffo_bridge_v1_event_service_proto_rawDescGZIP() []byte {
 	return file_waffo_bridge_v1_event_service_proto_rawDescData
 }
 
-var file_waffo_bridge_v1_event_service_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_waffo_bridge_v1_event_service_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_waffo_bridge_v1_event_service_proto_goTypes = []any{
 	(*Start)(nil),                 // 0: waffo.bridge.v1.Start
 	(*SubscribeRequest)(nil),      // 1: waffo.bridge.v1.SubscribeRequest
@@ -1114,37 +1482,52 @@ var file_waffo_bridge_v1_event_service_proto_goTypes = []any{
 	(*Delivery)(nil),              // 10: waffo.bridge.v1.Delivery
 	(*GetTimelineRequest)(nil),    // 11: waffo.bridge.v1.GetTimelineRequest
 	(*GetTimelineResponse)(nil),   // 12: waffo.bridge.v1.GetTimelineResponse
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
-	(*Event)(nil),                 // 14: waffo.bridge.v1.Event
-	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
+	(*GetEntityRequest)(nil),      // 13: waffo.bridge.v1.GetEntityRequest
+	(*GetEntityResponse)(nil),     // 14: waffo.bridge.v1.GetEntityResponse
+	(*ListEntitiesRequest)(nil),   // 15: waffo.bridge.v1.ListEntitiesRequest
+	(*ListEntitiesResponse)(nil),  // 16: waffo.bridge.v1.ListEntitiesResponse
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(*Event)(nil),                 // 18: waffo.bridge.v1.Event
+	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
+	(*Entity)(nil),                // 20: waffo.bridge.v1.Entity
 }
 var file_waffo_bridge_v1_event_service_proto_depIdxs = []int32{
-	13, // 0: waffo.bridge.v1.Start.time:type_name -> google.protobuf.Timestamp
+	17, // 0: waffo.bridge.v1.Start.time:type_name -> google.protobuf.Timestamp
 	0,  // 1: waffo.bridge.v1.SubscribeRequest.start:type_name -> waffo.bridge.v1.Start
-	14, // 2: waffo.bridge.v1.SubscribeResponse.events:type_name -> waffo.bridge.v1.Event
+	18, // 2: waffo.bridge.v1.SubscribeResponse.events:type_name -> waffo.bridge.v1.Event
 	4,  // 3: waffo.bridge.v1.ConsumeRequest.join:type_name -> waffo.bridge.v1.Join
 	5,  // 4: waffo.bridge.v1.ConsumeRequest.ack:type_name -> waffo.bridge.v1.Ack
 	7,  // 5: waffo.bridge.v1.ConsumeRequest.nack:type_name -> waffo.bridge.v1.Nack
 	6,  // 6: waffo.bridge.v1.ConsumeRequest.extend:type_name -> waffo.bridge.v1.Extend
 	8,  // 7: waffo.bridge.v1.ConsumeRequest.drain:type_name -> waffo.bridge.v1.Drain
 	0,  // 8: waffo.bridge.v1.Join.start:type_name -> waffo.bridge.v1.Start
-	15, // 9: waffo.bridge.v1.Nack.retry_after:type_name -> google.protobuf.Duration
+	19, // 9: waffo.bridge.v1.Nack.retry_after:type_name -> google.protobuf.Duration
 	10, // 10: waffo.bridge.v1.ConsumeResponse.deliveries:type_name -> waffo.bridge.v1.Delivery
-	15, // 11: waffo.bridge.v1.ConsumeResponse.ack_deadline:type_name -> google.protobuf.Duration
+	19, // 11: waffo.bridge.v1.ConsumeResponse.ack_deadline:type_name -> google.protobuf.Duration
 	0,  // 12: waffo.bridge.v1.ConsumeResponse.group_start:type_name -> waffo.bridge.v1.Start
-	14, // 13: waffo.bridge.v1.Delivery.event:type_name -> waffo.bridge.v1.Event
-	14, // 14: waffo.bridge.v1.GetTimelineResponse.events:type_name -> waffo.bridge.v1.Event
-	1,  // 15: waffo.bridge.v1.EventService.Subscribe:input_type -> waffo.bridge.v1.SubscribeRequest
-	3,  // 16: waffo.bridge.v1.EventService.Consume:input_type -> waffo.bridge.v1.ConsumeRequest
-	11, // 17: waffo.bridge.v1.EventService.GetTimeline:input_type -> waffo.bridge.v1.GetTimelineRequest
-	2,  // 18: waffo.bridge.v1.EventService.Subscribe:output_type -> waffo.bridge.v1.SubscribeResponse
-	9,  // 19: waffo.bridge.v1.EventService.Consume:output_type -> waffo.bridge.v1.ConsumeResponse
-	12, // 20: waffo.bridge.v1.EventService.GetTimeline:output_type -> waffo.bridge.v1.GetTimelineResponse
-	18, // [18:21] is the sub-list for method output_type
-	15, // [15:18] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	18, // 13: waffo.bridge.v1.Delivery.event:type_name -> waffo.bridge.v1.Event
+	18, // 14: waffo.bridge.v1.GetTimelineResponse.events:type_name -> waffo.bridge.v1.Event
+	19, // 15: waffo.bridge.v1.GetEntityRequest.wait:type_name -> google.protobuf.Duration
+	20, // 16: waffo.bridge.v1.GetEntityResponse.entity:type_name -> waffo.bridge.v1.Entity
+	17, // 17: waffo.bridge.v1.ListEntitiesRequest.due_before:type_name -> google.protobuf.Timestamp
+	17, // 18: waffo.bridge.v1.ListEntitiesRequest.since:type_name -> google.protobuf.Timestamp
+	17, // 19: waffo.bridge.v1.ListEntitiesRequest.until:type_name -> google.protobuf.Timestamp
+	20, // 20: waffo.bridge.v1.ListEntitiesResponse.entities:type_name -> waffo.bridge.v1.Entity
+	1,  // 21: waffo.bridge.v1.EventService.Subscribe:input_type -> waffo.bridge.v1.SubscribeRequest
+	3,  // 22: waffo.bridge.v1.EventService.Consume:input_type -> waffo.bridge.v1.ConsumeRequest
+	11, // 23: waffo.bridge.v1.EventService.GetTimeline:input_type -> waffo.bridge.v1.GetTimelineRequest
+	13, // 24: waffo.bridge.v1.EventService.GetEntity:input_type -> waffo.bridge.v1.GetEntityRequest
+	15, // 25: waffo.bridge.v1.EventService.ListEntities:input_type -> waffo.bridge.v1.ListEntitiesRequest
+	2,  // 26: waffo.bridge.v1.EventService.Subscribe:output_type -> waffo.bridge.v1.SubscribeResponse
+	9,  // 27: waffo.bridge.v1.EventService.Consume:output_type -> waffo.bridge.v1.ConsumeResponse
+	12, // 28: waffo.bridge.v1.EventService.GetTimeline:output_type -> waffo.bridge.v1.GetTimelineResponse
+	14, // 29: waffo.bridge.v1.EventService.GetEntity:output_type -> waffo.bridge.v1.GetEntityResponse
+	16, // 30: waffo.bridge.v1.EventService.ListEntities:output_type -> waffo.bridge.v1.ListEntitiesResponse
+	26, // [26:31] is the sub-list for method output_type
+	21, // [21:26] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_waffo_bridge_v1_event_service_proto_init() }
@@ -1152,6 +1535,7 @@ func file_waffo_bridge_v1_event_service_proto_init() {
 	if File_waffo_bridge_v1_event_service_proto != nil {
 		return
 	}
+	file_waffo_bridge_v1_entity_proto_init()
 	file_waffo_bridge_v1_event_proto_init()
 	file_waffo_bridge_v1_event_service_proto_msgTypes[0].OneofWrappers = []any{
 		(*Start_Earliest)(nil),
@@ -1172,7 +1556,7 @@ func file_waffo_bridge_v1_event_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_waffo_bridge_v1_event_service_proto_rawDesc), len(file_waffo_bridge_v1_event_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,9 +19,11 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	EventService_Subscribe_FullMethodName   = "/waffo.bridge.v1.EventService/Subscribe"
-	EventService_Consume_FullMethodName     = "/waffo.bridge.v1.EventService/Consume"
-	EventService_GetTimeline_FullMethodName = "/waffo.bridge.v1.EventService/GetTimeline"
+	EventService_Subscribe_FullMethodName    = "/waffo.bridge.v1.EventService/Subscribe"
+	EventService_Consume_FullMethodName      = "/waffo.bridge.v1.EventService/Consume"
+	EventService_GetTimeline_FullMethodName  = "/waffo.bridge.v1.EventService/GetTimeline"
+	EventService_GetEntity_FullMethodName    = "/waffo.bridge.v1.EventService/GetEntity"
+	EventService_ListEntities_FullMethodName = "/waffo.bridge.v1.EventService/ListEntities"
 )
 
 // EventServiceClient is the client API for EventService service.
@@ -55,6 +57,11 @@ type EventServiceClient interface {
 	Consume(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ConsumeRequest, ConsumeResponse], error)
 	// Lists the events linked to an id, in log order. An id that nothing names gives an empty list.
 	GetTimeline(ctx context.Context, in *GetTimelineRequest, opts ...grpc.CallOption) (*GetTimelineResponse, error)
+	// Tells the present state of one entity, or fails with NOT_FOUND. It reflects every event for which Waffo
+	// has heard `success`.
+	GetEntity(ctx context.Context, in *GetEntityRequest, opts ...grpc.CallOption) (*GetEntityResponse, error)
+	// Lists entities by their present state, newest first.
+	ListEntities(ctx context.Context, in *ListEntitiesRequest, opts ...grpc.CallOption) (*ListEntitiesResponse, error)
 }
 
 type eventServiceClient struct {
@@ -107,6 +114,26 @@ func (c *eventServiceClient) GetTimeline(ctx context.Context, in *GetTimelineReq
 	return out, nil
 }
 
+func (c *eventServiceClient) GetEntity(ctx context.Context, in *GetEntityRequest, opts ...grpc.CallOption) (*GetEntityResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetEntityResponse)
+	err := c.cc.Invoke(ctx, EventService_GetEntity_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *eventServiceClient) ListEntities(ctx context.Context, in *ListEntitiesRequest, opts ...grpc.CallOption) (*ListEntitiesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListEntitiesResponse)
+	err := c.cc.Invoke(ctx, EventService_ListEntities_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // EventServiceServer is the server API for EventService service.
 // All implementations must embed UnimplementedEventServiceServer
 // for forward compatibility.
@@ -138,6 +165,11 @@ type EventServiceServer interface {
 	Consume(grpc.BidiStreamingServer[ConsumeRequest, ConsumeResponse]) error
 	// Lists the events linked to an id, in log order. An id that nothing names gives an empty list.
 	GetTimeline(context.Context, *GetTimelineRequest) (*GetTimelineResponse, error)
+	// Tells the present state of one entity, or fails with NOT_FOUND. It reflects every event for which Waffo
+	// has heard `success`.
+	GetEntity(context.Context, *GetEntityRequest) (*GetEntityResponse, error)
+	// Lists entities by their present state, newest first.
+	ListEntities(context.Context, *ListEntitiesRequest) (*ListEntitiesResponse, error)
 	mustEmbedUnimplementedEventServiceServer()
 }
 
@@ -156,6 +188,12 @@ func (UnimplementedEventServiceServer) Consume(grpc.BidiStreamingServer[ConsumeR
 }
 func (UnimplementedEventServiceServer) GetTimeline(context.Context, *GetTimelineRequest) (*GetTimelineResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetTimeline not implemented")
+}
+func (UnimplementedEventServiceServer) GetEntity(context.Context, *GetEntityRequest) (*GetEntityResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetEntity not implemented")
+}
+func (UnimplementedEventServiceServer) ListEntities(context.Context, *ListEntitiesRequest) (*ListEntitiesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListEntities not implemented")
 }
 func (UnimplementedEventServiceServer) mustEmbedUnimplementedEventServiceServer() {}
 func (UnimplementedEventServiceServer) testEmbeddedByValue()                      {}
@@ -214,6 +252,42 @@ func _EventService_GetTimeline_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _EventService_GetEntity_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetEntityRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EventServiceServer).GetEntity(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EventService_GetEntity_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EventServiceServer).GetEntity(ctx, req.(*GetEntityRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _EventService_ListEntities_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListEntitiesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EventServiceServer).ListEntities(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EventService_ListEntities_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EventServiceServer).ListEntities(ctx, req.(*ListEntitiesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // EventService_ServiceDesc is the grpc.ServiceDesc for EventService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -224,6 +298,14 @@ var EventService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetTimeline",
 			Handler:    _EventService_GetTimeline_Handler,
+		},
+		{
+			MethodName: "GetEntity",
+			Handler:    _EventService_GetEntity_Handler,
+		},
+		{
+			MethodName: "ListEntities",
+			Handler:    _EventService_ListEntities_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

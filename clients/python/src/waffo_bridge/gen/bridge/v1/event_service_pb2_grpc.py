@@ -62,6 +62,16 @@ class EventServiceStub(object):
                 request_serializer=waffo_dot_bridge_dot_v1_dot_event__service__pb2.GetTimelineRequest.SerializeToString,
                 response_deserializer=waffo_dot_bridge_dot_v1_dot_event__service__pb2.GetTimelineResponse.FromString,
                 _registered_method=True)
+        self.GetEntity = channel.unary_unary(
+                '/waffo.bridge.v1.EventService/GetEntity',
+                request_serializer=waffo_dot_bridge_dot_v1_dot_event__service__pb2.GetEntityRequest.SerializeToString,
+                response_deserializer=waffo_dot_bridge_dot_v1_dot_event__service__pb2.GetEntityResponse.FromString,
+                _registered_method=True)
+        self.ListEntities = channel.unary_unary(
+                '/waffo.bridge.v1.EventService/ListEntities',
+                request_serializer=waffo_dot_bridge_dot_v1_dot_event__service__pb2.ListEntitiesRequest.SerializeToString,
+                response_deserializer=waffo_dot_bridge_dot_v1_dot_event__service__pb2.ListEntitiesResponse.FromString,
+                _registered_method=True)
 
 
 class EventServiceServicer(object):
@@ -106,6 +116,21 @@ class EventServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetEntity(self, request, context):
+        """Tells the present state of one entity, or fails with NOT_FOUND. It reflects every event for which Waffo
+        has heard `success`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListEntities(self, request, context):
+        """Lists entities by their present state, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_EventServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -123,6 +148,16 @@ def add_EventServiceServicer_to_server(servicer, server):
                     servicer.GetTimeline,
                     request_deserializer=waffo_dot_bridge_dot_v1_dot_event__service__pb2.GetTimelineRequest.FromString,
                     response_serializer=waffo_dot_bridge_dot_v1_dot_event__service__pb2.GetTimelineResponse.SerializeToString,
+            ),
+            'GetEntity': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetEntity,
+                    request_deserializer=waffo_dot_bridge_dot_v1_dot_event__service__pb2.GetEntityRequest.FromString,
+                    response_serializer=waffo_dot_bridge_dot_v1_dot_event__service__pb2.GetEntityResponse.SerializeToString,
+            ),
+            'ListEntities': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListEntities,
+                    request_deserializer=waffo_dot_bridge_dot_v1_dot_event__service__pb2.ListEntitiesRequest.FromString,
+                    response_serializer=waffo_dot_bridge_dot_v1_dot_event__service__pb2.ListEntitiesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -219,6 +254,60 @@ class EventService(object):
             '/waffo.bridge.v1.EventService/GetTimeline',
             waffo_dot_bridge_dot_v1_dot_event__service__pb2.GetTimelineRequest.SerializeToString,
             waffo_dot_bridge_dot_v1_dot_event__service__pb2.GetTimelineResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetEntity(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waffo.bridge.v1.EventService/GetEntity',
+            waffo_dot_bridge_dot_v1_dot_event__service__pb2.GetEntityRequest.SerializeToString,
+            waffo_dot_bridge_dot_v1_dot_event__service__pb2.GetEntityResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListEntities(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waffo.bridge.v1.EventService/ListEntities',
+            waffo_dot_bridge_dot_v1_dot_event__service__pb2.ListEntitiesRequest.SerializeToString,
+            waffo_dot_bridge_dot_v1_dot_event__service__pb2.ListEntitiesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -59,6 +59,12 @@ class EventServiceStub:
     """
     GetTimeline: _grpc.UnaryUnaryMultiCallable[_event_service_pb2.GetTimelineRequest, _event_service_pb2.GetTimelineResponse]
     """Lists the events linked to an id, in log order. An id that nothing names gives an empty list."""
+    GetEntity: _grpc.UnaryUnaryMultiCallable[_event_service_pb2.GetEntityRequest, _event_service_pb2.GetEntityResponse]
+    """Tells the present state of one entity, or fails with NOT_FOUND. It reflects every event for which Waffo
+    has heard `success`.
+    """
+    ListEntities: _grpc.UnaryUnaryMultiCallable[_event_service_pb2.ListEntitiesRequest, _event_service_pb2.ListEntitiesResponse]
+    """Lists entities by their present state, newest first."""
 
 @_typing.type_check_only
 class EventServiceAsyncStub(EventServiceStub):
@@ -91,6 +97,12 @@ class EventServiceAsyncStub(EventServiceStub):
     """
     GetTimeline: _aio.UnaryUnaryMultiCallable[_event_service_pb2.GetTimelineRequest, _event_service_pb2.GetTimelineResponse]  # type: ignore[assignment]
     """Lists the events linked to an id, in log order. An id that nothing names gives an empty list."""
+    GetEntity: _aio.UnaryUnaryMultiCallable[_event_service_pb2.GetEntityRequest, _event_service_pb2.GetEntityResponse]  # type: ignore[assignment]
+    """Tells the present state of one entity, or fails with NOT_FOUND. It reflects every event for which Waffo
+    has heard `success`.
+    """
+    ListEntities: _aio.UnaryUnaryMultiCallable[_event_service_pb2.ListEntitiesRequest, _event_service_pb2.ListEntitiesResponse]  # type: ignore[assignment]
+    """Lists entities by their present state, newest first."""
 
 class EventServiceServicer(metaclass=_abc_1.ABCMeta):
     """Reads Waffo's events. Delivery is at least once; deduplicate on `Event.id`.
@@ -138,5 +150,23 @@ class EventServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_event_service_pb2.GetTimelineResponse, _abc.Awaitable[_event_service_pb2.GetTimelineResponse]]:
         """Lists the events linked to an id, in log order. An id that nothing names gives an empty list."""
+
+    @_abc_1.abstractmethod
+    def GetEntity(
+        self,
+        request: _event_service_pb2.GetEntityRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_event_service_pb2.GetEntityResponse, _abc.Awaitable[_event_service_pb2.GetEntityResponse]]:
+        """Tells the present state of one entity, or fails with NOT_FOUND. It reflects every event for which Waffo
+        has heard `success`.
+        """
+
+    @_abc_1.abstractmethod
+    def ListEntities(
+        self,
+        request: _event_service_pb2.ListEntitiesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_event_service_pb2.ListEntitiesResponse, _abc.Awaitable[_event_service_pb2.ListEntitiesResponse]]:
+        """Lists entities by their present state, newest first."""
 
 def add_EventServiceServicer_to_server(servicer: EventServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -6,6 +6,8 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { Entity } from "./entity_pb.js";
+import { file_waffo_bridge_v1_entity } from "./entity_pb.js";
 import type { Event } from "./event_pb.js";
 import { file_waffo_bridge_v1_event } from "./event_pb.js";
 import type { Message } from "@bufbuild/protobuf";
@@ -14,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file waffo/bridge/v1/event_service.proto.
  */
 export const file_waffo_bridge_v1_event_service: GenFile = /*@__PURE__*/
-  fileDesc("CiN3YWZmby9icmlkZ2UvdjEvZXZlbnRfc2VydmljZS5wcm90bxIPd2FmZm8uYnJpZGdlLnYxIncKBVN0YXJ0EhIKCGVhcmxpZXN0GAEgASgISAASEAoGbGF0ZXN0GAIgASgISAASFgoMYWZ0ZXJfY3Vyc29yGAMgASgJSAASKgoEdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBIAEIECgJhdCKaAQoQU3Vic2NyaWJlUmVxdWVzdBIlCgVzdGFydBgBIAEoCzIWLndhZmZvLmJyaWRnZS52MS5TdGFydBIQCghhY2NvdW50cxgCIAMoCRINCgVraW5kcxgDIAMoCRITCgtpbmNsdWRlX3JhdxgEIAEoCBIQCghzdGF0dXNlcxgFIAMoCRIXCg91bnRpbF9jYXVnaHRfdXAYBiABKAgiSwoRU3Vic2NyaWJlUmVzcG9uc2USJgoGZXZlbnRzGAEgAygLMhYud2FmZm8uYnJpZGdlLnYxLkV2ZW50Eg4KBmN1cnNvchgCIAEoCSLhAQoOQ29uc3VtZVJlcXVlc3QSJQoEam9pbhgBIAEoCzIVLndhZmZvLmJyaWRnZS52MS5Kb2luSAASIwoDYWNrGAIgASgLMhQud2FmZm8uYnJpZGdlLnYxLkFja0gAEiUKBG5hY2sYAyABKAsyFS53YWZmby5icmlkZ2UudjEuTmFja0gAEikKBmV4dGVuZBgEIAEoCzIXLndhZmZvLmJyaWRnZS52MS5FeHRlbmRIABInCgVkcmFpbhgFIAEoCzIWLndhZmZvLmJyaWRnZS52MS5EcmFpbkgAQggKBmFjdGlvbiKWAQoESm9pbhINCgVncm91cBgBIAEoCRIlCgVzdGFydBgCIAEoCzIWLndhZmZvLmJyaWRnZS52MS5TdGFydBIQCghhY2NvdW50cxgDIAMoCRINCgVraW5kcxgEIAMoCRIVCg1tYXhfaW5fZmxpZ2h0GAUgASgNEg4KBm1lbWJlchgGIAEoCRIQCghzdGF0dXNlcxgHIAMoCSIbCgNBY2sSFAoMZGVsaXZlcnlfaWRzGAEgAygJIh4KBkV4dGVuZBIUCgxkZWxpdmVyeV9pZHMYASADKAkiWwoETmFjaxITCgtkZWxpdmVyeV9pZBgBIAEoCRIOCgZyZWFzb24YAiABKAkSLgoLcmV0cnlfYWZ0ZXIYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iBwoFRHJhaW4irwEKD0NvbnN1bWVSZXNwb25zZRItCgpkZWxpdmVyaWVzGAEgAygLMhkud2FmZm8uYnJpZGdlLnYxLkRlbGl2ZXJ5Ei8KDGFja19kZWFkbGluZRgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIPCgdkcmFpbmVkGAMgASgIEisKC2dyb3VwX3N0YXJ0GAQgASgLMhYud2FmZm8uYnJpZGdlLnYxLlN0YXJ0ImAKCERlbGl2ZXJ5EgoKAmlkGAEgASgJEg8KB2F0dGVtcHQYAiABKA0SEAoIcmVwbGF5ZWQYAyABKAgSJQoFZXZlbnQYBCABKAsyFi53YWZmby5icmlkZ2UudjEuRXZlbnQibwoSR2V0VGltZWxpbmVSZXF1ZXN0EgoKAmlkGAEgASgJEhIKCnBhZ2VfdG9rZW4YAiABKAkSEAoIYWNjb3VudHMYAyADKAkSEQoJcGFnZV9zaXplGAQgASgNEhQKDGFsbF9hY2NvdW50cxgFIAEoCCJWChNHZXRUaW1lbGluZVJlc3BvbnNlEiYKBmV2ZW50cxgBIAMoCzIWLndhZmZvLmJyaWRnZS52MS5FdmVudBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkykAIKDEV2ZW50U2VydmljZRJUCglTdWJzY3JpYmUSIS53YWZmby5icmlkZ2UudjEuU3Vic2NyaWJlUmVxdWVzdBoiLndhZmZvLmJyaWRnZS52MS5TdWJzY3JpYmVSZXNwb25zZTABElAKB0NvbnN1bWUSHy53YWZmby5icmlkZ2UudjEuQ29uc3VtZVJlcXVlc3QaIC53YWZmby5icmlkZ2UudjEuQ29uc3VtZVJlc3BvbnNlKAEwARJYCgtHZXRUaW1lbGluZRIjLndhZmZvLmJyaWRnZS52MS5HZXRUaW1lbGluZVJlcXVlc3QaJC53YWZmby5icmlkZ2UudjEuR2V0VGltZWxpbmVSZXNwb25zZUK2AQoZZGV2LndhZmZvYnJpZGdlLmJyaWRnZS52MUIRRXZlbnRTZXJ2aWNlUHJvdG9QAVpMZ2l0aHViLmNvbS93YWZmby1icmlkZ2Uvd2FmZm8tYnJpZGdlL2NsaWVudHMvZ28vZ2VuL3dhZmZvL2JyaWRnZS92MTticmlkZ2V2MaoCD1dhZmZvLkJyaWRnZS5WMcoCD1dhZmZvXEJyaWRnZVxWMeoCEVdhZmZvOjpCcmlkZ2U6OlYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_waffo_bridge_v1_event]);
+  fileDesc("CiN3YWZmby9icmlkZ2UvdjEvZXZlbnRfc2VydmljZS5wcm90bxIPd2FmZm8uYnJpZGdlLnYxIncKBVN0YXJ0EhIKCGVhcmxpZXN0GAEgASgISAASEAoGbGF0ZXN0GAIgASgISAASFgoMYWZ0ZXJfY3Vyc29yGAMgASgJSAASKgoEdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBIAEIECgJhdCKaAQoQU3Vic2NyaWJlUmVxdWVzdBIlCgVzdGFydBgBIAEoCzIWLndhZmZvLmJyaWRnZS52MS5TdGFydBIQCghhY2NvdW50cxgCIAMoCRINCgVraW5kcxgDIAMoCRITCgtpbmNsdWRlX3JhdxgEIAEoCBIQCghzdGF0dXNlcxgFIAMoCRIXCg91bnRpbF9jYXVnaHRfdXAYBiABKAgiSwoRU3Vic2NyaWJlUmVzcG9uc2USJgoGZXZlbnRzGAEgAygLMhYud2FmZm8uYnJpZGdlLnYxLkV2ZW50Eg4KBmN1cnNvchgCIAEoCSLhAQoOQ29uc3VtZVJlcXVlc3QSJQoEam9pbhgBIAEoCzIVLndhZmZvLmJyaWRnZS52MS5Kb2luSAASIwoDYWNrGAIgASgLMhQud2FmZm8uYnJpZGdlLnYxLkFja0gAEiUKBG5hY2sYAyABKAsyFS53YWZmby5icmlkZ2UudjEuTmFja0gAEikKBmV4dGVuZBgEIAEoCzIXLndhZmZvLmJyaWRnZS52MS5FeHRlbmRIABInCgVkcmFpbhgFIAEoCzIWLndhZmZvLmJyaWRnZS52MS5EcmFpbkgAQggKBmFjdGlvbiKEAQoESm9pbhINCgVncm91cBgBIAEoCRIlCgVzdGFydBgCIAEoCzIWLndhZmZvLmJyaWRnZS52MS5TdGFydBIQCghhY2NvdW50cxgDIAMoCRINCgVraW5kcxgEIAMoCRIVCg1tYXhfaW5fZmxpZ2h0GAUgASgNEg4KBm1lbWJlchgGIAEoCSIbCgNBY2sSFAoMZGVsaXZlcnlfaWRzGAEgAygJIh4KBkV4dGVuZBIUCgxkZWxpdmVyeV9pZHMYASADKAkiWwoETmFjaxITCgtkZWxpdmVyeV9pZBgBIAEoCRIOCgZyZWFzb24YAiABKAkSLgoLcmV0cnlfYWZ0ZXIYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iBwoFRHJhaW4irwEKD0NvbnN1bWVSZXNwb25zZRItCgpkZWxpdmVyaWVzGAEgAygLMhkud2FmZm8uYnJpZGdlLnYxLkRlbGl2ZXJ5Ei8KDGFja19kZWFkbGluZRgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIPCgdkcmFpbmVkGAMgASgIEisKC2dyb3VwX3N0YXJ0GAQgASgLMhYud2FmZm8uYnJpZGdlLnYxLlN0YXJ0ImAKCERlbGl2ZXJ5EgoKAmlkGAEgASgJEg8KB2F0dGVtcHQYAiABKA0SEAoIcmVwbGF5ZWQYAyABKAgSJQoFZXZlbnQYBCABKAsyFi53YWZmby5icmlkZ2UudjEuRXZlbnQibwoSR2V0VGltZWxpbmVSZXF1ZXN0EgoKAmlkGAEgASgJEhIKCnBhZ2VfdG9rZW4YAiABKAkSEAoIYWNjb3VudHMYAyADKAkSEQoJcGFnZV9zaXplGAQgASgNEhQKDGFsbF9hY2NvdW50cxgFIAEoCCJWChNHZXRUaW1lbGluZVJlc3BvbnNlEiYKBmV2ZW50cxgBIAMoCzIWLndhZmZvLmJyaWRnZS52MS5FdmVudBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiZgoQR2V0RW50aXR5UmVxdWVzdBIPCgdhY2NvdW50GAEgASgJEgwKBGtpbmQYAiABKAkSCgoCaWQYAyABKAkSJwoEd2FpdBgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiI8ChFHZXRFbnRpdHlSZXNwb25zZRInCgZlbnRpdHkYASABKAsyFy53YWZmby5icmlkZ2UudjEuRW50aXR5IsICChNMaXN0RW50aXRpZXNSZXF1ZXN0EhAKCGFjY291bnRzGAEgAygJEg0KBWtpbmRzGAIgAygJEhAKCHN0YXR1c2VzGAMgAygJEgoKAmlkGAQgASgJEg8KB3VzZXJfaWQYBSABKAkSDAoEb3BlbhgGIAEoCBIQCghjb25mbGljdBgHIAEoCBIOCgZ1bnBhaWQYCCABKAgSLgoKZHVlX2JlZm9yZRgJIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASKQoFc2luY2UYCiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEikKBXVudGlsGAsgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBISCgpwYWdlX3Rva2VuGAwgASgJEhEKCXBhZ2Vfc2l6ZRgNIAEoDSJqChRMaXN0RW50aXRpZXNSZXNwb25zZRIpCghlbnRpdGllcxgBIAMoCzIXLndhZmZvLmJyaWRnZS52MS5FbnRpdHkSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEg4KBmN1cnNvchgDIAEoCTLBAwoMRXZlbnRTZXJ2aWNlElQKCVN1YnNjcmliZRIhLndhZmZvLmJyaWRnZS52MS5TdWJzY3JpYmVSZXF1ZXN0GiIud2FmZm8uYnJpZGdlLnYxLlN1YnNjcmliZVJlc3BvbnNlMAESUAoHQ29uc3VtZRIfLndhZmZvLmJyaWRnZS52MS5Db25zdW1lUmVxdWVzdBogLndhZmZvLmJyaWRnZS52MS5Db25zdW1lUmVzcG9uc2UoATABElgKC0dldFRpbWVsaW5lEiMud2FmZm8uYnJpZGdlLnYxLkdldFRpbWVsaW5lUmVxdWVzdBokLndhZmZvLmJyaWRnZS52MS5HZXRUaW1lbGluZVJlc3BvbnNlElIKCUdldEVudGl0eRIhLndhZmZvLmJyaWRnZS52MS5HZXRFbnRpdHlSZXF1ZXN0GiIud2FmZm8uYnJpZGdlLnYxLkdldEVudGl0eVJlc3BvbnNlElsKDExpc3RFbnRpdGllcxIkLndhZmZvLmJyaWRnZS52MS5MaXN0RW50aXRpZXNSZXF1ZXN0GiUud2FmZm8uYnJpZGdlLnYxLkxpc3RFbnRpdGllc1Jlc3BvbnNlQrYBChlkZXYud2FmZm9icmlkZ2UuYnJpZGdlLnYxQhFFdmVudFNlcnZpY2VQcm90b1ABWkxnaXRodWIuY29tL3dhZmZvLWJyaWRnZS93YWZmby1icmlkZ2UvY2xpZW50cy9nby9nZW4vd2FmZm8vYnJpZGdlL3YxO2JyaWRnZXYxqgIPV2FmZm8uQnJpZGdlLlYxygIPV2FmZm9cQnJpZGdlXFYx6gIRV2FmZm86OkJyaWRnZTo6VjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_waffo_bridge_v1_entity, file_waffo_bridge_v1_event]);
 
 /**
  * A place in the log.
@@ -537,6 +539,210 @@ export const GetTimelineResponseSchema: GenMessage<GetTimelineResponse> = /*@__P
   messageDesc(file_waffo_bridge_v1_event_service, 12);
 
 /**
+ * Names one entity.
+ *
+ * @generated from message waffo.bridge.v1.GetEntityRequest
+ */
+export type GetEntityRequest = Message<"waffo.bridge.v1.GetEntityRequest"> & {
+  /**
+   * May be empty only where the bridge has one account.
+   *
+   * @generated from field: string account = 1;
+   */
+  account: string;
+
+  /**
+   * Such as "payment".
+   *
+   * @generated from field: string kind = 2;
+   */
+  kind: string;
+
+  /**
+   * Waffo's id for it, or the merchant's request id.
+   *
+   * @generated from field: string id = 3;
+   */
+  id: string;
+
+  /**
+   * Wait this long, up to 10 minutes, for it to exist and not be open. Then answer with it as it is.
+   *
+   * @generated from field: google.protobuf.Duration wait = 4;
+   */
+  wait?: Duration | undefined;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.GetEntityRequest.
+ * Use `create(GetEntityRequestSchema)` to create a new message.
+ */
+export const GetEntityRequestSchema: GenMessage<GetEntityRequest> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_event_service, 13);
+
+/**
+ * The entity that was asked for.
+ *
+ * @generated from message waffo.bridge.v1.GetEntityResponse
+ */
+export type GetEntityResponse = Message<"waffo.bridge.v1.GetEntityResponse"> & {
+  /**
+   * Always set.
+   *
+   * @generated from field: waffo.bridge.v1.Entity entity = 1;
+   */
+  entity?: Entity | undefined;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.GetEntityResponse.
+ * Use `create(GetEntityResponseSchema)` to create a new message.
+ */
+export const GetEntityResponseSchema: GenMessage<GetEntityResponse> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_event_service, 14);
+
+/**
+ * Asks for the entities that pass every filter that is set.
+ *
+ * @generated from message waffo.bridge.v1.ListEntitiesRequest
+ */
+export type ListEntitiesRequest = Message<"waffo.bridge.v1.ListEntitiesRequest"> & {
+  /**
+   * May be empty only where the bridge has one account.
+   *
+   * @generated from field: repeated string accounts = 1;
+   */
+  accounts: string[];
+
+  /**
+   * Empty means all.
+   *
+   * @generated from field: repeated string kinds = 2;
+   */
+  kinds: string[];
+
+  /**
+   * In Waffo's spelling. Empty means all.
+   *
+   * @generated from field: repeated string statuses = 3;
+   */
+  statuses: string[];
+
+  /**
+   * Those whose events have or name this id, which may be any id that finds events.
+   *
+   * @generated from field: string id = 4;
+   */
+  id: string;
+
+  /**
+   * Those of this user of the merchant's. It takes the scope `personal`.
+   *
+   * @generated from field: string user_id = 5;
+   */
+  userId: string;
+
+  /**
+   * Only those that are open.
+   *
+   * @generated from field: bool open = 6;
+   */
+  open: boolean;
+
+  /**
+   * Only those in conflict.
+   *
+   * @generated from field: bool conflict = 7;
+   */
+  conflict: boolean;
+
+  /**
+   * Only those with unpaid periods.
+   *
+   * @generated from field: bool unpaid = 8;
+   */
+  unpaid: boolean;
+
+  /**
+   * Only those with a `due_time` before this, overdue ones included.
+   *
+   * @generated from field: google.protobuf.Timestamp due_before = 9;
+   */
+  dueBefore?: Timestamp | undefined;
+
+  /**
+   * Only those whose `last_receive_time` is at or after this. With `since` or `until` the list is in order
+   * of that time, so an entity that has an event while you page leaves the rest of the list.
+   *
+   * @generated from field: google.protobuf.Timestamp since = 10;
+   */
+  since?: Timestamp | undefined;
+
+  /**
+   * Only those whose `last_receive_time` is before this.
+   *
+   * @generated from field: google.protobuf.Timestamp until = 11;
+   */
+  until?: Timestamp | undefined;
+
+  /**
+   * From the previous response. Send the same filters with it.
+   *
+   * @generated from field: string page_token = 12;
+   */
+  pageToken: string;
+
+  /**
+   * The most to return, up to 1,000. 0 means 50. A page may be shorter and not be the last.
+   *
+   * @generated from field: uint32 page_size = 13;
+   */
+  pageSize: number;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.ListEntitiesRequest.
+ * Use `create(ListEntitiesRequestSchema)` to create a new message.
+ */
+export const ListEntitiesRequestSchema: GenMessage<ListEntitiesRequest> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_event_service, 15);
+
+/**
+ * One page of entities.
+ *
+ * @generated from message waffo.bridge.v1.ListEntitiesResponse
+ */
+export type ListEntitiesResponse = Message<"waffo.bridge.v1.ListEntitiesResponse"> & {
+  /**
+   * Newest first.
+   *
+   * @generated from field: repeated waffo.bridge.v1.Entity entities = 1;
+   */
+  entities: Entity[];
+
+  /**
+   * Empty on the last page.
+   *
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+
+  /**
+   * The same on every page. Subscribe after it, and every change that the list lacks is in the stream.
+   *
+   * @generated from field: string cursor = 3;
+   */
+  cursor: string;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.ListEntitiesResponse.
+ * Use `create(ListEntitiesResponseSchema)` to create a new message.
+ */
+export const ListEntitiesResponseSchema: GenMessage<ListEntitiesResponse> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_event_service, 16);
+
+/**
  * Reads Waffo's events. Delivery is at least once; deduplicate on `Event.id`.
  *
  * Both streams send a message at once and then at least every 15 seconds. A client that hears nothing
@@ -588,6 +794,27 @@ export const EventService: GenService<{
     methodKind: "unary";
     input: typeof GetTimelineRequestSchema;
     output: typeof GetTimelineResponseSchema;
+  },
+  /**
+   * Tells the present state of one entity, or fails with NOT_FOUND. It reflects every event for which Waffo
+   * has heard `success`.
+   *
+   * @generated from rpc waffo.bridge.v1.EventService.GetEntity
+   */
+  getEntity: {
+    methodKind: "unary";
+    input: typeof GetEntityRequestSchema;
+    output: typeof GetEntityResponseSchema;
+  },
+  /**
+   * Lists entities by their present state, newest first.
+   *
+   * @generated from rpc waffo.bridge.v1.EventService.ListEntities
+   */
+  listEntities: {
+    methodKind: "unary";
+    input: typeof ListEntitiesRequestSchema;
+    output: typeof ListEntitiesResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_waffo_bridge_v1_event_service, 0);

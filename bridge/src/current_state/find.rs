@@ -1,0 +1,36 @@
+//! Finds one entity by an id that is its own.
+
+use waffo_schemas::{Kind, Meaning};
+
+use crate::db::Sql;
+use crate::entities::{self, EntityNumber, identity};
+use crate::error::Result;
+use crate::index::{self, EntityName, SummaryRow, summaries};
+
+/// By Waffo's id, or failing that by the merchant's request id.
+pub fn find(sql: &mut Sql, account: &str, kind: &str, id: &str) -> Result<Option<SummaryRow>> {
+    let keys = Vec::from_iter(identity::possible_keys(&[account.to_owned()].into(), [kind].into_iter(), id));
+    let numbers = entities::find(sql, &keys)?.into_iter().map(|entity| entity.number);
+    if let Some(row) = of_kind(sql, account, kind, numbers)?.pop() {
+        return Ok(Some(row));
+    }
+    let naming = index::entities_naming(sql, id)?;
+    let requested =
+        of_kind(sql, account, kind, naming)?.into_iter().filter(|row| row.summary.has_request_id(id));
+    // A request id should name one entity. Where it names several, one that was paid matters most.
+    let succeeded = |row: &SummaryRow| {
+        Kind::named(kind).is_some_and(|kind| kind.means(&row.summary.status, Meaning::Succeeded))
+    };
+    Ok(requested.max_by_key(|row| (succeeded(row), row.name.number)))
+}
+
+/// Those of `numbers` that are of this account and kind.
+pub(super) fn of_kind(
+    sql: &mut Sql,
+    account: &str,
+    kind: &str,
+    numbers: impl IntoIterator<Item = EntityNumber>,
+) -> Result<Vec<SummaryRow>> {
+    let name = |number| EntityName { account: account.to_owned(), kind: kind.to_owned(), number };
+    summaries::summaries(sql, &Vec::from_iter(numbers.into_iter().map(name)))
+}

@@ -1,0 +1,14 @@
+//! Answers "what is true now?" from the index's summaries of entities.
+//!
+//! It owns no table. Whatever depends on two entities, such as how much of a payment was refunded, is worked
+//! out when it is asked for, so the order in which they arrived cannot matter. Its functions read the index,
+//! and so run under [`Index::read`](crate::index::Index::read).
+
+mod find;
+mod money;
+mod present;
+mod waiting;
+
+pub use self::find::find;
+pub use self::present::present;
+pub use self::waiting::Waiters;

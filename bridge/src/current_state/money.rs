@@ -1,0 +1,70 @@
+//! The amounts and currencies that take more than one entity to know.
+
+use bigdecimal::BigDecimal;
+use waffo_schemas::{KINDS, Kind, Meaning};
+
+use super::find::of_kind;
+use crate::db::Sql;
+use crate::entities::{self, identity};
+use crate::error::Result;
+use crate::index::{self, SummaryRow};
+use crate::log;
+
+/// The currency of the entity's amount. A refund states none, so it has that of its payment.
+pub fn currency(sql: &mut Sql, row: &SummaryRow) -> Result<Option<String>> {
+    let inherits = Kind::named(&row.name.kind).is_some_and(|kind| kind.in_parent_currency);
+    let (None, Some(key), true) = (&row.summary.currency, &row.summary.parent_key, inherits) else {
+        return Ok(row.summary.currency.clone());
+    };
+    let (account, numbers) =
+        (&row.name.account, entities::find(sql, [key])?.into_iter().map(|parent| parent.number));
+    match of_kind(sql, account, identity::kind_in_key(key), numbers)?
+        .pop()
+        .and_then(|parent| parent.summary.currency)
+    {
+        Some(currency) => Ok(Some(currency)),
+        None => currency_in_a_period(sql, account, identity::id_in_key(key)),
+    }
+}
+
+/// For a charge that Waffo told of only inside a subscription.
+fn currency_in_a_period(sql: &mut Sql, account: &str, order_id: &str) -> Result<Option<String>> {
+    let (naming, mut subscriptions) = (index::entities_naming(sql, order_id)?, Vec::new());
+    for kind in KINDS.iter().filter(|kind| !kind.period_statuses.is_empty()) {
+        subscriptions.extend(of_kind(sql, account, kind.name, naming.iter().copied())?);
+    }
+    let mut seqs = log::events_of(sql, &subscriptions.iter().map(|row| row.name.number).collect())?;
+    seqs.sort();
+    // The newest body nearly always lists every period.
+    for seq in seqs.into_iter().rev() {
+        let bodies = log::load_page(sql, &[seq])?;
+        let periods = bodies.iter().flat_map(|event| waffo_schemas::facts(&event.body).periods);
+        let charges = periods
+            .flat_map(|period| period.orders.into_iter().map(|order| order.charge).chain([period.charge]));
+        let stated = charges
+            .filter(|charge| charge.order_id.as_deref() == Some(order_id))
+            .find_map(|charge| charge.currency);
+        if stated.is_some() {
+            return Ok(stated);
+        }
+    }
+    Ok(None)
+}
+
+/// The exact sum of the successful refunds among `children`. `None` if `kind` is not one that is refunded,
+/// or if one of those refunds has no amount.
+pub fn refunded(kind: &str, children: &[SummaryRow]) -> Option<String> {
+    KINDS.iter().find(|refund| refund.refunds() == Some(kind))?;
+    let succeeded = children.iter().filter(|child| {
+        Kind::named(&child.name.kind).is_some_and(|kind| {
+            kind.refunds().is_some() && kind.means(&child.summary.status, Meaning::Succeeded)
+        })
+    });
+    let amounts = succeeded.map(|refund| refund.summary.amount.as_ref()?.parse::<BigDecimal>().ok());
+    // Not `to_string`, which gives very small amounts an exponent.
+    amounts.sum::<Option<BigDecimal>>().map(|sum| sum.to_plain_string())
+}
+
+pub fn is_disputed(children: &[SummaryRow]) -> bool {
+    children.iter().any(|child| Kind::named(&child.name.kind).and_then(Kind::disputes).is_some())
+}

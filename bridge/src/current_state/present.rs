@@ -1,0 +1,65 @@
+//! Makes the protobuf `Entity`. Every entity that leaves the bridge is made here.
+
+use std::collections::HashMap;
+
+use prost::Message;
+use rayon::prelude::*;
+use waffo_proto::bridge::v1::{Entity, Event};
+
+use super::money;
+use crate::db::Sql;
+use crate::entities::identity;
+use crate::error::{Error, Result};
+use crate::index::{SummaryRow, summaries};
+use crate::limits;
+use crate::log::{self, EVENTS_PER_THREAD, schema_sets};
+use crate::stream::{self, View};
+
+/// As many of the first `rows` as fit a message: at least one, if there are any.
+pub fn present(sql: &mut Sql, rows: Vec<SummaryRow>, view: View) -> Result<Vec<Entity>> {
+    let stored = log::load_page(sql, &Vec::from_iter(rows.iter().map(|row| row.summary.current_event())))?;
+    // After a failover, the log may have lost what the summaries were read from.
+    if stored.is_empty() != rows.is_empty()
+        || stored.iter().zip(&rows).any(|(event, row)| event.entity != row.name.number)
+    {
+        return Err(Error::unavailable("the log has changed"));
+    }
+    let typed = stored
+        .into_par_iter()
+        .with_min_len(EVENTS_PER_THREAD)
+        .map(|event| stream::present::stored(event, view));
+    let mut events: Vec<Event> = typed.collect();
+    events.truncate(limits::fitting(&events, Event::encoded_len));
+    if events.iter().any(stream::present::is_untyped) && schema_sets::is_outdated(sql)? {
+        return Err(Error::NewerSchemas);
+    }
+    let mut children: HashMap<Option<String>, Vec<SummaryRow>> = HashMap::new();
+    for child in summaries::children(sql, events.iter().map(|event| &event.entity_key))? {
+        children.entry(child.summary.parent_key.clone()).or_default().push(child);
+    }
+    let entity = |(row, event): (SummaryRow, Event)| {
+        let children = children.remove(&Some(event.entity_key.clone())).unwrap_or_default();
+        let (currency, SummaryRow { name, summary }) = (money::currency(sql, &row)?, row);
+        Ok(Entity {
+            key: event.entity_key.clone(),
+            id: identity::id_in_key(&event.entity_key).to_owned(),
+            refunded_amount: money::refunded(&name.kind, &children),
+            disputed: money::is_disputed(&children),
+            unpaid_periods: summary.unpaid_periods().collect(),
+            account: name.account,
+            kind: name.kind,
+            status: summary.status,
+            open: summary.is_open,
+            conflict: summary.is_in_conflict,
+            version: summary.version,
+            first_receive_time: summary.first_received,
+            last_receive_time: summary.last_received,
+            event: Some(event),
+            amount: summary.amount,
+            currency,
+            paid_through_time: summary.paid_through,
+            due_time: summary.due,
+        })
+    };
+    rows.into_iter().zip(events).map(entity).collect()
+}

@@ -1,0 +1,222 @@
+//! The `entity_summaries` table: each entity's present state, in columns that a list can be filtered on.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use prost::Message;
+use waffo_schemas::Facts;
+
+use super::summary::Summary;
+use crate::clock::{self, Time};
+use crate::db::{Conditions, FromRow, Row, Sql, params};
+use crate::digest::Digest;
+use crate::entities::EntityNumber;
+use crate::error::{Error, Result};
+use crate::log::{Filter, Seq, StoredEvent};
+
+const SELECT: &str = "SELECT account, kind, entity, summary, checksum FROM entity_summaries";
+/// An index cannot hold a very long status, so one that is longer is stored as its digest.
+const LONGEST_PLAIN_STATUS: usize = 128;
+
+/// The table's key.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct EntityName {
+    pub account: String,
+    pub kind: String,
+    pub number: EntityNumber,
+}
+
+pub struct SummaryRow {
+    pub name: EntityName,
+    pub summary: Summary,
+}
+
+/// Which entities a list has.
+#[derive(Clone, Debug, Default)]
+pub struct EntityQuery {
+    /// Only its accounts and kinds count. They are spelt out, so here an empty set allows nothing.
+    pub filter: Filter,
+    /// Empty allows all.
+    pub statuses: BTreeSet<String>,
+    pub among: Option<BTreeSet<EntityNumber>>,
+    pub only_open: bool,
+    pub only_in_conflict: bool,
+    pub only_unpaid: bool,
+    pub due_before: Option<Time>,
+    /// Where its last event is. With this set, the list is in order of last events, and otherwise of first.
+    pub last_event: Option<Vec<Range<Seq>>>,
+}
+
+impl EntityQuery {
+    /// Up to `limit` entities that come before `before`, newest first, each with its place in that order.
+    pub fn list(&self, sql: &mut Sql, before: Seq, limit: usize) -> Result<Vec<(Seq, SummaryRow)>> {
+        let order = self.order();
+        // One run for each account, kind and status follows one index in order, however rare its rows are.
+        let statuses = Vec::from_iter(self.statuses.iter().map(|status| Some(status_column(status))));
+        let statuses = if statuses.is_empty() { vec![None] } else { statuses };
+        let (mut shelves, mut runs, mut clause) = (Vec::new(), Vec::new(), String::new());
+        for (account, kind) in self
+            .filter
+            .accounts
+            .iter()
+            .flat_map(|account| self.filter.kinds.iter().map(move |kind| (account, kind)))
+        {
+            for status in &statuses {
+                let mut conditions = self.conditions();
+                conditions.compare("account =", account).compare("kind =", kind).any_of("status", status);
+                clause = conditions.compare(&format!("{order} <"), before).clause();
+                runs.push(conditions.params);
+                shelves.push((account, kind));
+            }
+        }
+        let statement = format!(
+            "SELECT {order}, entity FROM entity_summaries WHERE {clause} ORDER BY {order} DESC LIMIT {limit}"
+        );
+        let mut found = BTreeMap::new();
+        for ((account, kind), rows) in
+            shelves.into_iter().zip(sql.all_for_each::<(Seq, EntityNumber)>(&statement, runs)?)
+        {
+            found.extend(rows.into_iter().map(|(place, number)| (place, (account, kind, number))));
+        }
+        let (places, names): (Vec<Seq>, Vec<EntityName>) = (found.into_iter().rev().take(limit))
+            .map(|(place, (account, kind, number))| {
+                (place, EntityName { account: account.clone(), kind: kind.clone(), number })
+            })
+            .unzip();
+        Ok(places.into_iter().zip(summaries(sql, &names)?).collect())
+    }
+
+    /// `+ 0` keeps the planner off the index of that column, where another filter leaves far fewer rows.
+    fn order(&self) -> &'static str {
+        let is_narrow =
+            self.only_open || self.only_in_conflict || self.only_unpaid || self.due_before.is_some();
+        match self.last_event {
+            Some(_) if is_narrow || self.among.is_some() => "last_event + 0",
+            Some(_) => "last_event",
+            None if self.among.is_some() => "entity + 0",
+            None => "entity",
+        }
+    }
+
+    fn conditions(&self) -> Conditions<'_> {
+        let mut conditions = Conditions::default();
+        // Written out, since only then is the partial index of each used.
+        let flags = [
+            (self.only_open, "is_open = 1"),
+            (self.only_in_conflict, "is_in_conflict = 1"),
+            (self.only_unpaid, "has_unpaid = 1"),
+        ];
+        flags
+            .into_iter()
+            .filter(|(wanted, _)| *wanted)
+            .for_each(|(_, clause)| _ = conditions.require(clause));
+        if let Some(time) = self.due_before {
+            conditions.compare("due_at <", time);
+        }
+        if let Some(numbers) = &self.among {
+            conditions.among("entity", numbers.iter().copied());
+        }
+        if let Some(seqs) = &self.last_event {
+            conditions.within(self.order(), seqs);
+        }
+        conditions
+    }
+}
+
+/// Those of `names` that the index has, in the order given.
+pub fn summaries(sql: &mut Sql, names: &[EntityName]) -> Result<Vec<SummaryRow>> {
+    let runs = names.iter().map(|name| params![&name.account, &name.kind, name.number]);
+    sql.gather(&format!("{SELECT} WHERE account = $1 AND kind = $2 AND entity = $3"), runs)
+}
+
+/// The entities that act on any of those with these keys, such as their refunds.
+pub fn children<'a>(sql: &mut Sql, keys: impl Iterator<Item = &'a String>) -> Result<Vec<SummaryRow>> {
+    sql.gather(&format!("{SELECT} WHERE parent_key = $1"), keys.map(|key| params![key]))
+}
+
+/// Each account and kind that has entities in conflict, and how many.
+pub fn conflicts(sql: &mut Sql) -> Result<Vec<(String, String, i64)>> {
+    sql.all("SELECT account, kind, COUNT(*) FROM entity_summaries WHERE is_in_conflict = 1 GROUP BY account, kind", vec![])
+}
+
+/// Each account and kind that has entities waiting for the merchant, and the earliest deadline.
+pub fn next_deadlines(sql: &mut Sql) -> Result<Vec<(String, String, Time)>> {
+    sql.all("SELECT account, kind, MIN(due_at) FROM entity_summaries WHERE due_at IS NOT NULL GROUP BY account, kind", vec![])
+}
+
+/// The summaries that a run of events changes, before they are written.
+#[derive(Default)]
+pub(super) struct Changes(BTreeMap<EntityName, Summary>);
+
+impl Changes {
+    /// Takes the next events in log order. What it reads is valid until the table next changes.
+    pub fn note(&mut self, sql: &mut Sql, events: &[(&StoredEvent, &Facts)]) -> Result<()> {
+        // An entity starts afresh at its first event, which is how a rebuild replaces what was there.
+        let Some((first, _)) = events.first() else { return Ok(()) };
+        let older = events.iter().filter(|(event, _)| event.entity.0 < first.cursor.seq.0);
+        let names = BTreeSet::from_iter(older.map(|(event, _)| EntityName::of(event)));
+        let unread = Vec::from_iter(names.into_iter().filter(|name| !self.0.contains_key(name)));
+        self.0.extend(summaries(sql, &unread)?.into_iter().map(|row| (row.name, row.summary)));
+        for (event, facts) in events {
+            self.0.entry(EntityName::of(event)).or_default().note(event, facts);
+        }
+        Ok(())
+    }
+
+    pub fn record(&self, sql: &mut Sql) -> Result<()> {
+        let rows = self.0.iter().map(|(name, summary)| {
+            let encoded = summary.encode_to_vec();
+            params![
+                &name.account,
+                &name.kind,
+                name.number,
+                status_column(&summary.status),
+                summary.is_open,
+                summary.is_in_conflict,
+                summary.unpaid_periods().next().is_some(),
+                summary.due.map(clock::from_timestamp),
+                summary.last_event(),
+                summary.parent_key.as_ref(),
+                name.checksum(&encoded),
+                encoded,
+            ]
+        });
+        sql.execute_in_bulk(
+            "INSERT INTO entity_summaries (account, kind, entity, status, is_open, is_in_conflict, has_unpaid, due_at,
+                last_event, parent_key, checksum, summary)
+             VALUES ROWS ON CONFLICT (account, kind, entity) DO UPDATE
+             SET status = excluded.status, is_open = excluded.is_open, is_in_conflict = excluded.is_in_conflict,
+                has_unpaid = excluded.has_unpaid, due_at = excluded.due_at, last_event = excluded.last_event,
+                parent_key = excluded.parent_key, checksum = excluded.checksum, summary = excluded.summary",
+            rows,
+        )
+    }
+}
+
+impl EntityName {
+    fn of(event: &StoredEvent) -> Self {
+        Self { account: event.account.clone(), kind: event.kind.clone(), number: event.entity }
+    }
+
+    fn checksum(&self, summary: &[u8]) -> i64 {
+        Digest::of(&[self.account.as_bytes(), self.kind.as_bytes(), &self.number.0.to_be_bytes(), summary])
+            .short()
+    }
+}
+
+impl FromRow for SummaryRow {
+    fn from_row(mut row: Row) -> Result<Self> {
+        let name = EntityName { account: row.take()?, kind: row.take()?, number: row.take()? };
+        let (encoded, checksum): (Vec<u8>, i64) = (row.take()?, row.take()?);
+        let summary = Summary::decode(&*encoded).ok().filter(|_| name.checksum(&encoded) == checksum);
+        Ok(Self { name, summary: summary.ok_or(Error::Damaged("an entity's summary fails its checksum"))? })
+    }
+}
+
+fn status_column(status: &str) -> String {
+    if status.len() <= LONGEST_PLAIN_STATUS {
+        status.to_owned()
+    } else {
+        Digest::of(&[status.as_bytes()]).to_string()
+    }
+}
