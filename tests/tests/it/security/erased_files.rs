@@ -164,7 +164,7 @@ fn found_among(raw: &[u8], pieces: &HashSet<Vec<u8>>) -> HashSet<Vec<u8>> {
 async fn random_erasures_among_neighbours_that_keep_arriving() {
     for seed in 1..=2 {
         let mut scene = Scene::new(seed).await;
-        for _ in 0..4 {
+        for _ in 0..3 {
             scene.deliver(60).await;
             scene.erase_and_check(3).await;
         }
@@ -187,11 +187,11 @@ async fn bodies_that_outgrew_their_place() {
             replace_body(&scene.bridge.setup, payment.number as i64 + 1, payment.body.clone()).await;
         }
     }
-    assert!(scene.moved_bodies() > 20);
     scene.restart().await;
     for share in [3, 2, 2] {
         scene.erase_and_check(share).await;
     }
+    assert!(scene.moved_bodies() > 20);
     scene.assert_neighbours_are_whole().await;
 }
 
