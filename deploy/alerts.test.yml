@@ -7,6 +7,8 @@ tests:
     interval: 1m
     input_series:
       - { series: 'waffo_bridge_store_up{instance="a"}', values: 1+0x30 }
+      - { series: waffo_bridge_damaged_events, values: 1+0x9 0+0x20 }
+      - { series: waffo_bridge_passed_over_events, values: 0+0x9 1+0x20 }
       - { series: 'waffo_bridge_requests_total{account="live",outcome="stored"}', values: 0+5x30 }
       - { series: 'waffo_bridge_requests_total{account="live",outcome="bad_signature"}', values: 0+9x30 }
       - { series: 'waffo_bridge_requests_total{account="live",outcome="unavailable"}', values: 0+0x9 1+0x20 }
@@ -37,6 +39,7 @@ tests:
     interval: 1m
     input_series:
       - { series: 'waffo_bridge_store_up{instance="a"}', values: 0+0x30 }
+      - { series: waffo_bridge_damaged_events, values: 1+0x30 }
       - { series: 'waffo_bridge_requests_total{account="live",outcome="stored"}', values: 7+0x30 }
       - { series: 'waffo_bridge_requests_total{account="live",outcome="bad_signature"}', values: 0+1x30 }
       - { series: 'waffo_bridge_requests_total{account="live",outcome="unavailable"}', values: 0+1x30 }
@@ -58,6 +61,7 @@ tests:
         eval_time: 25m
         exp_samples:
           - { labels: '{alertname="WaffoBridgeStoreFailing"}', value: 1 }
+          - { labels: '{alertname="WaffoBridgeEventDamaged"}', value: 1 }
           - { labels: '{alertname="WaffoBridgeWebhooksUnavailable"}', value: 1 }
           - { labels: '{alertname="WaffoBridgeWrongKey"}', value: 1 }
           - { labels: '{alertname="WaffoBridgeAuthenticWebhookRefused"}', value: 1 }

@@ -16,6 +16,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot use its store, and answers Waffo with 503."
 
+      - alert: WaffoBridgeEventDamaged
+        expr: max(waffo_bridge_damaged_events) > 0
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $value }} stored events are damaged, and readers stop at them."
+
       - alert: WaffoBridgeWebhooksUnavailable
         expr: sum by (account) (increase(waffo_bridge_requests_total{outcome="unavailable"}[5m])) > 0
         for: 10m

@@ -19,6 +19,8 @@ pub enum Error {
     Damaged(&'static str),
     #[error(transparent)]
     DamagedEvent(#[from] Damage),
+    #[error(transparent)]
+    DamagedEntity(#[from] DamagedEntity),
     #[error(
         "it was written by a newer release (format {found}; this release knows up to {known}), so it was left untouched"
     )]
@@ -43,6 +45,8 @@ pub enum Error {
     NoSuchToken,
     #[error("that place is ahead of the group, and a rewind never skips events")]
     RewindAhead,
+    #[error("that event is whole, and only a damaged one can be passed over")]
+    NotDamaged,
     #[error("the bridge is shutting down; reconnect")]
     ShuttingDown,
     #[error("{0}")]
@@ -99,6 +103,13 @@ pub struct Damage {
     pub id: Option<Digest>,
 }
 
+/// An entity whose row is not as it was stored. Its key may be what is damaged.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("the stored state of entity {key:?} is damaged")]
+pub struct DamagedEntity {
+    pub key: String,
+}
+
 impl fmt::Display for Damage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.id {
@@ -139,6 +150,17 @@ impl Error {
     /// The name is the caller's text, of any length, so only its start is repeated.
     pub fn no_such_group(name: &str) -> Self {
         Self::NoSuchGroup(name.chars().take(64).collect())
+    }
+
+    /// Whether what is stored is at fault, so that trying again cannot help.
+    pub fn is_damage(&self) -> bool {
+        matches!(
+            self,
+            Self::Damaged(_)
+                | Self::DamagedEvent(_)
+                | Self::DamagedEntity(_)
+                | Self::Unavailable(Outage::Corrupt)
+        )
     }
 
     /// The message for a caller, who does not know that it was the store that failed.

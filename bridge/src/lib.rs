@@ -7,7 +7,8 @@
 //! server                                             wires the parts together
 //! intake  grpc  console  metrics                     fronts: read a request, call an operation, shape the answer
 //! ops                                                all that a caller can ask, with its checks and its audit
-//! maintenance  promotion  store_format  privacy      features: each owns its tables, queries and rules
+//! maintenance  promotion  mender                     features: each owns its tables, queries and rules
+//! store_format  privacy
 //! groups  current_state  stream  reconcile  refusals
 //! index  log  accounts  entities  access
 //! db                                                 connections, transactions and the one writer
@@ -38,6 +39,7 @@ mod keys;
 mod limits;
 pub mod log;
 mod maintenance;
+mod mender;
 mod metrics;
 mod names;
 mod ops;

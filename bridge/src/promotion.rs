@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use crate::access::Actor;
 use crate::accounts::{Accounts, Signed};
 use crate::db::{Sql, Store};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::log::{self, Appender, Arrival, Origin, StoredEvent, schema_sets};
 use crate::privacy::{Eraser, ErasurePlan};
 use crate::{entities, index};
@@ -39,7 +39,7 @@ impl Promoter {
         }
         match self.promote(accounts).await {
             // Intake must start all the same.
-            Err(Error::DamagedEvent(damage)) => tracing::error!(%damage, "cannot promote unknown events"),
+            Err(error) if error.is_damage() => tracing::error!(%error, "cannot promote unknown events"),
             outcome => outcome?,
         }
         Ok(())

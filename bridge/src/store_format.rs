@@ -2,7 +2,7 @@
 
 use crate::db::migrations::{Migrations, Script, Step};
 use crate::db::{Address, Closed, Store};
-use crate::log;
+use crate::{entities, log};
 
 /// The file of this name in each database's folder of `migrations/`.
 macro_rules! script {
@@ -16,7 +16,12 @@ macro_rules! script {
 
 pub(crate) const MIGRATIONS: Migrations = [
     &[script!("0001_initial.sql")],
-    &[script!("0002_format_2.sql"), Step::Batches(log::MOVE_EVENTS), script!("0002_format_2_finish.sql")],
+    &[
+        script!("0002_format_2.sql"),
+        Step::Batches(log::MOVE_EVENTS),
+        Step::Batches(entities::ADD_CHECKSUMS),
+        script!("0002_format_2_finish.sql"),
+    ],
 ];
 
 /// Opens a store, which it first makes or upgrades if need be.

@@ -14,7 +14,7 @@ const LAYERS: &[&[&str]] = &[
     &["index", "refusals", "reconcile", "stream"],
     &["groups", "current_state"],
     &["privacy", "store_format"],
-    &["promotion", "maintenance"],
+    &["promotion", "mender", "maintenance"],
     &["ops"],
     FRONTS,
     &["server", "simulator"],

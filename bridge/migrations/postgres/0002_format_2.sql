@@ -52,6 +52,20 @@ ALTER TABLE bodies SET (toast_tuple_target = 8160), ALTER packed SET STORAGE EXT
 ALTER TABLE moved_bodies SET (toast_tuple_target = 8160), ALTER packed SET STORAGE EXTERNAL, ALTER packed SET STATISTICS 0;
 ALTER TABLE events_format_2 SET (toast_tuple_target = 8160), ALTER body_checksum SET STATISTICS 0, ALTER checksum SET STATISTICS 0;
 
+-- The events that were found damaged, until they are mended.
+CREATE TABLE damaged_events (
+    seq BIGINT PRIMARY KEY,
+    -- Null if the event's row is damaged, and not only its body.
+    id BYTEA,
+    found_at BIGINT NOT NULL,
+    passed_over BIGINT NOT NULL
+);
+
+-- Of the key, the number and the state. Null only until the upgrade has reached the row.
+ALTER TABLE entities ADD COLUMN checksum BIGINT;
+ALTER TABLE entities ALTER checksum SET STATISTICS 0;
+ALTER TABLE damaged_events ALTER id SET STATISTICS 0;
+
 -- Each event at which the clock had been set back. Between two of these, received_at never falls.
 CREATE TABLE clock_falls (seq BIGINT PRIMARY KEY);
 

@@ -46,6 +46,18 @@ CREATE TABLE bodies (seq INTEGER PRIMARY KEY, packed BLOB NOT NULL) STRICT;
 CREATE TABLE moved_bodies (id INTEGER PRIMARY KEY, seq INTEGER NOT NULL, packed BLOB NOT NULL) STRICT;
 CREATE INDEX moved_bodies_by_event ON moved_bodies (seq, id);
 
+-- The events that were found damaged, until they are mended.
+CREATE TABLE damaged_events (
+    seq INTEGER PRIMARY KEY,
+    -- Null if the event's row is damaged, and not only its body.
+    id BLOB,
+    found_at INTEGER NOT NULL,
+    passed_over INTEGER NOT NULL
+) STRICT;
+
+-- Of the key, the number and the state. Null only until the upgrade has reached the row.
+ALTER TABLE entities ADD COLUMN checksum INTEGER;
+
 -- Each event at which the clock had been set back. Between two of these, received_at never falls.
 CREATE TABLE clock_falls (seq INTEGER PRIMARY KEY) STRICT;
 

@@ -111,13 +111,14 @@ impl Entities {
             until: received.end_time,
             ..Default::default()
         };
-        let (mut client, mut cursor) = (self.connection.events().await?, String::new());
+        let (mut client, mut cursor, mut passed_over_events) =
+            (self.connection.events().await?, String::new(), 0);
         let fetch = async |page_size, page_token| {
             let page = client
                 .list_entities(ListEntitiesRequest { page_size, page_token, ..request.clone() })
                 .await?
                 .into_inner();
-            cursor = page.cursor;
+            (cursor, passed_over_events) = (page.cursor, page.passed_over_events);
             Ok((page.entities, page.next_page_token))
         };
         let entities = if self.due_before.is_some() {
@@ -128,8 +129,16 @@ impl Entities {
         } else {
             paging::collect(self.listing.limit, fetch).await?
         };
+        if passed_over_events > 0 {
+            eprintln!("Entities may be missing. Damaged events that were passed over: {passed_over_events}.");
+        }
         if self.listing.json {
-            return output::print_json(&ListEntitiesResponse { entities, cursor, ..Default::default() });
+            return output::print_json(&ListEntitiesResponse {
+                entities,
+                cursor,
+                passed_over_events,
+                ..Default::default()
+            });
         }
         let cells = |entity: &Entity| {
             let (received, remarks) =

@@ -5,6 +5,7 @@ mod audit;
 mod backup;
 mod body_file;
 mod client;
+mod damage;
 mod decode;
 mod deliveries;
 mod demo;
@@ -27,6 +28,7 @@ mod simulate;
 mod tail;
 mod timeline;
 mod token;
+mod verify;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -89,6 +91,10 @@ enum Command {
     Audit(audit::Audit),
     /// Copy a SQLite store to a file, or into PostgreSQL
     Backup(backup::Backup),
+    /// Check every event and entity of a store or a backup, running or not
+    Verify(verify::Verify),
+    /// List damaged events, or have readers pass over one
+    Damage(damage::Damage),
     /// Put a backup in the place of a stopped SQLite store, or into an empty PostgreSQL database
     Restore(restore::Restore),
     /// Print a script that completes these commands in a shell
@@ -108,6 +114,7 @@ impl Command {
                 | Self::Reconcile(_)
                 | Self::Token(_)
                 | Self::Erase(_)
+                | Self::Damage(_)
                 | Self::Restore(_)
         )
     }
@@ -139,6 +146,8 @@ impl Command {
             Self::Erase(command) => command.run().await?,
             Self::Audit(command) => command.run().await?,
             Self::Backup(command) => command.run().await?,
+            Self::Verify(command) => command.run().await?,
+            Self::Damage(command) => command.run().await?,
             Self::Restore(command) => command.run().await?,
             Self::Completions { shell } => {
                 // The generator panics on a closed pipe, so it writes to memory.

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 
 use super::arguments::StoreFlags;
 use super::output::{self, printable, say};
 use crate::access::Actor;
 use crate::clock;
 use crate::maintenance::restore::{self, Carried, Contents, Replaced};
+use crate::maintenance::verify::Finding;
 
 #[derive(clap::Args)]
 pub struct Restore {
@@ -20,14 +21,23 @@ pub struct Restore {
     /// Do not ask first
     #[arg(long, short)]
     yes: bool,
+    /// Restore a backup even though some of its events or entities are damaged
+    #[arg(long)]
+    allow_damage: bool,
 }
 
 impl Restore {
     pub async fn run(self) -> anyhow::Result<()> {
         let store = self.store.address()?;
         let failed = || format!("cannot restore {} to {}", self.backup.display(), store.location);
-        let restore = restore::Restore::prepare(&self.backup, &store, Actor::store_owner());
+        let report = |finding: Finding| eprintln!("In the backup, {}.", printable(&finding.to_string()));
+        let restore = restore::Restore::prepare(&self.backup, &store, Actor::store_owner(), report);
         let mut restore = restore.await.with_context(failed)?;
+        let faults = restore.faults;
+        ensure!(
+            faults == 0 || self.allow_damage,
+            "the backup is damaged, so nothing was changed. Take another, or add --allow-damage and then mend it"
+        );
         let (backup, replaced, carried) =
             (restore.backup, restore.replaced, std::mem::take(&mut restore.carried));
 
@@ -55,6 +65,11 @@ impl Restore {
             say!("  - Add this line at the top of the config: {}", backup.log_id.config_line())?;
         }
         say!("  - Start the bridge.")?;
+        if faults > 0 {
+            say!(
+                "  - Resend the damaged events from Waffo's portal, or pass over them with `waffo-bridge damage`."
+            )?;
+        }
         if !matches!(replaced, Replaced::Store(contents) if contents.log_id == backup.log_id) {
             say!(
                 "  - Repeat the revocations and erasures made since the backup: no whole store was there to tell them."

@@ -2,6 +2,7 @@
 
 use waffo_schemas::{Kind, Meaning};
 
+use super::doubt;
 use crate::db::Sql;
 use crate::entities::{self, EntityNumber, identity};
 use crate::error::Result;
@@ -10,10 +11,11 @@ use crate::index::{self, EntityName, SummaryRow, summaries};
 /// By Waffo's id, or failing that by the merchant's request id.
 pub fn find(sql: &mut Sql, account: &str, kind: &str, id: &str) -> Result<Option<SummaryRow>> {
     let keys = Vec::from_iter(identity::possible_keys(&[account.to_owned()].into(), [kind].into_iter(), id));
-    let numbers = entities::find(sql, &keys)?.into_iter().map(|entity| entity.number);
-    if let Some(row) = of_kind(sql, account, kind, numbers)?.pop() {
+    let stored = entities::find(sql, &keys)?;
+    if let Some(row) = of_kind(sql, account, kind, stored.iter().map(|entity| entity.number))?.pop() {
         return Ok(Some(row));
     }
+    stored.iter().try_for_each(|entity| doubt::check_unindexed(sql, entity))?;
     let naming = index::entities_naming(sql, id)?;
     let requested =
         of_kind(sql, account, kind, naming)?.into_iter().filter(|row| row.summary.has_request_id(id));

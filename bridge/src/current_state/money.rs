@@ -33,7 +33,7 @@ fn currency_in_a_period(sql: &mut Sql, account: &str, order_id: &str) -> Result<
     for kind in KINDS.iter().filter(|kind| !kind.period_statuses.is_empty()) {
         subscriptions.extend(of_kind(sql, account, kind.name, naming.iter().copied())?);
     }
-    let mut seqs = log::events_of(sql, &subscriptions.iter().map(|row| row.name.number).collect())?;
+    let mut seqs = log::readable_events_of(sql, &subscriptions.iter().map(|row| row.name.number).collect())?;
     seqs.sort();
     // The newest body nearly always lists every period.
     for seq in seqs.into_iter().rev() {

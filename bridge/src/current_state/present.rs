@@ -6,17 +6,17 @@ use prost::Message;
 use rayon::prelude::*;
 use waffo_proto::bridge::v1::{Entity, Event};
 
-use super::money;
+use super::{doubt, money};
 use crate::db::Sql;
 use crate::entities::identity;
 use crate::error::{Error, Result};
 use crate::index::{SummaryRow, summaries};
 use crate::limits;
-use crate::log::{self, EVENTS_PER_THREAD, schema_sets};
+use crate::log::{self, EVENTS_PER_THREAD, Gaps, schema_sets};
 use crate::stream::{self, View};
 
 /// As many of the first `rows` as fit a message: at least one, if there are any.
-pub fn present(sql: &mut Sql, rows: Vec<SummaryRow>, view: View) -> Result<Vec<Entity>> {
+pub fn present(sql: &mut Sql, gaps: &Gaps, rows: Vec<SummaryRow>, view: View) -> Result<Vec<Entity>> {
     let stored = log::load_page(sql, &Vec::from_iter(rows.iter().map(|row| row.summary.current_event())))?;
     // After a failover, the log may have lost what the summaries were read from.
     if stored.is_empty() != rows.is_empty()
@@ -43,8 +43,9 @@ pub fn present(sql: &mut Sql, rows: Vec<SummaryRow>, view: View) -> Result<Vec<E
         Ok(Entity {
             key: event.entity_key.clone(),
             id: identity::id_in_key(&event.entity_key).to_owned(),
-            refunded_amount: money::refunded(&name.kind, &children),
-            disputed: money::is_disputed(&children),
+            refunded_amount: money::refunded(&name.kind, &children)
+                .filter(|_| !doubt::may_lack_refund(gaps, &event)),
+            disputed: money::is_disputed(&children) || doubt::lacks_dispute(gaps, &event.entity_key),
             unpaid_periods: summary.unpaid_periods().collect(),
             account: name.account,
             kind: name.kind,

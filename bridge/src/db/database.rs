@@ -1,5 +1,7 @@
 //! The choice between SQLite and PostgreSQL. Nothing above this module knows which it has.
 
+use anyhow::{Context, ensure};
+
 use super::location::{Address, Location};
 use super::log_id::LogId;
 use super::migrations::{self, Migrations};
@@ -37,6 +39,24 @@ impl Database {
         };
         let (log_id, is_new) = migrations::migrate(&mut *writer, migrations, address.log_id)?;
         Ok(Opened { database, writer, log_id, is_new })
+    }
+
+    /// Connects to a store as it is, running or not, and creates and upgrades nothing.
+    pub fn inspect(address: &Address) -> anyhow::Result<Box<Sql>> {
+        match &address.location {
+            Location::Sqlite(path) => {
+                ensure!(path.is_file(), "there is no such file");
+                sqlite::snapshot::check_length(path)?;
+                let store = sqlite::offline::inspect(&sqlite::files::Files::of(path)?, address.log_id)?;
+                Ok(Box::new(store.context("it is empty")?))
+            }
+            Location::Postgres(url) => {
+                let mut sql: Box<Sql> = Box::new(postgres::Database::new(*url.clone()).connection()?);
+                ensure!(sql.has_table(migrations::TABLE)?, "it is not a waffo-bridge store");
+                LogId::check(address.log_id, LogId::find(&mut *sql)?)?;
+                Ok(sql)
+            }
+        }
     }
 
     /// Whether a reader may start.

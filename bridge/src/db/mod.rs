@@ -25,6 +25,7 @@ pub(crate) use self::database::Database;
 pub use self::location::{Address, Location};
 pub use self::log_id::LogId;
 pub(crate) use self::settings::Setting;
+pub(crate) use self::signals::DamageMet;
 pub use self::sql::Sql;
 pub(crate) use self::sql::{
     Conditions, Engine, FromRow, FromValue, List, Params, Row, Value, params, stored_enum, stored_number,

@@ -1,5 +1,7 @@
 //! What the rest of the process can learn of the store without asking the database.
 
+use std::collections::BTreeSet;
+
 use tokio::sync::watch;
 
 use crate::error::Error;
@@ -12,9 +14,27 @@ pub struct Signals {
     pub failure: watch::Sender<Option<Error>>,
     /// Changes whenever the writer finishes a job.
     pub progress: watch::Sender<()>,
+    /// What reads and writes have failed on, until it is taken.
+    pub damage: watch::Sender<DamageMet>,
+}
+
+#[derive(Default)]
+pub struct DamageMet {
+    /// By position.
+    pub events: BTreeSet<i64>,
+    /// By key.
+    pub entities: BTreeSet<String>,
 }
 
 impl Signals {
+    pub fn note_damage(&self, error: &Error) {
+        self.damage.send_if_modified(|met| match error {
+            Error::DamagedEvent(damage) => met.events.insert(damage.position),
+            Error::DamagedEntity(entity) => met.entities.insert(entity.key.clone()),
+            _ => false,
+        });
+    }
+
     /// Why the store is no longer this bridge's, if that is so.
     pub fn displacement(&self) -> Option<Error> {
         self.failure.borrow().as_ref().filter(|error| matches!(error, Error::Displaced(_))).cloned()

@@ -12,7 +12,7 @@ use super::location::Address;
 use super::log_id::LogId;
 use super::migrations::{self, Migrations};
 use super::settings::Setting;
-use super::signals::Signals;
+use super::signals::{DamageMet, Signals};
 use super::sql::Sql;
 use super::writer::{self, Job};
 use crate::clock;
@@ -99,7 +99,7 @@ impl Store {
                 let _ = reply.send(work(sql));
             }
         }))?;
-        answer.await.map_err(Error::unavailable)?
+        answer.await.map_err(Error::unavailable)?.inspect_err(|error| self.note_damage(error))
     }
 
     /// Runs `work` on a thread that may block. Each statement sees all that was committed before it.
@@ -128,7 +128,19 @@ impl Store {
             readers.idle.lock().map_err(Error::unavailable)?.push(sql);
             outcome
         };
-        spawn_blocking(read).await.map_err(Error::unavailable)?
+        spawn_blocking(read).await.map_err(Error::unavailable)?.inspect_err(|error| self.note_damage(error))
+    }
+
+    /// Reports the damage that `error` names, if any. A read or a write that fails does so by itself.
+    pub(crate) fn note_damage(&self, error: &Error) {
+        self.signals.note_damage(error);
+    }
+
+    /// Waits until some damage has been met, and takes it. A call that is cancelled misses nothing.
+    pub(crate) async fn damage_met(&self) -> DamageMet {
+        let any = |met: &DamageMet| !(met.events.is_empty() && met.entities.is_empty());
+        let _ = self.signals.damage.subscribe().wait_for(any).await;
+        self.signals.damage.send_replace(DamageMet::default())
     }
 
     /// Whether this is the only process that can have the store open.

@@ -10,6 +10,7 @@
 //! 5. Events that cannot all be true put the entity in `conflict`, whichever of them wins. That lasts until
 //!    Waffo's answer to an inquiry confirms the status or, in one case, until the round closes.
 //! 6. Once an entity is erased it stays so, and its later events are erased before they are stored.
+//! 7. A row that fails its checksum is never used. The log counts the entity's events again.
 //!
 //! The schemas give each status a tier. States rise from left to right, and may skip any step:
 //!
@@ -26,4 +27,6 @@ mod table;
 
 pub use self::lifecycle::{Annotations, Entity, IncomingEvent};
 pub use self::table::EntityNumber;
-pub(crate) use self::table::{StoredEntity, after_key, find, of_account, save};
+pub(crate) use self::table::{
+    ADD_CHECKSUMS, StoredEntity, check, find, of_account, remove, save, stated_number, visit_all,
+};

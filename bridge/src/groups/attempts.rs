@@ -52,6 +52,8 @@ pub enum Failure {
     Nacked = 1,
     MissedDeadline = 2,
     LostMember = 3,
+    /// Its event is damaged, and an admin passed over it.
+    PassedOver = 4,
 }
 
 stored_enum!(DeliveryState, Outcome, Failure);
@@ -113,6 +115,12 @@ impl Progress {
             Some(wait) => self.enter(DeliveryState::Waiting, now + retry_after.unwrap_or(*wait), now),
             None => self.enter(DeliveryState::Done, AT_ONCE, now),
         }
+    }
+
+    /// Its event cannot be read, so no attempt could help.
+    pub fn pass_over(&mut self, now: Time) {
+        (self.outcome, self.failure) = (Outcome::Failed, Failure::PassedOver);
+        self.enter(DeliveryState::Done, AT_ONCE, now);
     }
 
     /// Its member went away.

@@ -12,7 +12,6 @@ use super::group::{Group, GroupId};
 use super::queue::{self, COLUMNS, QueuedDelivery};
 use crate::clock::Time;
 use crate::db::{Conditions, List, Row, Sql, params};
-use crate::digest::Digest;
 use crate::entities::{self, identity};
 use crate::error::Result;
 use crate::index;
@@ -23,7 +22,8 @@ use crate::log::{self, Filter, Seq, times};
 pub struct LoggedDelivery {
     pub key: DeliveryKey,
     pub group: String,
-    pub event_id: Digest,
+    /// Empty, like the kind and the key, if the event's row is damaged and passed over.
+    pub event_id: String,
     pub kind: String,
     pub entity_key: String,
     pub created_at: Time,
@@ -214,18 +214,19 @@ pub fn records(sql: &mut Sql, keys: &[DeliveryKey]) -> Result<Vec<LoggedDelivery
     let rows = sql.all_for_each::<Row>(&statement, keys.iter().map(|key| params![key.group, key.seq]))?;
     let events = log::headers(sql, keys.iter().map(|key| key.seq))?;
     let mut records = Vec::new();
-    for ((&key, mut row), event) in keys.iter().zip(rows).zip(events) {
-        let (Some(mut row), Some(event)) = (row.pop(), event) else { continue };
+    for (&key, mut row) in keys.iter().zip(rows) {
+        let (Some(mut row), Some(event)) = (row.pop(), events.get(&key.seq)) else { continue };
+        let (progress, event) = (QueuedDelivery::take(&mut row)?.progress, event.as_ref());
         records.push(LoggedDelivery {
             key,
-            progress: QueuedDelivery::take(&mut row)?.progress,
             member: row.take()?,
             reason: row.take()?,
             group: row.take()?,
-            event_id: event.id,
-            kind: event.kind,
-            entity_key: event.entity_key,
-            created_at: event.received_at,
+            event_id: event.map(|event| event.id.to_string()).unwrap_or_default(),
+            kind: event.map(|event| event.kind.clone()).unwrap_or_default(),
+            entity_key: event.map(|event| event.entity_key.clone()).unwrap_or_default(),
+            created_at: event.map_or(progress.updated_at, |event| event.received_at),
+            progress,
         });
     }
     Ok(records)

@@ -11,7 +11,7 @@ use super::nack_reasons;
 use super::queue::{self, QueuedDelivery};
 use crate::clock::{Span, Time};
 use crate::db::{Sql, params};
-use crate::error::Result;
+use crate::error::{Damage, Error, Result};
 use crate::log::{self, Seq};
 
 /// A member's replica keeps renewing its lease. One that is not renewed for this long counts as gone.
@@ -86,6 +86,8 @@ pub struct ExchangeResult {
     pub has_more: bool,
     /// The deliveries that it left with no attempts.
     pub exhausted: Vec<LoggedDelivery>,
+    /// The damaged event beyond which nothing can be queued.
+    pub stopped_at: Option<Damage>,
 }
 
 /// What one member holds, and so what more it can take.
@@ -113,18 +115,23 @@ impl Exchange {
         } else {
             loads.iter().map(MemberLoad::room).sum::<usize>().min(MOST_HANDOUTS)
         };
-        let (mut due, mut has_more) = (Vec::new(), false);
+        let (mut due, mut has_more, mut stopped_at) = (Vec::new(), false, None);
         if room > 0 {
             due = queue::due(sql, group.id, false, now, room)?;
             if due.len() < room {
                 // Queueing restarts a delivery, so after a rewind it stops at the first that is still in
                 // flight.
                 let barrier = in_flight.iter().map(|held| held.seq).find(|seq| *seq > group.queued_through);
-                has_more = queue::fill(sql, &mut group, barrier, now)?;
+                match queue::fill(sql, &mut group, barrier, now) {
+                    // Failing here would undo the reports, and hold back what is queued already.
+                    Err(Error::DamagedEvent(damage)) => stopped_at = Some(damage),
+                    outcome => has_more = outcome?,
+                }
                 due = queue::due(sql, group.id, false, now, room)?;
             }
             has_more |= due.len() == MOST_HANDOUTS;
             due.splice(0..0, queue::due(sql, group.id, true, now, loads.len())?);
+            has_more |= drop_passed_over(sql, group.id, &mut due, now)?;
         }
 
         let mut handouts: HashMap<MemberId, Vec<Handout>> = HashMap::new();
@@ -135,7 +142,14 @@ impl Exchange {
         });
         queue::save(sql, group.id, &due)?;
         let held = loads.iter().map(|load| load.held).sum();
-        Ok(ExchangeResult { handouts, ack_deadline: group.policy.ack_deadline, held, has_more, exhausted })
+        Ok(ExchangeResult {
+            handouts,
+            ack_deadline: group.policy.ack_deadline,
+            held,
+            has_more,
+            exhausted,
+            stopped_at,
+        })
     }
 
     /// Whether running it would change anything. This only reads, so an idle group never holds up intake.
@@ -234,6 +248,17 @@ impl Exchange {
         queue::elect_heads(sql, self.group, &ended.iter().map(|delivery| delivery.lane).collect())?;
         Ok((in_flight, ended))
     }
+}
+
+/// Fails those of `due` whose events are passed over, and returns whether there were any.
+fn drop_passed_over(sql: &mut Sql, group: GroupId, due: &mut Vec<QueuedDelivery>, now: Time) -> Result<bool> {
+    if due.is_empty() {
+        return Ok(false);
+    }
+    let passed_over = log::damaged::passed_over(sql)?;
+    let dropped = due.extract_if(.., |delivery| passed_over.contains(&delivery.seq));
+    let seqs = BTreeSet::from_iter(dropped.map(|delivery| delivery.seq));
+    queue::pass_over(sql, group, &seqs, now).map(|()| !seqs.is_empty())
 }
 
 impl Member {

@@ -40,4 +40,5 @@ pub use self::delivery_log::{DeliveryKey, DeliveryQuery, Direction, LoggedDelive
 pub use self::exchange::{Departure, Exchange, Handout, LEASE, Member, Report, Ticket, Verdict};
 pub use self::group::{Group, GroupId, MemberId};
 pub(crate) use self::live::{Dispatcher, Reporter};
+pub(crate) use self::queue::pass_over;
 pub use self::rewind::Rewind;

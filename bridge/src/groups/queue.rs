@@ -165,6 +165,17 @@ pub fn fill(sql: &mut Sql, group: &mut Group, barrier: Option<Seq>, now: Time) -
     Ok(scanned < end)
 }
 
+/// Fails the group's deliveries of these events, if they are ready or waiting, so that their lanes move on.
+pub fn pass_over(sql: &mut Sql, group: GroupId, seqs: &BTreeSet<Seq>, now: Time) -> Result<()> {
+    let mut open: Vec<QueuedDelivery> = sql.gather(
+        &format!("SELECT {COLUMNS} FROM deliveries WHERE group_id = $1 AND seq = $2 AND state IN ({READY}, {WAITING})"),
+        seqs.iter().map(|seq| params![group, *seq]),
+    )?;
+    open.iter_mut().for_each(|delivery| delivery.progress.pass_over(now));
+    save(sql, group, &open)?;
+    elect_heads(sql, group, &open.iter().map(|delivery| delivery.lane).collect())
+}
+
 /// Sets aside the open deliveries after `seq`, so that they cannot overtake the replay before them.
 pub fn park_after(sql: &mut Sql, group: GroupId, seq: Seq) -> Result<()> {
     let lanes: Vec<Lane> = sql.all(

@@ -42,6 +42,9 @@ calls! {
     readmit(ReadmitRequest) -> ReadmitResponse;
     erase(EraseRequest) -> EraseResponse;
 
+    list_damage(ListDamageRequest) -> ListDamageResponse;
+    pass_over(PassOverRequest) -> PassOverResponse;
+
     list_questions(ListQuestionsRequest) -> ListQuestionsResponse;
     admit_answer(AdmitAnswerRequest) -> AdmitAnswerResponse;
 

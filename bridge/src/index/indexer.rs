@@ -16,7 +16,7 @@ use super::event_types;
 use super::lookups::{self, Lookup};
 use super::summaries::Changes;
 use crate::db::{Setting, Sql, Store};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::log::{self, Cursor, EVENTS_PER_THREAD, Filter, Seq, StoredEvent, schema_sets};
 
 /// Bounds the memory of one batch, and how long it keeps the writer from intake.
@@ -30,8 +30,11 @@ const INDEXED_THROUGH: Setting = Setting("indexed_through");
 /// The fingerprint of the schemas that it was derived with, or [`MIXED`] if replicas used different ones.
 const INDEXED_WITH: Setting = Setting("indexed_with");
 const MIXED: i64 = 0;
+/// Counts the rebuilds, so that a batch that was derived before one is not taken for its first.
+const REBUILDS: Setting = Setting("index_rebuilds");
 
 struct Batch {
+    rebuilds: i64,
     after: Seq,
     through: Cursor,
     lookups: BTreeSet<Lookup>,
@@ -59,6 +62,7 @@ pub fn has_these_schemas(sql: &mut Sql) -> Result<bool> {
 /// Has the whole log indexed again, with this build's schemas.
 pub fn start_afresh(sql: &mut Sql) -> Result<()> {
     drift::clear(sql)?;
+    REBUILDS.get(sql).and_then(|count| REBUILDS.set(sql, count + 1))?;
     INDEXED_THROUGH.set(sql, Seq::START.0)?;
     INDEXED_WITH.set(sql, schema_sets::fingerprint())
 }
@@ -146,6 +150,7 @@ impl Batch {
             return Ok(None);
         }
         let mut batch = Self {
+            rebuilds: REBUILDS.get(sql)?,
             after,
             through: Cursor::at(sql, after)?,
             lookups: BTreeSet::new(),
@@ -154,7 +159,11 @@ impl Batch {
             summaries: Changes::default(),
         };
         for _ in 0..16 {
-            let page = log::read_after(sql, batch.through, &Filter::default())?;
+            let page = match log::read_after(sql, batch.through, &Filter::default()) {
+                // What came before it is kept, and the next batch fails.
+                Err(Error::DamagedEvent(_)) if batch.through.seq > after => break,
+                page => page?,
+            };
             batch.through = page.through;
             let inspected: Vec<_> =
                 page.events.par_iter().with_min_len(EVENTS_PER_THREAD).map(inspect).collect();
@@ -177,7 +186,7 @@ impl Batch {
 
     fn record(self, sql: &mut Sql) -> Result<()> {
         // Another replica got there first, or started a rebuild.
-        if indexed_through(sql)? != self.after {
+        if indexed_through(sql)? != self.after || REBUILDS.get(sql)? != self.rebuilds {
             return Ok(());
         }
         self.through.check(sql)?;

@@ -12,7 +12,7 @@ use super::cursor::Cursor;
 use super::event::StoredEvent;
 use super::position::Seq;
 use super::row::{COLUMNS, EventRow};
-use super::{bodies, times};
+use super::{bodies, recount, times};
 use crate::accounts::{Signed, Verified};
 use crate::clock::Time;
 use crate::db::{Batched, Batcher, LogId, Row, Sql, params};
@@ -111,27 +111,32 @@ impl<'a> Batch<'a> {
     fn read(sql: &mut Sql, log_id: LogId, arrivals: &'a [Arrival]) -> Result<Self> {
         let now = sql.now();
         // Damage to a stored row must not stop intake, so here a value that is unreadable has a stand-in.
-        let head =
-            sql.first::<Row>("SELECT seq, received_at FROM events ORDER BY seq DESC LIMIT 1", vec![])?;
-        let (seq, last_time) = match head {
-            Some(mut row) => (row.take()?, row.take().unwrap_or(now)),
-            None => (Seq::START, now),
-        };
+        let last = |column| format!("(SELECT {column} FROM events ORDER BY seq DESC LIMIT 1)");
+        let head = format!("SELECT {}, {}, (SELECT MAX(seq) FROM bodies)", last("seq"), last("received_at"));
+        let mut head: Row = sql.one(&head, vec![])?;
+        let (seq, last_time) = (head.take().unwrap_or(Seq::START), head.take().unwrap_or(now));
+        let last_body: Option<Seq> = head.take()?;
+        // If the last rows were lost, their bodies still hold those positions.
+        let seq = seq.max(last_body.unwrap_or(Seq::START));
         let last = Cursor { log: log_id, seq, mark: random::integer() };
 
         let keys =
             arrivals.iter().flat_map(|arrival| [Some(&arrival.entity_key), arrival.parent_key.as_ref()]);
         let keys: BTreeSet<&String> = keys.flatten().collect();
-        let entities: HashMap<&str, StoredEntity> = (entities::find(sql, keys.iter().copied())?.into_iter())
-            .filter_map(|entity| Some((keys.get(&entity.key)?.as_str(), entity)))
-            .collect();
+        let entities: HashMap<&str, StoredEntity> = (recount::find_entities(sql, keys.iter().copied())?
+            .into_iter())
+        .filter_map(|entity| Some((keys.get(&entity.key)?.as_str(), entity)))
+        .collect();
 
         // Only an entity that exists can have repeats.
         let known: Vec<(&Arrival, EntityNumber)> = (arrivals.iter())
             .filter_map(|arrival| Some((arrival, entities.get(arrival.entity_key.as_str())?.number)))
             .collect();
+        // A damaged row that was passed over is beyond mending, so its content is news again.
         let rows = sql.all_for_each::<Row>(
-            "SELECT seq, id FROM events WHERE entity = $1 AND content = $2",
+            "SELECT seq, id FROM events WHERE entity = $1 AND content = $2 AND NOT EXISTS (
+                SELECT 1 FROM damaged_events AS d WHERE d.seq = events.seq AND passed_over = 1 AND d.id IS NULL
+             )",
             known.iter().map(|(arrival, entity)| params![*entity, &arrival.signed.content]),
         )?;
         let seen = known.iter().zip(rows).filter_map(|((arrival, _), rows)| {

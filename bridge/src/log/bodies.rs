@@ -13,6 +13,9 @@ use super::row::{COLUMNS, EventRow};
 use crate::db::{List, Sql, params};
 use crate::error::{Error, Result};
 
+/// The tables that can hold a body, the one that counts first, and the key of each.
+const PLACES: [(&str, &str); 2] = [("moved_bodies", "id"), ("bodies", "seq")];
+
 /// The events must come in order, and after all that are stored.
 pub(super) fn insert<'a>(sql: &mut Sql, bodies: impl Iterator<Item = (Seq, &'a Packed)>) -> Result<()> {
     sql.execute_in_bulk(
@@ -38,11 +41,24 @@ pub fn replace_body(sql: &mut Sql, seq: Seq, signature: &[u8], body: &[u8]) -> R
     rewrite(sql, row, signature, body)
 }
 
+/// Fills the body of a damaged event with zeros. Some of its values may have been readable still.
+pub fn blank(sql: &mut Sql, seq: Seq) -> Result<()> {
+    for (table, key) in PLACES {
+        let find = format!("SELECT {key}, CAST(length(packed) AS BIGINT) FROM {table} WHERE seq = $1");
+        let places: Vec<(i64, u32)> = sql.all(&find, params![seq])?;
+        sql.execute_each(
+            &format!("UPDATE {table} SET packed = $2 WHERE {key} = $1"),
+            places.into_iter().map(|(place, length)| params![place, vec![0; length as usize]]),
+        )?;
+    }
+    Ok(())
+}
+
 fn whole_row(sql: &mut Sql, seq: Seq) -> Result<EventRow> {
     checked::whole_rows(sql, &[seq])?.pop().ok_or(Error::NotFound("there is no such event"))
 }
 
-fn rewrite(sql: &mut Sql, mut row: EventRow, signature: &[u8], body: &[u8]) -> Result<()> {
+pub(super) fn rewrite(sql: &mut Sql, mut row: EventRow, signature: &[u8], body: &[u8]) -> Result<()> {
     let packed = if row.event.erased { erased(body) } else { Packed::new(signature, body) };
     row.body_checksum = overwrite(sql, row.event.cursor.seq, packed)?.checksum;
     // The row holds nothing that erasure removes, so it may change its length. $1 is its seq.
@@ -57,7 +73,7 @@ pub(super) fn erased(body: &[u8]) -> Packed {
 
 /// Returns the body as it was stored, with any padding.
 fn overwrite(sql: &mut Sql, seq: Seq, packed: Packed) -> Result<Packed> {
-    for (table, key) in [("moved_bodies", "id"), ("bodies", "seq")] {
+    for (table, key) in PLACES {
         let find = format!(
             "SELECT {key}, CAST(length(packed) AS BIGINT) FROM {table} WHERE seq = $1 ORDER BY {key} DESC LIMIT 1"
         );

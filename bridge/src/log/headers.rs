@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::damaged::{self, NOT_PASSED_OVER};
 use super::event::StoredEvent;
 use super::pages::{self, Filter};
 use super::position::Seq;
 use super::row::{self, EventRow};
-use super::{checked, times};
+use super::times;
 use crate::clock::Time;
 use crate::db::{Sql, params};
 use crate::digest::Digest;
@@ -28,21 +29,16 @@ pub struct Queueable {
     pub ordering_key: Vec<u8>,
 }
 
-/// One for each of `seqs`: `None` where the log has no such event.
-pub fn headers(sql: &mut Sql, seqs: impl Iterator<Item = Seq>) -> Result<Vec<Option<EventHeader>>> {
-    let seqs = Vec::from_iter(seqs);
-    let rows = checked::whole_rows(sql, &seqs)?.into_iter();
-    let events: BTreeMap<Seq, StoredEvent> = rows.map(|row| (row.event.cursor.seq, row.event)).collect();
-    let header = |seq: &Seq| {
-        let StoredEvent { id, kind, entity_key, received_at, .. } = events.get(seq)?;
-        Some(EventHeader {
-            id: *id,
-            kind: kind.clone(),
-            entity_key: entity_key.clone(),
-            received_at: *received_at,
-        })
+/// Those of `seqs` that are in the log: `None` for a damaged row that is passed over.
+pub fn headers(sql: &mut Sql, seqs: impl Iterator<Item = Seq>) -> Result<BTreeMap<Seq, Option<EventHeader>>> {
+    let header = |StoredEvent { id, kind, entity_key, received_at, .. }| EventHeader {
+        id,
+        kind,
+        entity_key,
+        received_at,
     };
-    Ok(seqs.iter().map(header).collect())
+    let rows = damaged::rows_or_gaps(sql, &Vec::from_iter(seqs))?;
+    Ok(rows.into_iter().map(|(seq, event)| (seq, event.map(header))).collect())
 }
 
 /// The next matching events after `after` and up to `through`, and the place up to which that list is complete.
@@ -78,22 +74,37 @@ pub fn events_of(sql: &mut Sql, entities: &BTreeSet<EntityNumber>) -> Result<Vec
     sql.gather("SELECT seq FROM events WHERE entity = $1", entities.iter().map(|entity| params![*entity]))
 }
 
+/// Like [`events_of`], without those that are passed over.
+pub fn readable_events_of(sql: &mut Sql, entities: &BTreeSet<EntityNumber>) -> Result<Vec<Seq>> {
+    let statement = format!("SELECT seq FROM events WHERE entity = $1 AND {NOT_PASSED_OVER}");
+    sql.gather(&statement, entities.iter().map(|entity| params![*entity]))
+}
+
 /// The event of one of `entities` that has this id.
 pub fn with_id(sql: &mut Sql, entities: &BTreeSet<EntityNumber>, id: Digest) -> Result<Option<Seq>> {
     let runs = entities.iter().map(|entity| params![*entity, &id]);
-    Ok(sql.gather("SELECT seq FROM events WHERE entity = $1 AND id = $2", runs)?.pop())
+    Ok(sql.gather("SELECT seq FROM events WHERE entity = $1 AND id = $2", runs)?.into_iter().max())
 }
 
 pub fn longest_event(sql: &mut Sql, entity: EntityNumber) -> Result<Option<Seq>> {
-    let sizes: Vec<(i64, Seq)> =
-        sql.all("SELECT size, seq FROM events WHERE entity = $1", params![entity])?;
+    let sizes: Vec<(i64, Seq)> = sql.all(
+        &format!("SELECT size, seq FROM events WHERE entity = $1 AND {NOT_PASSED_OVER}"),
+        params![entity],
+    )?;
     Ok(sizes.into_iter().max().map(|(_, seq)| seq))
 }
 
 pub fn entity_keys(sql: &mut Sql, entities: &BTreeSet<EntityNumber>) -> Result<Vec<(EntityNumber, String)>> {
     let first_events = Vec::from_iter(entities.iter().map(|entity| Seq(entity.0)));
-    let rows = checked::whole_rows(sql, &first_events)?;
-    Ok(rows.into_iter().map(|row| (row.event.entity, row.event.entity_key)).collect())
+    let mut keys = Vec::new();
+    for (first, mut event) in damaged::rows_or_gaps(sql, &first_events)? {
+        if event.is_none() {
+            let others = readable_events_of(sql, &[EntityNumber(first.0)].into())?;
+            event = damaged::rows_or_gaps(sql, &others)?.into_iter().find_map(|(_, event)| event);
+        }
+        keys.extend(event.map(|event| (event.entity, event.entity_key)));
+    }
+    Ok(keys)
 }
 
 /// Those of `seqs` that still have their personal values.

@@ -1,7 +1,7 @@
 //! The log: Waffo's signed bytes, in the order in which they were committed.
 //!
-//! Owns the tables `events`, `bodies`, `moved_bodies`, `repeats`, `accounts`, `clock_falls` and `schema_sets`.
-//! What always holds:
+//! Owns the tables `events`, `bodies`, `moved_bodies`, `repeats`, `accounts`, `clock_falls`, `schema_sets`
+//! and `damaged_events`. What always holds:
 //!
 //! 1. Only a [`Verified`](crate::accounts::Verified) body gets in: a webhook, or an entity out of a signed answer
 //!    to an inquiry. It is durable before its sender is told.
@@ -13,7 +13,8 @@
 //! 5. A [`Cursor`] names one place in one log. In another log, or in one restored from before that place, it
 //!    is an error and never another place.
 //! 6. Receive times never fall, except where the clock was set back by over 2 s. Those places are recorded.
-//! 7. What is read is what was stored. An event that fails its checksums is an error, and no reader passes it.
+//! 7. What is read is what was stored. An event that fails its checksums is an error, and no reader passes it
+//!    until an admin says so. See [`damaged`].
 //!
 //! ```text
 //!   Seq::START      a cursor                   head
@@ -27,10 +28,14 @@ mod bodies;
 mod checked;
 mod codec;
 mod cursor;
+pub(crate) mod damaged;
 mod event;
+mod gaps;
 mod headers;
+mod mending;
 mod pages;
 mod position;
+mod recount;
 mod row;
 pub(crate) mod schema_sets;
 mod search;
@@ -40,18 +45,24 @@ mod upgrade;
 
 pub(crate) use self::append::Origin;
 pub use self::append::{Admission, Appender, Arrival};
-pub(crate) use self::bodies::erase;
 pub use self::bodies::replace_body;
+pub(crate) use self::bodies::{blank, erase};
 pub(crate) use self::checked::EVENTS_PER_THREAD;
 pub use self::cursor::Cursor;
 pub(crate) use self::event::StoredEvent;
+pub(crate) use self::gaps::Gaps;
 pub(crate) use self::headers::{
     accounts, count_between, entity_keys, events_of, headers, latest_receipts, longest_event, not_erased,
-    queueable, receipts, with_id,
+    queueable, readable_events_of, receipts, with_id,
 };
+pub(crate) use self::mending::Resent;
 pub use self::pages::{CheckedPage, Filter, check_page};
-pub(crate) use self::pages::{Page, current_event, load_page, read_after, unknown_after};
+pub(crate) use self::pages::{
+    Page, current_event, load_page, load_unless_passed_over, read_after, unknown_after,
+};
+pub(crate) use self::position::missing_rows;
 pub use self::position::{Seq, head, length};
+pub(crate) use self::recount::find_entities;
 pub(crate) use self::search::{Found, Search, in_order};
 pub use self::start::Start;
 pub(crate) use self::upgrade::MOVE_EVENTS;

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use super::checked;
 use super::cursor::Cursor;
+use super::damaged::{self, NOT_PASSED_OVER};
 use super::event::StoredEvent;
 use super::position::{self, Seq};
 use super::row::EventRow;
 use crate::db::{Conditions, Sql, params};
 use crate::entities::EntityNumber;
-use crate::error::{Damage, Result};
+use crate::error::{Damage, Error, Result};
 
 const PAGE_EVENTS: usize = 256;
 /// One read looks no further than this, so that a filter that matches nothing still returns promptly.
@@ -44,10 +45,13 @@ impl Filter {
         let mut filter = self.clone();
         if self.kinds.is_empty() {
             let mut last = String::new();
-            while let Some(kind) = sql.first::<String>(
-                "SELECT kind FROM events WHERE kind > $1 ORDER BY kind LIMIT 1",
-                params![&last],
-            )? {
+            let next = "SELECT kind FROM events WHERE kind > $1 ORDER BY kind LIMIT 1";
+            while let Some(kind) = sql.first::<Vec<u8>>(next, params![&last])? {
+                // A damaged kind may not be UTF-8. The greatest character then takes the search beyond it.
+                let kind = String::from_utf8_lossy(&kind).replace(char::REPLACEMENT_CHARACTER, "\u{10ffff}");
+                if kind <= last {
+                    break;
+                }
                 filter.kinds.insert(kind.clone());
                 last = kind;
             }
@@ -71,7 +75,7 @@ pub struct CheckedPage {
 }
 
 /// Checks `after` each time, so that a reader who lives through a failover cannot skip silently. The page ends
-/// before a damaged event, and the next read fails.
+/// before a damaged event, and the next read fails, unless that event is passed over.
 pub fn read_after(sql: &mut Sql, after: Cursor, filter: &Filter) -> Result<Page> {
     after.check(sql)?;
     let head = position::head(sql)?;
@@ -82,7 +86,14 @@ pub fn read_after(sql: &mut Sql, after: Cursor, filter: &Filter) -> Result<Page>
         let (rows, scanned) = scan(sql, after.seq, head, filter, PAGE_EVENTS)?;
         (rows.iter().map(|row| row.event.cursor.seq).collect(), scanned)
     };
-    let events = load_page(sql, &matching)?;
+    let events = match load_page(sql, &matching) {
+        Err(Error::DamagedEvent(damage)) => {
+            damaged::unless_passed_over(sql, damage)?;
+            let through = Cursor::at(sql, Seq(damage.position))?;
+            return Ok(Page { events: Vec::new(), through, reached_head: through.seq >= head });
+        }
+        events => events?,
+    };
     let through = match events.last() {
         Some(last) if events.len() < matching.len() => last.cursor,
         _ => Cursor::at(sql, scanned)?,
@@ -106,8 +117,14 @@ pub(super) fn scan(
         let end = horizon.min(scanned + limit as i64);
         for row in checked::rows(sql, &end.positions_since(scanned))? {
             let row = match row {
-                Err(damage) if scanned == after => return Err(damage.into()),
-                Err(_) => return Ok((matching, scanned)),
+                Err(damage) => match damaged::unless_passed_over(sql, damage) {
+                    Ok(()) => {
+                        scanned = Seq(damage.position);
+                        continue;
+                    }
+                    Err(error) if scanned == after => return Err(error),
+                    Err(_) => return Ok((matching, scanned)),
+                },
                 Ok(row) => row,
             };
             scanned = row.event.cursor.seq;
@@ -124,10 +141,17 @@ pub(super) fn scan(
 }
 
 /// Loads as many of the first `seqs` as fit a page, in the order given. The page ends before a damaged event,
-/// which is an error if it comes first.
+/// which is an error if it comes first, even if it is passed over.
 pub fn load_page(sql: &mut Sql, seqs: &[Seq]) -> Result<Vec<StoredEvent>> {
     let seqs = checked::fitting_a_page(sql, &seqs[..seqs.len().min(PAGE_EVENTS)])?;
     checked::before_damage(checked::events(sql, &seqs)?)
+}
+
+pub fn load_unless_passed_over(sql: &mut Sql, seq: Seq) -> Result<Option<StoredEvent>> {
+    match load_page(sql, &[seq]) {
+        Err(Error::DamagedEvent(damage)) => damaged::unless_passed_over(sql, damage).map(|()| None),
+        events => Ok(events?.pop()),
+    }
 }
 
 /// Reads the next page of events whole, and lists those that are damaged. `None` at the end of the log.
@@ -138,15 +162,14 @@ pub fn check_page(sql: &mut Sql, after: Seq) -> Result<Option<CheckedPage>> {
     Ok(seqs.last().map(|&through| CheckedPage { damaged, through }))
 }
 
-/// The event that set an entity's state.
+/// The event that set an entity's state. `None` if that may be one that is passed over.
 pub fn current_event(sql: &mut Sql, entity: EntityNumber) -> Result<Option<StoredEvent>> {
     let mut seqs: Vec<Seq> = sql.all("SELECT seq FROM events WHERE entity = $1", params![entity])?;
     seqs.sort_by(|a, b| b.cmp(a));
     for seqs in seqs.chunks(PAGE_EVENTS) {
-        for row in checked::rows(sql, seqs)? {
-            let event = row?.event;
-            if !event.lifecycle.stale {
-                return Ok(load_page(sql, &[event.cursor.seq])?.pop());
+        for (seq, event) in damaged::rows_or_gaps(sql, seqs)? {
+            if event.is_none_or(|event| !event.lifecycle.stale) {
+                return load_unless_passed_over(sql, seq);
             }
         }
     }
@@ -156,7 +179,7 @@ pub fn current_event(sql: &mut Sql, entity: EntityNumber) -> Result<Option<Store
 /// The next page of events that were stored with no kind. Empty at the end.
 pub fn unknown_after(sql: &mut Sql, after: Seq) -> Result<Vec<StoredEvent>> {
     let seqs = sql.all(
-        "SELECT seq FROM events WHERE kind = $1 AND seq > $2 ORDER BY kind, seq LIMIT $3",
+        &format!("SELECT seq FROM events WHERE kind = $1 AND seq > $2 AND {NOT_PASSED_OVER} ORDER BY kind, seq LIMIT $3"),
         params![waffo_schemas::UNKNOWN_KIND, after, PAGE_EVENTS],
     )?;
     load_page(sql, &seqs)

@@ -52,3 +52,9 @@ pub fn head(sql: &mut Sql) -> Result<Seq> {
 pub fn length(sql: &mut Sql) -> Result<u64> {
     Ok(head(sql)?.events_since(Seq::START))
 }
+
+/// How many positions have no row. It reads format 1 too.
+pub fn missing_rows(sql: &mut Sql) -> Result<u64> {
+    let (length, rows): (u64, u64) = sql.one("SELECT COALESCE(MAX(seq), 0), COUNT(*) FROM events", vec![])?;
+    Ok(length.saturating_sub(rows))
+}

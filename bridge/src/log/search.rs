@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::damaged::NOT_PASSED_OVER;
 use super::event::StoredEvent;
 use super::pages::{self, Filter};
 use super::position::Seq;
@@ -38,7 +39,7 @@ impl Search {
         for kind in &self.filter.with_kinds_named(sql)?.kinds {
             let one_kind = Filter { kinds: [kind.clone()].into(), ..self.filter.clone() };
             let mut conditions = one_kind.conditions();
-            conditions.within("seq", &seqs);
+            conditions.within("seq", &seqs).require(NOT_PASSED_OVER);
             conditions.any_of("status_term", self.status.as_deref().map(row::status_term));
             if let Some(among) = &self.among {
                 conditions.among("seq", among.iter().copied());
@@ -63,7 +64,7 @@ pub fn in_order(
     limit: usize,
 ) -> Result<Found> {
     let mut conditions = filter.conditions();
-    conditions.among("seq", seqs);
+    conditions.among("seq", seqs).require(NOT_PASSED_OVER);
     let seqs = sql.all(
         &format!("SELECT seq FROM events WHERE {} ORDER BY seq", conditions.clause()),
         conditions.params,

@@ -2,7 +2,7 @@
 
 use super::cursor::Cursor;
 use super::position::{self, Seq};
-use super::{checked, times};
+use super::{damaged, times};
 use crate::clock::Time;
 use crate::db::{LogId, Sql, params};
 use crate::error::{Error, Result};
@@ -30,7 +30,12 @@ impl Start {
 impl Cursor {
     pub(crate) fn at(sql: &mut Sql, seq: Seq) -> Result<Self> {
         let mark = sql.first("SELECT mark FROM events WHERE seq = $1", params![seq])?;
-        let mark = mark.or((seq == Seq::START).then_some(0)).ok_or(Error::LostCursor)?;
+        let mark = match mark {
+            Some(mark) => mark,
+            // A row that is missing has no mark, and a reader that passes over it still needs a place.
+            None if seq == Seq::START || seq < position::head(sql)? => 0,
+            None => return Err(Error::LostCursor),
+        };
         Ok(Self { log: LogId::of(sql)?, seq, mark })
     }
 
@@ -40,7 +45,10 @@ impl Cursor {
             Ok(actual) if actual == self => Ok(()),
             Ok(_) | Err(Error::LostCursor) if LogId::of(sql)? != self.log => Err(Error::ForeignCursor),
             // A mark that was damaged is no sign of a restore.
-            Ok(_) => checked::whole_rows(sql, &[self.seq]).and(Err(Error::LostCursor)),
+            Ok(_) => match damaged::rows_or_gaps(sql, &[self.seq])?[..] {
+                [(_, None)] => Ok(()),
+                _ => Err(Error::LostCursor),
+            },
             Err(error) => Err(error),
         }
     }

@@ -5,10 +5,10 @@
 
 use std::ops::Range;
 
-use super::checked;
+use super::damaged;
 use super::position::{self, Seq};
 use crate::clock::{ALL_TIME, Span, Time};
-use crate::db::{Sql, params};
+use crate::db::{Row, Sql, params};
 use crate::error::Result;
 
 /// A smaller step back of the clock is jitter, and the event gets the time of the one before it. A larger one
@@ -34,7 +34,7 @@ pub(super) fn start_at(sql: &mut Sql, time: Time) -> Result<Seq> {
         if first > stretch.start {
             skipped_through = first - 1;
         }
-        if first < stretch.end && received_at(sql, first)? <= sql.now() + JITTER {
+        if first < stretch.end && time_before(sql, first + 1)? <= sql.now() + JITTER {
             break;
         }
     }
@@ -65,13 +65,14 @@ pub fn counts_between(sql: &mut Sql, times: &[Time]) -> Result<Vec<u64>> {
 }
 
 /// The latest time at which an event can truly have been received. That is its own time, unless the clock was
-/// later set back to before it.
+/// later set back to before it. A damaged time must not take the metrics away, so it may be now.
 pub fn received_by(sql: &mut Sql, seq: Seq) -> Result<Time> {
-    sql.one(
+    let mut row: Row = sql.one(
         "SELECT MIN(received_at) FROM events
          WHERE seq IN (SELECT seq FROM clock_falls WHERE seq > $1 UNION ALL SELECT $1)",
         params![seq],
-    )
+    )?;
+    Ok(row.take().unwrap_or(sql.now()))
 }
 
 pub fn received_at(sql: &mut Sql, seq: Seq) -> Result<Time> {
@@ -101,16 +102,29 @@ fn search(sql: &mut Sql, mut searches: Vec<(Range<Seq>, Time)>) -> Result<Vec<Se
             return Ok(searches.into_iter().map(|(seqs, _)| seqs.start).collect());
         }
         let probes = Vec::from_iter(open.iter().map(|(seqs, _)| middle_of(seqs)));
-        let mut rows = checked::whole_rows(sql, &probes)?.into_iter().peekable();
+        let mut rows = damaged::rows_or_gaps(sql, &probes)?.into_iter().peekable();
         for ((seqs, time), middle) in open.iter_mut().zip(probes) {
-            let row = rows.next_if(|row| row.event.cursor.seq == middle);
-            if row.is_some_and(|row| row.event.received_at < *time) {
+            let received_at = match rows.next_if(|(seq, _)| *seq == middle) {
+                Some((_, None)) => Some(time_before(sql, middle)?),
+                row => row.and_then(|(_, event)| event).map(|event| event.received_at),
+            };
+            if received_at.is_some_and(|received_at| received_at < *time) {
                 seqs.start = middle + 1;
             } else {
                 seqs.end = middle;
             }
         }
     }
+}
+
+/// The time of the last whole row before `seq`. It stands in for that of a damaged row that is passed over.
+fn time_before(sql: &mut Sql, seq: Seq) -> Result<Time> {
+    for earlier in (1..seq.0).rev().map(Seq) {
+        if let Some((_, Some(event))) = damaged::rows_or_gaps(sql, &[earlier])?.pop() {
+            return Ok(event.received_at);
+        }
+    }
+    Ok(Time::UNIX_EPOCH)
 }
 
 fn middle_of(seqs: &Range<Seq>) -> Seq {

@@ -33,6 +33,9 @@ pub fn registry(
     let Some(statistics) = statistics else { return registry };
     single("store_events", "Events in the log", statistics.events as i64);
     single("store_size_bytes", "The size of the store's tables and indexes", statistics.bytes);
+    let (damaged, passed_over) = statistics.damaged;
+    single("damaged_events", "Events found damaged, and neither mended nor passed over", damaged);
+    single("passed_over_events", "Damaged events that readers go on without", passed_over);
 
     let mut family = |name: &str, help: &str, samples: Vec<Sample>| {
         let family: Family<_, Gauge> = Family::default();

@@ -17,6 +17,7 @@ use crate::error::Result;
 use crate::groups::Dispatcher;
 use crate::index::Index;
 use crate::log::Appender;
+use crate::mender::Mender;
 use crate::privacy::Eraser;
 use crate::promotion::Promoter;
 use crate::refusals::RefusalQueue;
@@ -33,6 +34,7 @@ pub struct Bridge {
     pub(super) appender: Appender,
     pub(super) index: Index,
     pub(super) eraser: Eraser,
+    pub(super) mender: Mender,
     pub(super) pages: SharedPages,
     pub(super) waiters: Arc<Waiters>,
     pub(super) dispatcher: Dispatcher,
@@ -64,6 +66,7 @@ impl Bridge {
         let configured = accounts.borrow().clone();
         promoter.adopt_schemas(&configured).await?;
         let (refusals, refusal_writer) = RefusalQueue::new(store.clone(), counters);
+        let (mender, mending) = Mender::new(store.clone());
         let bridge = Arc::new(Self {
             dispatcher: Dispatcher::start(store.clone(), shutdown.clone()).await?,
             pages: SharedPages::new(store.clone()),
@@ -72,6 +75,7 @@ impl Bridge {
             appender,
             index,
             eraser,
+            mender,
             refusals,
             shutdown,
             open_to_anybody,
@@ -84,6 +88,7 @@ impl Bridge {
             ("the writer of refusals", refusal_writer.boxed()),
             ("the follower of revocations", bridge.clone().follow_revocations().boxed()),
             ("the follower of replicas", bridge.store.clone().follow_replicas().boxed()),
+            ("the mender of damage", mending.boxed()),
             ("the indexer", bridge.index.clone().keep_indexed().boxed()),
             ("the watcher for waiting calls", bridge.waiters.clone().watch(bridge.store.clone()).boxed()),
             ("the promoter of unknown events", promoter.keep_promoting(accounts).boxed()),

@@ -38,7 +38,7 @@ pub async fn get_delivery(call: &Call, request: GetDeliveryRequest) -> Result<Ge
     let (key, view) = (locate(&groups, &request.id), call.view(true));
     let read = call.store().read(move |sql| {
         let Some(record) = delivery_log::records(sql, key.as_slice())?.pop() else { return Ok(None) };
-        let event = log::load_page(sql, &[record.key.seq])?.pop();
+        let event = log::load_unless_passed_over(sql, record.key.seq)?;
         let event = event.map(|event| present::stored(event, view));
         Ok(Some(GetDeliveryResponse { delivery: Some(describe(record, view)), event }))
     });
@@ -92,11 +92,12 @@ pub fn describe(record: LoggedDelivery, view: View) -> DeliveryRecord {
         Failure::Nacked => (String::new(), record.reason.is_some()),
         Failure::MissedDeadline => ("the deadline passed".to_owned(), false),
         Failure::LostMember => ("its member was lost again".to_owned(), false),
+        Failure::PassedOver => ("its event is damaged, and was passed over".to_owned(), false),
     };
     DeliveryRecord {
         id,
         group: record.group,
-        event_id: record.event_id.to_string(),
+        event_id: record.event_id,
         kind: record.kind,
         order_id: identity::id_in_key(&record.entity_key).to_owned(),
         status: status.into(),

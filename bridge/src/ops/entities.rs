@@ -16,7 +16,7 @@ use crate::db::Sql;
 use crate::entities::{EntityNumber, identity};
 use crate::error::{Error, Result};
 use crate::index::{self, EntityQuery};
-use crate::log::{Cursor, Seq, times};
+use crate::log::{Cursor, Gaps, Seq, times};
 
 const LONGEST_WAIT: Span = Span::minutes(10);
 const MOST_STATUSES: usize = 50;
@@ -69,7 +69,11 @@ async fn look(call: &Call, Asked { account, kind, id }: Asked) -> Result<(Option
     let read = move |sql: &mut Sql| {
         let seen = index::indexed_through(sql)?;
         let found = current_state::find(sql, &account, &kind, &id)?;
-        Ok((current_state::present(sql, Vec::from_iter(found), view)?.pop(), seen))
+        let gaps = Gaps::read(sql)?;
+        if let Some(row) = &found {
+            current_state::doubt(sql, &gaps, row)?.map_or(Ok(()), Err)?;
+        }
+        Ok((current_state::present(sql, &gaps, Vec::from_iter(found), view)?.pop(), seen))
     };
     call.bridge.index.read(read).await
 }
@@ -94,12 +98,28 @@ pub async fn list_entities(call: &Call, request: ListEntitiesRequest) -> Result<
         query.among = named(sql, id, user, &query.filter.accounts)?;
         query.last_event =
             (received != ALL_TIME).then(|| times::seqs_received(sql, &received)).transpose()?;
-        let (places, mut rows): (Vec<Seq>, Vec<_>) = query.list(sql, before, limit + 1)?.into_iter().unzip();
-        rows.truncate(limit);
-        let entities = current_state::present(sql, rows, view)?;
-        let last = places[..entities.len()].last().filter(|_| entities.len() < places.len());
-        let next_page_token = last.map(|place| format!("{cursor}.{place}")).unwrap_or_default();
-        Ok(ListEntitiesResponse { entities, next_page_token, cursor: cursor.to_string() })
+        let (mut listed, gaps) = (query.list(sql, before, limit + 1)?, Gaps::read(sql)?);
+        let has_more = listed.len() > limit;
+        listed.truncate(limit);
+        let end_of_page = listed.last().map(|(place, _)| *place).filter(|_| has_more);
+        let (mut places, mut rows) = (Vec::new(), Vec::new());
+        for (place, row) in listed {
+            if current_state::doubt(sql, &gaps, &row)?.is_none() {
+                places.push(place);
+                rows.push(row);
+            }
+        }
+        let entities = current_state::present(sql, &gaps, rows, view)?;
+        let last = places[..entities.len()].last().filter(|_| entities.len() < places.len()).copied();
+        Ok(ListEntitiesResponse {
+            entities,
+            next_page_token: last
+                .or(end_of_page)
+                .map(|place| format!("{cursor}.{place}"))
+                .unwrap_or_default(),
+            cursor: cursor.to_string(),
+            passed_over_events: gaps.count(&query.filter),
+        })
     };
     call.bridge.index.read(read).await
 }

@@ -11,6 +11,8 @@ use crate::log;
 pub struct Statistics {
     pub events: u64,
     pub bytes: i64,
+    /// The damaged events that stop readers, and those that are passed over.
+    pub damaged: (i64, i64),
     /// Those that have had an event.
     pub accounts: Vec<String>,
     /// Account, kind, and when the last such event was received.
@@ -36,6 +38,7 @@ fn gather(sql: &mut Sql, now: Time) -> Result<Statistics> {
         groups: groups.collect::<Result<_>>()?,
         events: log::length(sql)?,
         bytes: sql.size()?,
+        damaged: log::damaged::counts(sql)?,
         accounts: log::accounts(sql)?,
         latest: log::latest_receipts(sql)?,
         conflicts: summaries::conflicts(sql)?,

@@ -58,11 +58,12 @@ impl Eraser {
         // Marking comes first, so that no event can slip in between reading the list and the end.
         self.store.write(move |sql| plan.begin(sql, &actor)).await?;
         let listed = entities.clone();
-        let mut seqs = self.store.read(move |sql| log::events_of(sql, &listed)).await?;
+        let mut seqs = self.store.read(move |sql| log::readable_events_of(sql, &listed)).await?;
         while !seqs.is_empty() {
             seqs = self.store.write(move |sql| overwrite_some(sql, seqs)).await?;
         }
         self.store.write(stream::invalidate_pages).await?;
+        self.store.write(blank_passed_over).await?;
         // Last, since a second run finds the user's entities through these.
         self.index.catch_up().await?;
         self.store.write(move |sql| index::forget_users(sql, &entities)).await?;
@@ -78,18 +79,20 @@ impl ErasurePlan {
         target: &ErasureTarget,
     ) -> Result<Self> {
         let mut keys = BTreeSet::new();
-        let entities = match target {
-            ErasureTarget::User(user) => index::entities_of_user(sql, accounts, user)?,
+        let mut entities = match target {
+            ErasureTarget::User(user) => {
+                let numbers = index::entities_of_user(sql, accounts, user)?;
+                BTreeMap::from_iter(log::entity_keys(sql, &numbers)?)
+            }
             ErasureTarget::Entity(id) => {
                 let kinds = waffo_schemas::KINDS.iter().map(|kind| kind.name);
                 keys = identity::possible_keys(accounts, kinds, id).collect();
                 keys.extend(
                     accounts.iter().any(|account| id.starts_with(&format!("{account}/"))).then(|| id.clone()),
                 );
-                entities::find(sql, &keys)?.iter().map(|entity| entity.number).collect()
+                entities::find(sql, &keys)?.into_iter().map(|entity| (entity.number, entity.key)).collect()
             }
         };
-        let mut entities = BTreeMap::from_iter(log::entity_keys(sql, &entities)?);
         keys.extend(entities.values().cloned());
 
         // An event stored as `unknown` is an entity of its own, whatever it is about.
@@ -119,7 +122,7 @@ impl ErasurePlan {
     }
 
     fn begin(&self, sql: &mut Sql, actor: &Actor) -> Result<()> {
-        let mut marked = entities::find(sql, self.entities.values())?;
+        let mut marked = log::find_entities(sql, self.entities.values())?;
         marked.iter_mut().for_each(|entity| entity.state.erased = true);
         entities::save(sql, &marked)?;
         refusals::remove(sql, &self.refusals)?;
@@ -160,4 +163,11 @@ fn overwrite_some(sql: &mut Sql, mut seqs: Vec<Seq>) -> Result<Vec<Seq>> {
     log::erase(sql, &events)?;
     nack_reasons::erase(sql, events.iter().map(|event| event.cursor.seq))?;
     Ok(seqs.split_off(events.len().max(1)))
+}
+
+/// Nobody can tell whose values a damaged body holds, so every erasure takes all that are passed over.
+fn blank_passed_over(sql: &mut Sql) -> Result<()> {
+    let seqs = log::damaged::passed_over(sql)?;
+    seqs.iter().try_for_each(|seq| log::blank(sql, *seq))?;
+    nack_reasons::erase(sql, seqs.into_iter())
 }

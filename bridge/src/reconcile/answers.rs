@@ -19,7 +19,10 @@ pub async fn admit_answer(store: &Store, appender: &Appender, answer: Verified) 
 /// The entity's revision, if the answer says more than the event that set its state.
 fn revision_if_says_more(sql: &mut Sql, answer: &Arrival) -> Result<Option<u32>> {
     let Some(entity) = entities::find(sql, [&answer.entity_key])?.pop() else { return Ok(None) };
-    let Some(current) = log::current_event(sql, entity.number)? else { return Ok(None) };
+    // If that event is passed over, any answer says more than the log can.
+    let Some(current) = log::current_event(sql, entity.number)? else {
+        return Ok(Some(entity.state.revision));
+    };
     let body = &answer.signed.body;
     let says_more = if current.erased {
         waffo_schemas::says_more(waffo_schemas::erase(body).as_bytes(), &current.body)

@@ -147,7 +147,7 @@ async fn only_a_whole_backup_of_the_right_log_replaces_a_stopped_store() {
     let mut holed = whole.clone();
     holed[whole.len() - 8192..].fill(0);
     let setup = (setup.file("empty.db", "").file("notes.txt", "mine").file("holed.db", holed))
-        .file("half.db", &whole[..whole.len() / 2])
+        .file("half.db", &whole[..(whole.len() / 2).next_multiple_of(16_384)])
         .file("nearly.db", &whole[..whole.len() - 1])
         .file("newer.db", &whole);
     let edit = |name, sql| rusqlite::Connection::open(setup.folder().join(name)).unwrap().execute_batch(sql);

@@ -33,6 +33,12 @@ impl Header {
         self.0[18] == 2
     }
 
+    /// `None` if the file is not SQLite's.
+    pub fn page_size(&self) -> Option<u64> {
+        let stated = u16::from_be_bytes([self.0[16], self.0[17]]);
+        self.0.starts_with(b"SQLite format 3\0").then_some(if stated == 1 { 65_536 } else { stated.into() })
+    }
+
     pub fn stamp(&self) -> Stamp {
         let [.., a, b, c, d] = self.0;
         Stamp(i32::from_be_bytes([a, b, c, d]))

@@ -152,6 +152,19 @@ impl Entity {
         event
     }
 
+    /// For an entity whose events are being counted again: keeps what one of them told consumers, which must
+    /// hold even if the schemas have changed since.
+    pub fn stand_by(&mut self, told: &Annotations) {
+        self.ordering_key.clone_from(&told.ordering_key);
+        self.version.clone_from(&told.version);
+        (self.revision, self.contradicted) = (told.revision, self.contradicted && told.conflict);
+    }
+
+    /// For an entity that was counted again without one of its events, so that its status may be wrong.
+    pub fn put_in_doubt(&mut self) {
+        self.contradicted = true;
+    }
+
     /// Whether an inquiry's answer is worth an event. `says_more` is whether it holds anything that the
     /// event which set the entity's state does not.
     pub fn learns_from(&self, facts: &Facts, says_more: bool) -> bool {

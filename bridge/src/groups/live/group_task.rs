@@ -220,7 +220,7 @@ impl GroupTask {
         let mut exchanged = outcome?;
 
         for exhausted in &exchanged.exhausted {
-            let (delivery, event, entity) = (exhausted.id(), exhausted.event_id, &exhausted.entity_key);
+            let (delivery, event, entity) = (exhausted.id(), &exhausted.event_id, &exhausted.entity_key);
             let failure = exhausted.progress.failure;
             tracing::error!(group = exhausted.group, delivery, %event, entity, ?failure, "a delivery is exhausted");
         }
@@ -229,6 +229,13 @@ impl GroupTask {
         }
         for (id, connected) in &mut self.members {
             connected.pass_on(exchanged.handouts.remove(id).unwrap_or_default(), exchanged.ack_deadline);
+        }
+        if let Some(error) = exchanged.stopped_at.map(Error::from) {
+            self.store.note_damage(&error);
+            // Members are told once they have settled all that they could be given.
+            if exchanged.held == 0 && !exchanged.has_more {
+                return Err(error);
+            }
         }
         Ok(exchanged)
     }

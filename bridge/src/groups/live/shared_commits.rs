@@ -90,7 +90,11 @@ impl SharedCommits {
                 batch.drain(..).for_each(|(_, reply)| _ = reply.send(Err(error.clone())));
             }
             // One group is deleted or damaged. The others were rolled back, and go again.
-            Err(error) => _ = batch.remove(running.load(Relaxed)).map(|(_, reply)| reply.send(Err(error))),
+            Err(error) => {
+                if let Some((_, reply)) = batch.remove(running.load(Relaxed)) {
+                    let _ = reply.send(Err(error));
+                }
+            }
         }
         let mut waiting = self.waiting.lock().await;
         batch.append(&mut waiting);

@@ -52,12 +52,12 @@ impl Predecessor {
         if LogId::of(sql)? == log_id {
             self.tokens = access::token_rows(sql)?;
         }
-        let mut after = String::new();
-        while let page @ [.., last] = &entities::after_key(sql, &after)?[..] {
-            self.erased
-                .extend(page.iter().filter(|entity| entity.state.erased).map(|entity| entity.key.clone()));
-            after = last.key.clone();
-        }
+        let mut damaged = None;
+        entities::visit_all(sql, |entity| match entity {
+            Ok(entity) => self.erased.extend(entity.state.erased.then_some(entity.key)),
+            Err(entity) => damaged = Some(entity),
+        })?;
+        damaged.map_or(Ok(()), Err)?;
         Contents::of(sql)
     }
 

@@ -16,12 +16,13 @@ use tempfile::TempDir;
 pub use self::carry::Carried;
 use self::carry::Predecessor;
 use super::backup;
+use super::verify::{self, Finding};
 use crate::access::Actor;
 use crate::clock::Time;
 use crate::db::sqlite::files::{self, Files};
 use crate::db::sqlite::{offline, snapshot};
 use crate::db::{Address, Location, LogId, Sql};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::log::{self, Seq, times};
 use crate::private_file;
 use crate::store_format;
@@ -29,6 +30,8 @@ use crate::store_format;
 /// A restore that is ready, and has changed nothing yet.
 pub struct Restore {
     pub backup: Contents,
+    /// How many of the backup's events and entities are damaged, other than those that were passed over.
+    pub faults: u64,
     pub replaced: Replaced,
     pub carried: Carried,
     draft: Draft,
@@ -62,8 +65,13 @@ struct Draft {
 }
 
 impl Restore {
-    /// Blocks for as long as it takes to copy and check the backup.
-    pub async fn prepare(backup: &Path, store: &Address, actor: Actor) -> anyhow::Result<Self> {
+    /// Blocks for as long as it takes to copy and check the backup. Any damage in it goes to `report`.
+    pub async fn prepare(
+        backup: &Path,
+        store: &Address,
+        actor: Actor,
+        report: impl FnMut(Finding),
+    ) -> anyhow::Result<Self> {
         ensure!(backup.is_file(), "there is no such file");
         let source = Files::of(backup)?;
         let target = match &store.location {
@@ -77,7 +85,7 @@ impl Restore {
             location => Target::Postgres(location.clone()),
         };
         let draft = Draft::copy(&source, &target)?;
-        let contents = draft.check(store.log_id).context("the backup cannot be used")?;
+        let (contents, faults) = draft.check(store.log_id, report).context("the backup cannot be used")?;
         let (replaced, predecessor) = match &target {
             Target::Sqlite { files, .. } => Predecessor::read(files, contents.log_id)?,
             Target::Postgres(_) => (Replaced::Nothing, Predecessor::default()),
@@ -91,7 +99,7 @@ impl Restore {
         drop(opened);
         let _ = closed.await;
         offline::detach_wal(&draft.files.main)?;
-        Ok(Self { backup: contents, replaced, carried, draft, target })
+        Ok(Self { backup: contents, faults, replaced, carried, draft, target })
     }
 
     /// Blocks, and returns where the replaced store is kept.
@@ -138,13 +146,14 @@ impl Draft {
         Ok(Self { files, _folder: folder })
     }
 
-    fn check(&self, expected: Option<LogId>) -> anyhow::Result<Contents> {
+    fn check(&self, expected: Option<LogId>, report: impl FnMut(Finding)) -> anyhow::Result<(Contents, u64)> {
+        snapshot::check_length(&self.files.main)?;
         let mut store = offline::inspect(&self.files, None)?.context("it is empty")?;
         backup::check_not_half_upgraded(&mut store)?;
         let contents = Contents::of(&mut store)?;
         LogId::check(expected, Some(contents.log_id))?;
         snapshot::check_whole(&self.files.main)?;
-        Ok(contents)
+        Ok((contents, verify::verify_contents(&mut store, report)?.faults))
     }
 }
 
@@ -154,7 +163,11 @@ impl Contents {
         Ok(Self {
             log_id: LogId::of(sql)?,
             events: head.events_since(Seq::START),
-            last_received: (head > Seq::START).then(|| times::received_at(sql, head)).transpose()?,
+            // The log may be empty, or that row damaged.
+            last_received: match times::received_at(sql, head) {
+                Err(Error::Damaged(_)) => None,
+                time => Some(time?),
+            },
         })
     }
 }

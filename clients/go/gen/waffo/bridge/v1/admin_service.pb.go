@@ -33,7 +33,7 @@ const (
 	DeliveryStatus_DELIVERY_STATUS_PENDING DeliveryStatus = 1
 	// Acknowledged.
 	DeliveryStatus_DELIVERY_STATUS_SUCCESS DeliveryStatus = 2
-	// Nacked, past its deadline, or lost with its member once too often.
+	// Nacked, past its deadline, lost with its member once too often, or passed over as damaged.
 	DeliveryStatus_DELIVERY_STATUS_FAILED DeliveryStatus = 3
 )
 
@@ -3740,6 +3740,308 @@ func (x *AdmitAnswerResponse) GetEntities() uint32 {
 	return 0
 }
 
+// An event that is not as it was stored.
+type DamagedEvent struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its place in the log, counted from 1, as errors and `verify` give it.
+	Position uint64 `protobuf:"varint,1,opt,name=position,proto3" json:"position,omitempty"`
+	// `Event.id`. Empty if more than the body is damaged, and then so are the next two.
+	EventId string `protobuf:"bytes,2,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	// `Event.entity_key`, which ends in the id to look for in Waffo's portal.
+	EntityKey string `protobuf:"bytes,3,opt,name=entity_key,json=entityKey,proto3" json:"entity_key,omitempty"`
+	// `Event.receive_time`.
+	ReceiveTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=receive_time,json=receiveTime,proto3" json:"receive_time,omitempty"`
+	// When the bridge first met the damage.
+	FindTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=find_time,json=findTime,proto3" json:"find_time,omitempty"`
+	// Readers go on without it.
+	PassedOver    bool `protobuf:"varint,6,opt,name=passed_over,json=passedOver,proto3" json:"passed_over,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DamagedEvent) Reset() {
+	*x = DamagedEvent{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[54]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DamagedEvent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DamagedEvent) ProtoMessage() {}
+
+func (x *DamagedEvent) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[54]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DamagedEvent.ProtoReflect.Descriptor instead.
+func (*DamagedEvent) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{54}
+}
+
+func (x *DamagedEvent) GetPosition() uint64 {
+	if x != nil {
+		return x.Position
+	}
+	return 0
+}
+
+func (x *DamagedEvent) GetEventId() string {
+	if x != nil {
+		return x.EventId
+	}
+	return ""
+}
+
+func (x *DamagedEvent) GetEntityKey() string {
+	if x != nil {
+		return x.EntityKey
+	}
+	return ""
+}
+
+func (x *DamagedEvent) GetReceiveTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ReceiveTime
+	}
+	return nil
+}
+
+func (x *DamagedEvent) GetFindTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.FindTime
+	}
+	return nil
+}
+
+func (x *DamagedEvent) GetPassedOver() bool {
+	if x != nil {
+		return x.PassedOver
+	}
+	return false
+}
+
+// Asks for the damaged events.
+type ListDamageRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The most events to return.
+	PageSize uint32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// From the previous response.
+	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListDamageRequest) Reset() {
+	*x = ListDamageRequest{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[55]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListDamageRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListDamageRequest) ProtoMessage() {}
+
+func (x *ListDamageRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[55]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListDamageRequest.ProtoReflect.Descriptor instead.
+func (*ListDamageRequest) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{55}
+}
+
+func (x *ListDamageRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListDamageRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// A page of damaged events.
+type ListDamageResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In log order.
+	Events []*DamagedEvent `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListDamageResponse) Reset() {
+	*x = ListDamageResponse{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[56]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListDamageResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListDamageResponse) ProtoMessage() {}
+
+func (x *ListDamageResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[56]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListDamageResponse.ProtoReflect.Descriptor instead.
+func (*ListDamageResponse) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{56}
+}
+
+func (x *ListDamageResponse) GetEvents() []*DamagedEvent {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *ListDamageResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// Names the event to go on without. The bridge need not have met the damage yet.
+type PassOverRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// `DamagedEvent.position`.
+	Position uint64 `protobuf:"varint,1,opt,name=position,proto3" json:"position,omitempty"`
+	// Change nothing; show the event.
+	DryRun        bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PassOverRequest) Reset() {
+	*x = PassOverRequest{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[57]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PassOverRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PassOverRequest) ProtoMessage() {}
+
+func (x *PassOverRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[57]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PassOverRequest.ProtoReflect.Descriptor instead.
+func (*PassOverRequest) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{57}
+}
+
+func (x *PassOverRequest) GetPosition() uint64 {
+	if x != nil {
+		return x.Position
+	}
+	return 0
+}
+
+func (x *PassOverRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+// What was passed over, or would be.
+type PassOverResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As it stands after the call.
+	Event         *DamagedEvent `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PassOverResponse) Reset() {
+	*x = PassOverResponse{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[58]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PassOverResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PassOverResponse) ProtoMessage() {}
+
+func (x *PassOverResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[58]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PassOverResponse.ProtoReflect.Descriptor instead.
+func (*PassOverResponse) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{58}
+}
+
+func (x *PassOverResponse) GetEvent() *DamagedEvent {
+	if x != nil {
+		return x.Event
+	}
+	return nil
+}
+
 var File_waffo_bridge_v1_admin_service_proto protoreflect.FileDescriptor
 
 const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
@@ -4012,12 +4314,33 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"\tsignature\x18\x04 \x01(\tR\tsignature\"N\n" +
 	"\x13AdmitAnswerResponse\x12\x1b\n" +
 	"\tevent_ids\x18\x01 \x03(\tR\beventIds\x12\x1a\n" +
-	"\bentities\x18\x02 \x01(\rR\bentities*\x87\x01\n" +
+	"\bentities\x18\x02 \x01(\rR\bentities\"\xfd\x01\n" +
+	"\fDamagedEvent\x12\x1a\n" +
+	"\bposition\x18\x01 \x01(\x04R\bposition\x12\x19\n" +
+	"\bevent_id\x18\x02 \x01(\tR\aeventId\x12\x1d\n" +
+	"\n" +
+	"entity_key\x18\x03 \x01(\tR\tentityKey\x12=\n" +
+	"\freceive_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\vreceiveTime\x127\n" +
+	"\tfind_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\bfindTime\x12\x1f\n" +
+	"\vpassed_over\x18\x06 \x01(\bR\n" +
+	"passedOver\"O\n" +
+	"\x11ListDamageRequest\x12\x1b\n" +
+	"\tpage_size\x18\x01 \x01(\rR\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\"s\n" +
+	"\x12ListDamageResponse\x125\n" +
+	"\x06events\x18\x01 \x03(\v2\x1d.waffo.bridge.v1.DamagedEventR\x06events\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"F\n" +
+	"\x0fPassOverRequest\x12\x1a\n" +
+	"\bposition\x18\x01 \x01(\x04R\bposition\x12\x17\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"G\n" +
+	"\x10PassOverResponse\x123\n" +
+	"\x05event\x18\x01 \x01(\v2\x1d.waffo.bridge.v1.DamagedEventR\x05event*\x87\x01\n" +
 	"\x0eDeliveryStatus\x12\x1f\n" +
 	"\x1bDELIVERY_STATUS_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17DELIVERY_STATUS_PENDING\x10\x01\x12\x1b\n" +
 	"\x17DELIVERY_STATUS_SUCCESS\x10\x02\x12\x1a\n" +
-	"\x16DELIVERY_STATUS_FAILED\x10\x032\xb4\x0e\n" +
+	"\x16DELIVERY_STATUS_FAILED\x10\x032\xdc\x0f\n" +
 	"\fAdminService\x12U\n" +
 	"\n" +
 	"ListEvents\x12\".waffo.bridge.v1.ListEventsRequest\x1a#.waffo.bridge.v1.ListEventsResponse\x12O\n" +
@@ -4036,7 +4359,10 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"\x06Resend\x12\x1e.waffo.bridge.v1.ResendRequest\x1a\x1f.waffo.bridge.v1.ResendResponse\x12[\n" +
 	"\fListRefusals\x12$.waffo.bridge.v1.ListRefusalsRequest\x1a%.waffo.bridge.v1.ListRefusalsResponse\x12L\n" +
 	"\aReadmit\x12\x1f.waffo.bridge.v1.ReadmitRequest\x1a .waffo.bridge.v1.ReadmitResponse\x12F\n" +
-	"\x05Erase\x12\x1d.waffo.bridge.v1.EraseRequest\x1a\x1e.waffo.bridge.v1.EraseResponse\x12^\n" +
+	"\x05Erase\x12\x1d.waffo.bridge.v1.EraseRequest\x1a\x1e.waffo.bridge.v1.EraseResponse\x12U\n" +
+	"\n" +
+	"ListDamage\x12\".waffo.bridge.v1.ListDamageRequest\x1a#.waffo.bridge.v1.ListDamageResponse\x12O\n" +
+	"\bPassOver\x12 .waffo.bridge.v1.PassOverRequest\x1a!.waffo.bridge.v1.PassOverResponse\x12^\n" +
 	"\rListQuestions\x12%.waffo.bridge.v1.ListQuestionsRequest\x1a&.waffo.bridge.v1.ListQuestionsResponse\x12X\n" +
 	"\vAdmitAnswer\x12#.waffo.bridge.v1.AdmitAnswerRequest\x1a$.waffo.bridge.v1.AdmitAnswerResponse\x12X\n" +
 	"\vCreateToken\x12#.waffo.bridge.v1.CreateTokenRequest\x1a$.waffo.bridge.v1.CreateTokenResponse\x12U\n" +
@@ -4059,7 +4385,7 @@ func file_waffo_bridge_v1_admin_service_proto_rawDescGZIP() []byte {
 }
 
 var file_waffo_bridge_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_waffo_bridge_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 55)
+var file_waffo_bridge_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 60)
 var file_waffo_bridge_v1_admin_service_proto_goTypes = []any{
 	(DeliveryStatus)(0),            // 0: waffo.bridge.v1.DeliveryStatus
 	(*TimeRange)(nil),              // 1: waffo.bridge.v1.TimeRange
@@ -4116,112 +4442,125 @@ var file_waffo_bridge_v1_admin_service_proto_goTypes = []any{
 	(*Question)(nil),               // 52: waffo.bridge.v1.Question
 	(*AdmitAnswerRequest)(nil),     // 53: waffo.bridge.v1.AdmitAnswerRequest
 	(*AdmitAnswerResponse)(nil),    // 54: waffo.bridge.v1.AdmitAnswerResponse
-	nil,                            // 55: waffo.bridge.v1.Question.KnownEntry
-	(*timestamppb.Timestamp)(nil),  // 56: google.protobuf.Timestamp
-	(*Event)(nil),                  // 57: waffo.bridge.v1.Event
-	(FindingKind)(0),               // 58: waffo.bridge.v1.FindingKind
-	(*durationpb.Duration)(nil),    // 59: google.protobuf.Duration
-	(*Start)(nil),                  // 60: waffo.bridge.v1.Start
+	(*DamagedEvent)(nil),           // 55: waffo.bridge.v1.DamagedEvent
+	(*ListDamageRequest)(nil),      // 56: waffo.bridge.v1.ListDamageRequest
+	(*ListDamageResponse)(nil),     // 57: waffo.bridge.v1.ListDamageResponse
+	(*PassOverRequest)(nil),        // 58: waffo.bridge.v1.PassOverRequest
+	(*PassOverResponse)(nil),       // 59: waffo.bridge.v1.PassOverResponse
+	nil,                            // 60: waffo.bridge.v1.Question.KnownEntry
+	(*timestamppb.Timestamp)(nil),  // 61: google.protobuf.Timestamp
+	(*Event)(nil),                  // 62: waffo.bridge.v1.Event
+	(FindingKind)(0),               // 63: waffo.bridge.v1.FindingKind
+	(*durationpb.Duration)(nil),    // 64: google.protobuf.Duration
+	(*Start)(nil),                  // 65: waffo.bridge.v1.Start
 }
 var file_waffo_bridge_v1_admin_service_proto_depIdxs = []int32{
-	56, // 0: waffo.bridge.v1.TimeRange.start_time:type_name -> google.protobuf.Timestamp
-	56, // 1: waffo.bridge.v1.TimeRange.end_time:type_name -> google.protobuf.Timestamp
+	61, // 0: waffo.bridge.v1.TimeRange.start_time:type_name -> google.protobuf.Timestamp
+	61, // 1: waffo.bridge.v1.TimeRange.end_time:type_name -> google.protobuf.Timestamp
 	1,  // 2: waffo.bridge.v1.ListEventsRequest.received:type_name -> waffo.bridge.v1.TimeRange
-	57, // 3: waffo.bridge.v1.ListEventsResponse.events:type_name -> waffo.bridge.v1.Event
-	57, // 4: waffo.bridge.v1.GetEventResponse.event:type_name -> waffo.bridge.v1.Event
-	56, // 5: waffo.bridge.v1.GetEventResponse.receipt_times:type_name -> google.protobuf.Timestamp
+	62, // 3: waffo.bridge.v1.ListEventsResponse.events:type_name -> waffo.bridge.v1.Event
+	62, // 4: waffo.bridge.v1.GetEventResponse.event:type_name -> waffo.bridge.v1.Event
+	61, // 5: waffo.bridge.v1.GetEventResponse.receipt_times:type_name -> google.protobuf.Timestamp
 	21, // 6: waffo.bridge.v1.GetEventResponse.deliveries:type_name -> waffo.bridge.v1.DeliveryRecord
 	8,  // 7: waffo.bridge.v1.ListDriftResponse.drift:type_name -> waffo.bridge.v1.Drift
-	58, // 8: waffo.bridge.v1.Drift.finding:type_name -> waffo.bridge.v1.FindingKind
-	56, // 9: waffo.bridge.v1.Drift.first_seen_time:type_name -> google.protobuf.Timestamp
-	56, // 10: waffo.bridge.v1.Drift.last_seen_time:type_name -> google.protobuf.Timestamp
-	59, // 11: waffo.bridge.v1.RetrySchedule.waits:type_name -> google.protobuf.Duration
+	63, // 8: waffo.bridge.v1.Drift.finding:type_name -> waffo.bridge.v1.FindingKind
+	61, // 9: waffo.bridge.v1.Drift.first_seen_time:type_name -> google.protobuf.Timestamp
+	61, // 10: waffo.bridge.v1.Drift.last_seen_time:type_name -> google.protobuf.Timestamp
+	64, // 11: waffo.bridge.v1.RetrySchedule.waits:type_name -> google.protobuf.Duration
 	9,  // 12: waffo.bridge.v1.Group.retry_schedule:type_name -> waffo.bridge.v1.RetrySchedule
-	59, // 13: waffo.bridge.v1.Group.ack_deadline:type_name -> google.protobuf.Duration
-	56, // 14: waffo.bridge.v1.Group.oldest_unacknowledged_time:type_name -> google.protobuf.Timestamp
+	64, // 13: waffo.bridge.v1.Group.ack_deadline:type_name -> google.protobuf.Duration
+	61, // 14: waffo.bridge.v1.Group.oldest_unacknowledged_time:type_name -> google.protobuf.Timestamp
 	10, // 15: waffo.bridge.v1.ListGroupsResponse.groups:type_name -> waffo.bridge.v1.Group
-	60, // 16: waffo.bridge.v1.CreateGroupRequest.start:type_name -> waffo.bridge.v1.Start
+	65, // 16: waffo.bridge.v1.CreateGroupRequest.start:type_name -> waffo.bridge.v1.Start
 	9,  // 17: waffo.bridge.v1.CreateGroupRequest.retry_schedule:type_name -> waffo.bridge.v1.RetrySchedule
-	59, // 18: waffo.bridge.v1.CreateGroupRequest.ack_deadline:type_name -> google.protobuf.Duration
+	64, // 18: waffo.bridge.v1.CreateGroupRequest.ack_deadline:type_name -> google.protobuf.Duration
 	10, // 19: waffo.bridge.v1.CreateGroupResponse.group:type_name -> waffo.bridge.v1.Group
 	9,  // 20: waffo.bridge.v1.UpdateGroupRequest.retry_schedule:type_name -> waffo.bridge.v1.RetrySchedule
-	59, // 21: waffo.bridge.v1.UpdateGroupRequest.ack_deadline:type_name -> google.protobuf.Duration
+	64, // 21: waffo.bridge.v1.UpdateGroupRequest.ack_deadline:type_name -> google.protobuf.Duration
 	10, // 22: waffo.bridge.v1.UpdateGroupResponse.group:type_name -> waffo.bridge.v1.Group
-	60, // 23: waffo.bridge.v1.RewindGroupRequest.to:type_name -> waffo.bridge.v1.Start
+	65, // 23: waffo.bridge.v1.RewindGroupRequest.to:type_name -> waffo.bridge.v1.Start
 	10, // 24: waffo.bridge.v1.RewindGroupResponse.group:type_name -> waffo.bridge.v1.Group
 	0,  // 25: waffo.bridge.v1.DeliveryRecord.status:type_name -> waffo.bridge.v1.DeliveryStatus
-	56, // 26: waffo.bridge.v1.DeliveryRecord.create_time:type_name -> google.protobuf.Timestamp
-	56, // 27: waffo.bridge.v1.DeliveryRecord.update_time:type_name -> google.protobuf.Timestamp
-	56, // 28: waffo.bridge.v1.DeliveryRecord.next_retry_time:type_name -> google.protobuf.Timestamp
+	61, // 26: waffo.bridge.v1.DeliveryRecord.create_time:type_name -> google.protobuf.Timestamp
+	61, // 27: waffo.bridge.v1.DeliveryRecord.update_time:type_name -> google.protobuf.Timestamp
+	61, // 28: waffo.bridge.v1.DeliveryRecord.next_retry_time:type_name -> google.protobuf.Timestamp
 	0,  // 29: waffo.bridge.v1.DeliveryFilter.status:type_name -> waffo.bridge.v1.DeliveryStatus
 	1,  // 30: waffo.bridge.v1.DeliveryFilter.created:type_name -> waffo.bridge.v1.TimeRange
 	22, // 31: waffo.bridge.v1.ListDeliveriesRequest.filter:type_name -> waffo.bridge.v1.DeliveryFilter
 	21, // 32: waffo.bridge.v1.ListDeliveriesResponse.deliveries:type_name -> waffo.bridge.v1.DeliveryRecord
 	21, // 33: waffo.bridge.v1.GetDeliveryResponse.delivery:type_name -> waffo.bridge.v1.DeliveryRecord
-	57, // 34: waffo.bridge.v1.GetDeliveryResponse.event:type_name -> waffo.bridge.v1.Event
+	62, // 34: waffo.bridge.v1.GetDeliveryResponse.event:type_name -> waffo.bridge.v1.Event
 	22, // 35: waffo.bridge.v1.ResendRequest.failures:type_name -> waffo.bridge.v1.DeliveryFilter
 	29, // 36: waffo.bridge.v1.ResendResponse.results:type_name -> waffo.bridge.v1.ResendResult
-	56, // 37: waffo.bridge.v1.Refusal.first_seen_time:type_name -> google.protobuf.Timestamp
-	56, // 38: waffo.bridge.v1.Refusal.last_seen_time:type_name -> google.protobuf.Timestamp
+	61, // 37: waffo.bridge.v1.Refusal.first_seen_time:type_name -> google.protobuf.Timestamp
+	61, // 38: waffo.bridge.v1.Refusal.last_seen_time:type_name -> google.protobuf.Timestamp
 	30, // 39: waffo.bridge.v1.ListRefusalsResponse.refusals:type_name -> waffo.bridge.v1.Refusal
-	56, // 40: waffo.bridge.v1.Token.create_time:type_name -> google.protobuf.Timestamp
-	56, // 41: waffo.bridge.v1.Token.revoke_time:type_name -> google.protobuf.Timestamp
+	61, // 40: waffo.bridge.v1.Token.create_time:type_name -> google.protobuf.Timestamp
+	61, // 41: waffo.bridge.v1.Token.revoke_time:type_name -> google.protobuf.Timestamp
 	37, // 42: waffo.bridge.v1.CreateTokenRequest.token:type_name -> waffo.bridge.v1.Token
 	37, // 43: waffo.bridge.v1.ListTokensResponse.tokens:type_name -> waffo.bridge.v1.Token
-	56, // 44: waffo.bridge.v1.AuditRecord.time:type_name -> google.protobuf.Timestamp
+	61, // 44: waffo.bridge.v1.AuditRecord.time:type_name -> google.protobuf.Timestamp
 	44, // 45: waffo.bridge.v1.ListAuditResponse.records:type_name -> waffo.bridge.v1.AuditRecord
 	49, // 46: waffo.bridge.v1.GetTrafficResponse.hours:type_name -> waffo.bridge.v1.TrafficHour
-	56, // 47: waffo.bridge.v1.TrafficHour.start_time:type_name -> google.protobuf.Timestamp
-	59, // 48: waffo.bridge.v1.ListQuestionsRequest.older_than:type_name -> google.protobuf.Duration
+	61, // 47: waffo.bridge.v1.TrafficHour.start_time:type_name -> google.protobuf.Timestamp
+	64, // 48: waffo.bridge.v1.ListQuestionsRequest.older_than:type_name -> google.protobuf.Duration
 	52, // 49: waffo.bridge.v1.ListQuestionsResponse.questions:type_name -> waffo.bridge.v1.Question
-	55, // 50: waffo.bridge.v1.Question.known:type_name -> waffo.bridge.v1.Question.KnownEntry
-	2,  // 51: waffo.bridge.v1.AdminService.ListEvents:input_type -> waffo.bridge.v1.ListEventsRequest
-	4,  // 52: waffo.bridge.v1.AdminService.GetEvent:input_type -> waffo.bridge.v1.GetEventRequest
-	6,  // 53: waffo.bridge.v1.AdminService.ListDrift:input_type -> waffo.bridge.v1.ListDriftRequest
-	47, // 54: waffo.bridge.v1.AdminService.GetTraffic:input_type -> waffo.bridge.v1.GetTrafficRequest
-	11, // 55: waffo.bridge.v1.AdminService.ListGroups:input_type -> waffo.bridge.v1.ListGroupsRequest
-	13, // 56: waffo.bridge.v1.AdminService.CreateGroup:input_type -> waffo.bridge.v1.CreateGroupRequest
-	15, // 57: waffo.bridge.v1.AdminService.UpdateGroup:input_type -> waffo.bridge.v1.UpdateGroupRequest
-	17, // 58: waffo.bridge.v1.AdminService.RewindGroup:input_type -> waffo.bridge.v1.RewindGroupRequest
-	19, // 59: waffo.bridge.v1.AdminService.DeleteGroup:input_type -> waffo.bridge.v1.DeleteGroupRequest
-	23, // 60: waffo.bridge.v1.AdminService.ListDeliveries:input_type -> waffo.bridge.v1.ListDeliveriesRequest
-	25, // 61: waffo.bridge.v1.AdminService.GetDelivery:input_type -> waffo.bridge.v1.GetDeliveryRequest
-	27, // 62: waffo.bridge.v1.AdminService.Resend:input_type -> waffo.bridge.v1.ResendRequest
-	31, // 63: waffo.bridge.v1.AdminService.ListRefusals:input_type -> waffo.bridge.v1.ListRefusalsRequest
-	33, // 64: waffo.bridge.v1.AdminService.Readmit:input_type -> waffo.bridge.v1.ReadmitRequest
-	35, // 65: waffo.bridge.v1.AdminService.Erase:input_type -> waffo.bridge.v1.EraseRequest
-	50, // 66: waffo.bridge.v1.AdminService.ListQuestions:input_type -> waffo.bridge.v1.ListQuestionsRequest
-	53, // 67: waffo.bridge.v1.AdminService.AdmitAnswer:input_type -> waffo.bridge.v1.AdmitAnswerRequest
-	38, // 68: waffo.bridge.v1.AdminService.CreateToken:input_type -> waffo.bridge.v1.CreateTokenRequest
-	40, // 69: waffo.bridge.v1.AdminService.ListTokens:input_type -> waffo.bridge.v1.ListTokensRequest
-	42, // 70: waffo.bridge.v1.AdminService.RevokeToken:input_type -> waffo.bridge.v1.RevokeTokenRequest
-	45, // 71: waffo.bridge.v1.AdminService.ListAudit:input_type -> waffo.bridge.v1.ListAuditRequest
-	3,  // 72: waffo.bridge.v1.AdminService.ListEvents:output_type -> waffo.bridge.v1.ListEventsResponse
-	5,  // 73: waffo.bridge.v1.AdminService.GetEvent:output_type -> waffo.bridge.v1.GetEventResponse
-	7,  // 74: waffo.bridge.v1.AdminService.ListDrift:output_type -> waffo.bridge.v1.ListDriftResponse
-	48, // 75: waffo.bridge.v1.AdminService.GetTraffic:output_type -> waffo.bridge.v1.GetTrafficResponse
-	12, // 76: waffo.bridge.v1.AdminService.ListGroups:output_type -> waffo.bridge.v1.ListGroupsResponse
-	14, // 77: waffo.bridge.v1.AdminService.CreateGroup:output_type -> waffo.bridge.v1.CreateGroupResponse
-	16, // 78: waffo.bridge.v1.AdminService.UpdateGroup:output_type -> waffo.bridge.v1.UpdateGroupResponse
-	18, // 79: waffo.bridge.v1.AdminService.RewindGroup:output_type -> waffo.bridge.v1.RewindGroupResponse
-	20, // 80: waffo.bridge.v1.AdminService.DeleteGroup:output_type -> waffo.bridge.v1.DeleteGroupResponse
-	24, // 81: waffo.bridge.v1.AdminService.ListDeliveries:output_type -> waffo.bridge.v1.ListDeliveriesResponse
-	26, // 82: waffo.bridge.v1.AdminService.GetDelivery:output_type -> waffo.bridge.v1.GetDeliveryResponse
-	28, // 83: waffo.bridge.v1.AdminService.Resend:output_type -> waffo.bridge.v1.ResendResponse
-	32, // 84: waffo.bridge.v1.AdminService.ListRefusals:output_type -> waffo.bridge.v1.ListRefusalsResponse
-	34, // 85: waffo.bridge.v1.AdminService.Readmit:output_type -> waffo.bridge.v1.ReadmitResponse
-	36, // 86: waffo.bridge.v1.AdminService.Erase:output_type -> waffo.bridge.v1.EraseResponse
-	51, // 87: waffo.bridge.v1.AdminService.ListQuestions:output_type -> waffo.bridge.v1.ListQuestionsResponse
-	54, // 88: waffo.bridge.v1.AdminService.AdmitAnswer:output_type -> waffo.bridge.v1.AdmitAnswerResponse
-	39, // 89: waffo.bridge.v1.AdminService.CreateToken:output_type -> waffo.bridge.v1.CreateTokenResponse
-	41, // 90: waffo.bridge.v1.AdminService.ListTokens:output_type -> waffo.bridge.v1.ListTokensResponse
-	43, // 91: waffo.bridge.v1.AdminService.RevokeToken:output_type -> waffo.bridge.v1.RevokeTokenResponse
-	46, // 92: waffo.bridge.v1.AdminService.ListAudit:output_type -> waffo.bridge.v1.ListAuditResponse
-	72, // [72:93] is the sub-list for method output_type
-	51, // [51:72] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	60, // 50: waffo.bridge.v1.Question.known:type_name -> waffo.bridge.v1.Question.KnownEntry
+	61, // 51: waffo.bridge.v1.DamagedEvent.receive_time:type_name -> google.protobuf.Timestamp
+	61, // 52: waffo.bridge.v1.DamagedEvent.find_time:type_name -> google.protobuf.Timestamp
+	55, // 53: waffo.bridge.v1.ListDamageResponse.events:type_name -> waffo.bridge.v1.DamagedEvent
+	55, // 54: waffo.bridge.v1.PassOverResponse.event:type_name -> waffo.bridge.v1.DamagedEvent
+	2,  // 55: waffo.bridge.v1.AdminService.ListEvents:input_type -> waffo.bridge.v1.ListEventsRequest
+	4,  // 56: waffo.bridge.v1.AdminService.GetEvent:input_type -> waffo.bridge.v1.GetEventRequest
+	6,  // 57: waffo.bridge.v1.AdminService.ListDrift:input_type -> waffo.bridge.v1.ListDriftRequest
+	47, // 58: waffo.bridge.v1.AdminService.GetTraffic:input_type -> waffo.bridge.v1.GetTrafficRequest
+	11, // 59: waffo.bridge.v1.AdminService.ListGroups:input_type -> waffo.bridge.v1.ListGroupsRequest
+	13, // 60: waffo.bridge.v1.AdminService.CreateGroup:input_type -> waffo.bridge.v1.CreateGroupRequest
+	15, // 61: waffo.bridge.v1.AdminService.UpdateGroup:input_type -> waffo.bridge.v1.UpdateGroupRequest
+	17, // 62: waffo.bridge.v1.AdminService.RewindGroup:input_type -> waffo.bridge.v1.RewindGroupRequest
+	19, // 63: waffo.bridge.v1.AdminService.DeleteGroup:input_type -> waffo.bridge.v1.DeleteGroupRequest
+	23, // 64: waffo.bridge.v1.AdminService.ListDeliveries:input_type -> waffo.bridge.v1.ListDeliveriesRequest
+	25, // 65: waffo.bridge.v1.AdminService.GetDelivery:input_type -> waffo.bridge.v1.GetDeliveryRequest
+	27, // 66: waffo.bridge.v1.AdminService.Resend:input_type -> waffo.bridge.v1.ResendRequest
+	31, // 67: waffo.bridge.v1.AdminService.ListRefusals:input_type -> waffo.bridge.v1.ListRefusalsRequest
+	33, // 68: waffo.bridge.v1.AdminService.Readmit:input_type -> waffo.bridge.v1.ReadmitRequest
+	35, // 69: waffo.bridge.v1.AdminService.Erase:input_type -> waffo.bridge.v1.EraseRequest
+	56, // 70: waffo.bridge.v1.AdminService.ListDamage:input_type -> waffo.bridge.v1.ListDamageRequest
+	58, // 71: waffo.bridge.v1.AdminService.PassOver:input_type -> waffo.bridge.v1.PassOverRequest
+	50, // 72: waffo.bridge.v1.AdminService.ListQuestions:input_type -> waffo.bridge.v1.ListQuestionsRequest
+	53, // 73: waffo.bridge.v1.AdminService.AdmitAnswer:input_type -> waffo.bridge.v1.AdmitAnswerRequest
+	38, // 74: waffo.bridge.v1.AdminService.CreateToken:input_type -> waffo.bridge.v1.CreateTokenRequest
+	40, // 75: waffo.bridge.v1.AdminService.ListTokens:input_type -> waffo.bridge.v1.ListTokensRequest
+	42, // 76: waffo.bridge.v1.AdminService.RevokeToken:input_type -> waffo.bridge.v1.RevokeTokenRequest
+	45, // 77: waffo.bridge.v1.AdminService.ListAudit:input_type -> waffo.bridge.v1.ListAuditRequest
+	3,  // 78: waffo.bridge.v1.AdminService.ListEvents:output_type -> waffo.bridge.v1.ListEventsResponse
+	5,  // 79: waffo.bridge.v1.AdminService.GetEvent:output_type -> waffo.bridge.v1.GetEventResponse
+	7,  // 80: waffo.bridge.v1.AdminService.ListDrift:output_type -> waffo.bridge.v1.ListDriftResponse
+	48, // 81: waffo.bridge.v1.AdminService.GetTraffic:output_type -> waffo.bridge.v1.GetTrafficResponse
+	12, // 82: waffo.bridge.v1.AdminService.ListGroups:output_type -> waffo.bridge.v1.ListGroupsResponse
+	14, // 83: waffo.bridge.v1.AdminService.CreateGroup:output_type -> waffo.bridge.v1.CreateGroupResponse
+	16, // 84: waffo.bridge.v1.AdminService.UpdateGroup:output_type -> waffo.bridge.v1.UpdateGroupResponse
+	18, // 85: waffo.bridge.v1.AdminService.RewindGroup:output_type -> waffo.bridge.v1.RewindGroupResponse
+	20, // 86: waffo.bridge.v1.AdminService.DeleteGroup:output_type -> waffo.bridge.v1.DeleteGroupResponse
+	24, // 87: waffo.bridge.v1.AdminService.ListDeliveries:output_type -> waffo.bridge.v1.ListDeliveriesResponse
+	26, // 88: waffo.bridge.v1.AdminService.GetDelivery:output_type -> waffo.bridge.v1.GetDeliveryResponse
+	28, // 89: waffo.bridge.v1.AdminService.Resend:output_type -> waffo.bridge.v1.ResendResponse
+	32, // 90: waffo.bridge.v1.AdminService.ListRefusals:output_type -> waffo.bridge.v1.ListRefusalsResponse
+	34, // 91: waffo.bridge.v1.AdminService.Readmit:output_type -> waffo.bridge.v1.ReadmitResponse
+	36, // 92: waffo.bridge.v1.AdminService.Erase:output_type -> waffo.bridge.v1.EraseResponse
+	57, // 93: waffo.bridge.v1.AdminService.ListDamage:output_type -> waffo.bridge.v1.ListDamageResponse
+	59, // 94: waffo.bridge.v1.AdminService.PassOver:output_type -> waffo.bridge.v1.PassOverResponse
+	51, // 95: waffo.bridge.v1.AdminService.ListQuestions:output_type -> waffo.bridge.v1.ListQuestionsResponse
+	54, // 96: waffo.bridge.v1.AdminService.AdmitAnswer:output_type -> waffo.bridge.v1.AdmitAnswerResponse
+	39, // 97: waffo.bridge.v1.AdminService.CreateToken:output_type -> waffo.bridge.v1.CreateTokenResponse
+	41, // 98: waffo.bridge.v1.AdminService.ListTokens:output_type -> waffo.bridge.v1.ListTokensResponse
+	43, // 99: waffo.bridge.v1.AdminService.RevokeToken:output_type -> waffo.bridge.v1.RevokeTokenResponse
+	46, // 100: waffo.bridge.v1.AdminService.ListAudit:output_type -> waffo.bridge.v1.ListAuditResponse
+	78, // [78:101] is the sub-list for method output_type
+	55, // [55:78] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_waffo_bridge_v1_admin_service_proto_init() }
@@ -4242,7 +4581,7 @@ func file_waffo_bridge_v1_admin_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_waffo_bridge_v1_admin_service_proto_rawDesc), len(file_waffo_bridge_v1_admin_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   55,
+			NumMessages:   60,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -34,6 +34,8 @@ const (
 	AdminService_ListRefusals_FullMethodName   = "/waffo.bridge.v1.AdminService/ListRefusals"
 	AdminService_Readmit_FullMethodName        = "/waffo.bridge.v1.AdminService/Readmit"
 	AdminService_Erase_FullMethodName          = "/waffo.bridge.v1.AdminService/Erase"
+	AdminService_ListDamage_FullMethodName     = "/waffo.bridge.v1.AdminService/ListDamage"
+	AdminService_PassOver_FullMethodName       = "/waffo.bridge.v1.AdminService/PassOver"
 	AdminService_ListQuestions_FullMethodName  = "/waffo.bridge.v1.AdminService/ListQuestions"
 	AdminService_AdmitAnswer_FullMethodName    = "/waffo.bridge.v1.AdminService/AdmitAnswer"
 	AdminService_CreateToken_FullMethodName    = "/waffo.bridge.v1.AdminService/CreateToken"
@@ -85,6 +87,10 @@ type AdminServiceClient interface {
 	Readmit(ctx context.Context, in *ReadmitRequest, opts ...grpc.CallOption) (*ReadmitResponse, error)
 	// Removes personal and secret values for good. After an error, calling it again finishes the job.
 	Erase(ctx context.Context, in *EraseRequest, opts ...grpc.CallOption) (*EraseResponse, error)
+	// Lists the damaged events that the bridge has met and that are not mended, in log order.
+	ListDamage(ctx context.Context, in *ListDamageRequest, opts ...grpc.CallOption) (*ListDamageResponse, error)
+	// Has every reader go on without one damaged event. FAILED_PRECONDITION if the event is whole.
+	PassOver(ctx context.Context, in *PassOverRequest, opts ...grpc.CallOption) (*PassOverResponse, error)
 	// Lists the entities about which Waffo may know more than the log does. A page may be empty.
 	ListQuestions(ctx context.Context, in *ListQuestionsRequest, opts ...grpc.CallOption) (*ListQuestionsResponse, error)
 	// Verifies Waffo's answer to an inquiry. Each entity in it becomes an event if it moves a status or a
@@ -259,6 +265,26 @@ func (c *adminServiceClient) Erase(ctx context.Context, in *EraseRequest, opts .
 	return out, nil
 }
 
+func (c *adminServiceClient) ListDamage(ctx context.Context, in *ListDamageRequest, opts ...grpc.CallOption) (*ListDamageResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListDamageResponse)
+	err := c.cc.Invoke(ctx, AdminService_ListDamage_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) PassOver(ctx context.Context, in *PassOverRequest, opts ...grpc.CallOption) (*PassOverResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PassOverResponse)
+	err := c.cc.Invoke(ctx, AdminService_PassOver_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminServiceClient) ListQuestions(ctx context.Context, in *ListQuestionsRequest, opts ...grpc.CallOption) (*ListQuestionsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListQuestionsResponse)
@@ -362,6 +388,10 @@ type AdminServiceServer interface {
 	Readmit(context.Context, *ReadmitRequest) (*ReadmitResponse, error)
 	// Removes personal and secret values for good. After an error, calling it again finishes the job.
 	Erase(context.Context, *EraseRequest) (*EraseResponse, error)
+	// Lists the damaged events that the bridge has met and that are not mended, in log order.
+	ListDamage(context.Context, *ListDamageRequest) (*ListDamageResponse, error)
+	// Has every reader go on without one damaged event. FAILED_PRECONDITION if the event is whole.
+	PassOver(context.Context, *PassOverRequest) (*PassOverResponse, error)
 	// Lists the entities about which Waffo may know more than the log does. A page may be empty.
 	ListQuestions(context.Context, *ListQuestionsRequest) (*ListQuestionsResponse, error)
 	// Verifies Waffo's answer to an inquiry. Each entity in it becomes an event if it moves a status or a
@@ -430,6 +460,12 @@ func (UnimplementedAdminServiceServer) Readmit(context.Context, *ReadmitRequest)
 }
 func (UnimplementedAdminServiceServer) Erase(context.Context, *EraseRequest) (*EraseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Erase not implemented")
+}
+func (UnimplementedAdminServiceServer) ListDamage(context.Context, *ListDamageRequest) (*ListDamageResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListDamage not implemented")
+}
+func (UnimplementedAdminServiceServer) PassOver(context.Context, *PassOverRequest) (*PassOverResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PassOver not implemented")
 }
 func (UnimplementedAdminServiceServer) ListQuestions(context.Context, *ListQuestionsRequest) (*ListQuestionsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListQuestions not implemented")
@@ -740,6 +776,42 @@ func _AdminService_Erase_Handler(srv interface{}, ctx context.Context, dec func(
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdminService_ListDamage_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListDamageRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).ListDamage(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_ListDamage_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).ListDamage(ctx, req.(*ListDamageRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_PassOver_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PassOverRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).PassOver(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_PassOver_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).PassOver(ctx, req.(*PassOverRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _AdminService_ListQuestions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListQuestionsRequest)
 	if err := dec(in); err != nil {
@@ -914,6 +986,14 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Erase",
 			Handler:    _AdminService_Erase_Handler,
+		},
+		{
+			MethodName: "ListDamage",
+			Handler:    _AdminService_ListDamage_Handler,
+		},
+		{
+			MethodName: "PassOver",
+			Handler:    _AdminService_PassOver_Handler,
 		},
 		{
 			MethodName: "ListQuestions",

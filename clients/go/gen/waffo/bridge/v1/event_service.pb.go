@@ -1292,9 +1292,12 @@ type ListEntitiesResponse struct {
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	// The same on every page. Subscribe after it, and every change that the list lacks is in the stream.
-	Cursor        string `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Cursor string `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// How many damaged events that may be of these accounts and kinds were passed over. The list leaves out the
+	// entities whose state they held.
+	PassedOverEvents uint64 `protobuf:"varint,4,opt,name=passed_over_events,json=passedOverEvents,proto3" json:"passed_over_events,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *ListEntitiesResponse) Reset() {
@@ -1346,6 +1349,13 @@ func (x *ListEntitiesResponse) GetCursor() string {
 		return x.Cursor
 	}
 	return ""
+}
+
+func (x *ListEntitiesResponse) GetPassedOverEvents() uint64 {
+	if x != nil {
+		return x.PassedOverEvents
+	}
+	return 0
 }
 
 var File_waffo_bridge_v1_event_service_proto protoreflect.FileDescriptor
@@ -1442,11 +1452,12 @@ const file_waffo_bridge_v1_event_service_proto_rawDesc = "" +
 	"\x05until\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\f \x01(\tR\tpageToken\x12\x1b\n" +
-	"\tpage_size\x18\r \x01(\rR\bpageSize\"\x8b\x01\n" +
+	"\tpage_size\x18\r \x01(\rR\bpageSize\"\xb9\x01\n" +
 	"\x14ListEntitiesResponse\x123\n" +
 	"\bentities\x18\x01 \x03(\v2\x17.waffo.bridge.v1.EntityR\bentities\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x16\n" +
-	"\x06cursor\x18\x03 \x01(\tR\x06cursor2\xc1\x03\n" +
+	"\x06cursor\x18\x03 \x01(\tR\x06cursor\x12,\n" +
+	"\x12passed_over_events\x18\x04 \x01(\x04R\x10passedOverEvents2\xc1\x03\n" +
 	"\fEventService\x12T\n" +
 	"\tSubscribe\x12!.waffo.bridge.v1.SubscribeRequest\x1a\".waffo.bridge.v1.SubscribeResponse0\x01\x12P\n" +
 	"\aConsume\x12\x1f.waffo.bridge.v1.ConsumeRequest\x1a .waffo.bridge.v1.ConsumeResponse(\x010\x01\x12X\n" +

@@ -36,7 +36,7 @@ class _DeliveryStatusEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Delive
     DELIVERY_STATUS_SUCCESS: _DeliveryStatus.ValueType  # 2
     """Acknowledged."""
     DELIVERY_STATUS_FAILED: _DeliveryStatus.ValueType  # 3
-    """Nacked, past its deadline, or lost with its member once too often."""
+    """Nacked, past its deadline, lost with its member once too often, or passed over as damaged."""
 
 class DeliveryStatus(_DeliveryStatus, metaclass=_DeliveryStatusEnumTypeWrapper):
     """How a delivery's last finished attempt went."""
@@ -48,7 +48,7 @@ DELIVERY_STATUS_PENDING: DeliveryStatus.ValueType  # 1
 DELIVERY_STATUS_SUCCESS: DeliveryStatus.ValueType  # 2
 """Acknowledged."""
 DELIVERY_STATUS_FAILED: DeliveryStatus.ValueType  # 3
-"""Nacked, past its deadline, or lost with its member once too often."""
+"""Nacked, past its deadline, lost with its member once too often, or passed over as damaged."""
 Global___DeliveryStatus: _TypeAlias = DeliveryStatus  # noqa: Y015
 
 @_typing.final
@@ -1922,3 +1922,153 @@ class AdmitAnswerResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AdmitAnswerResponse: _TypeAlias = AdmitAnswerResponse  # noqa: Y015
+
+@_typing.final
+class DamagedEvent(_message.Message):
+    """An event that is not as it was stored."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POSITION_FIELD_NUMBER: _builtins.int
+    EVENT_ID_FIELD_NUMBER: _builtins.int
+    ENTITY_KEY_FIELD_NUMBER: _builtins.int
+    RECEIVE_TIME_FIELD_NUMBER: _builtins.int
+    FIND_TIME_FIELD_NUMBER: _builtins.int
+    PASSED_OVER_FIELD_NUMBER: _builtins.int
+    position: _builtins.int
+    """Its place in the log, counted from 1, as errors and `verify` give it."""
+    event_id: _builtins.str
+    """`Event.id`. Empty if more than the body is damaged, and then so are the next two."""
+    entity_key: _builtins.str
+    """`Event.entity_key`, which ends in the id to look for in Waffo's portal."""
+    passed_over: _builtins.bool
+    """Readers go on without it."""
+    @_builtins.property
+    def receive_time(self) -> _timestamp_pb2.Timestamp:
+        """`Event.receive_time`."""
+
+    @_builtins.property
+    def find_time(self) -> _timestamp_pb2.Timestamp:
+        """When the bridge first met the damage."""
+
+    def __init__(
+        self,
+        *,
+        position: _builtins.int = ...,
+        event_id: _builtins.str = ...,
+        entity_key: _builtins.str = ...,
+        receive_time: _timestamp_pb2.Timestamp | None = ...,
+        find_time: _timestamp_pb2.Timestamp | None = ...,
+        passed_over: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["find_time", b"find_time", "receive_time", b"receive_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entity_key", b"entity_key", "event_id", b"event_id", "find_time", b"find_time", "passed_over", b"passed_over", "position", b"position", "receive_time", b"receive_time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DamagedEvent: _TypeAlias = DamagedEvent  # noqa: Y015
+
+@_typing.final
+class ListDamageRequest(_message.Message):
+    """Asks for the damaged events."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    page_size: _builtins.int
+    """The most events to return."""
+    page_token: _builtins.str
+    """From the previous response."""
+    def __init__(
+        self,
+        *,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListDamageRequest: _TypeAlias = ListDamageRequest  # noqa: Y015
+
+@_typing.final
+class ListDamageResponse(_message.Message):
+    """A page of damaged events."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EVENTS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___DamagedEvent]:
+        """In log order."""
+
+    def __init__(
+        self,
+        *,
+        events: _abc.Iterable[Global___DamagedEvent] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "next_page_token", b"next_page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListDamageResponse: _TypeAlias = ListDamageResponse  # noqa: Y015
+
+@_typing.final
+class PassOverRequest(_message.Message):
+    """Names the event to go on without. The bridge need not have met the damage yet."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POSITION_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
+    position: _builtins.int
+    """`DamagedEvent.position`."""
+    dry_run: _builtins.bool
+    """Change nothing; show the event."""
+    def __init__(
+        self,
+        *,
+        position: _builtins.int = ...,
+        dry_run: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dry_run", b"dry_run", "position", b"position"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PassOverRequest: _TypeAlias = PassOverRequest  # noqa: Y015
+
+@_typing.final
+class PassOverResponse(_message.Message):
+    """What was passed over, or would be."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EVENT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def event(self) -> Global___DamagedEvent:
+        """As it stands after the call."""
+
+    def __init__(
+        self,
+        *,
+        event: Global___DamagedEvent | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PassOverResponse: _TypeAlias = PassOverResponse  # noqa: Y015

@@ -117,6 +117,16 @@ class AdminServiceStub(object):
                 request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.EraseRequest.SerializeToString,
                 response_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.EraseResponse.FromString,
                 _registered_method=True)
+        self.ListDamage = channel.unary_unary(
+                '/waffo.bridge.v1.AdminService/ListDamage',
+                request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListDamageRequest.SerializeToString,
+                response_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListDamageResponse.FromString,
+                _registered_method=True)
+        self.PassOver = channel.unary_unary(
+                '/waffo.bridge.v1.AdminService/PassOver',
+                request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.PassOverRequest.SerializeToString,
+                response_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.PassOverResponse.FromString,
+                _registered_method=True)
         self.ListQuestions = channel.unary_unary(
                 '/waffo.bridge.v1.AdminService/ListQuestions',
                 request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListQuestionsRequest.SerializeToString,
@@ -265,6 +275,20 @@ class AdminServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListDamage(self, request, context):
+        """Lists the damaged events that the bridge has met and that are not mended, in log order.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PassOver(self, request, context):
+        """Has every reader go on without one damaged event. FAILED_PRECONDITION if the event is whole.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListQuestions(self, request, context):
         """Lists the entities about which Waffo may know more than the log does. A page may be empty.
         """
@@ -386,6 +410,16 @@ def add_AdminServiceServicer_to_server(servicer, server):
                     servicer.Erase,
                     request_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.EraseRequest.FromString,
                     response_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.EraseResponse.SerializeToString,
+            ),
+            'ListDamage': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListDamage,
+                    request_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListDamageRequest.FromString,
+                    response_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListDamageResponse.SerializeToString,
+            ),
+            'PassOver': grpc.unary_unary_rpc_method_handler(
+                    servicer.PassOver,
+                    request_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.PassOverRequest.FromString,
+                    response_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.PassOverResponse.SerializeToString,
             ),
             'ListQuestions': grpc.unary_unary_rpc_method_handler(
                     servicer.ListQuestions,
@@ -831,6 +865,60 @@ class AdminService(object):
             '/waffo.bridge.v1.AdminService/Erase',
             waffo_dot_bridge_dot_v1_dot_admin__service__pb2.EraseRequest.SerializeToString,
             waffo_dot_bridge_dot_v1_dot_admin__service__pb2.EraseResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListDamage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waffo.bridge.v1.AdminService/ListDamage',
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListDamageRequest.SerializeToString,
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ListDamageResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PassOver(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waffo.bridge.v1.AdminService/PassOver',
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.PassOverRequest.SerializeToString,
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.PassOverResponse.FromString,
             options,
             channel_credentials,
             insecure,

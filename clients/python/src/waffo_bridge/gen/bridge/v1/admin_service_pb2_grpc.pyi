@@ -71,6 +71,10 @@ class AdminServiceStub:
     """Verifies a page of the refusal log again, oldest first, and admits the requests that now pass."""
     Erase: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.EraseRequest, _admin_service_pb2.EraseResponse]
     """Removes personal and secret values for good. After an error, calling it again finishes the job."""
+    ListDamage: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.ListDamageRequest, _admin_service_pb2.ListDamageResponse]
+    """Lists the damaged events that the bridge has met and that are not mended, in log order."""
+    PassOver: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.PassOverRequest, _admin_service_pb2.PassOverResponse]
+    """Has every reader go on without one damaged event. FAILED_PRECONDITION if the event is whole."""
     ListQuestions: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.ListQuestionsRequest, _admin_service_pb2.ListQuestionsResponse]
     """Lists the entities about which Waffo may know more than the log does. A page may be empty."""
     AdmitAnswer: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.AdmitAnswerRequest, _admin_service_pb2.AdmitAnswerResponse]
@@ -130,6 +134,10 @@ class AdminServiceAsyncStub(AdminServiceStub):
     """Verifies a page of the refusal log again, oldest first, and admits the requests that now pass."""
     Erase: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.EraseRequest, _admin_service_pb2.EraseResponse]  # type: ignore[assignment]
     """Removes personal and secret values for good. After an error, calling it again finishes the job."""
+    ListDamage: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.ListDamageRequest, _admin_service_pb2.ListDamageResponse]  # type: ignore[assignment]
+    """Lists the damaged events that the bridge has met and that are not mended, in log order."""
+    PassOver: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.PassOverRequest, _admin_service_pb2.PassOverResponse]  # type: ignore[assignment]
+    """Has every reader go on without one damaged event. FAILED_PRECONDITION if the event is whole."""
     ListQuestions: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.ListQuestionsRequest, _admin_service_pb2.ListQuestionsResponse]  # type: ignore[assignment]
     """Lists the entities about which Waffo may know more than the log does. A page may be empty."""
     AdmitAnswer: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.AdmitAnswerRequest, _admin_service_pb2.AdmitAnswerResponse]  # type: ignore[assignment]
@@ -276,6 +284,22 @@ class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_admin_service_pb2.EraseResponse, _abc.Awaitable[_admin_service_pb2.EraseResponse]]:
         """Removes personal and secret values for good. After an error, calling it again finishes the job."""
+
+    @_abc_1.abstractmethod
+    def ListDamage(
+        self,
+        request: _admin_service_pb2.ListDamageRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_service_pb2.ListDamageResponse, _abc.Awaitable[_admin_service_pb2.ListDamageResponse]]:
+        """Lists the damaged events that the bridge has met and that are not mended, in log order."""
+
+    @_abc_1.abstractmethod
+    def PassOver(
+        self,
+        request: _admin_service_pb2.PassOverRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_service_pb2.PassOverResponse, _abc.Awaitable[_admin_service_pb2.PassOverResponse]]:
+        """Has every reader go on without one damaged event. FAILED_PRECONDITION if the event is whole."""
 
     @_abc_1.abstractmethod
     def ListQuestions(

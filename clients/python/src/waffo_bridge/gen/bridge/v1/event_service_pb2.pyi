@@ -647,10 +647,15 @@ class ListEntitiesResponse(_message.Message):
     ENTITIES_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
+    PASSED_OVER_EVENTS_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
     """Empty on the last page."""
     cursor: _builtins.str
     """The same on every page. Subscribe after it, and every change that the list lacks is in the stream."""
+    passed_over_events: _builtins.int
+    """How many damaged events that may be of these accounts and kinds were passed over. The list leaves out the
+    entities whose state they held.
+    """
     @_builtins.property
     def entities(self) -> _containers.RepeatedCompositeFieldContainer[_entity_pb2.Entity]:
         """Newest first."""
@@ -661,10 +666,11 @@ class ListEntitiesResponse(_message.Message):
         entities: _abc.Iterable[_entity_pb2.Entity] | None = ...,
         next_page_token: _builtins.str = ...,
         cursor: _builtins.str = ...,
+        passed_over_events: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "entities", b"entities", "next_page_token", b"next_page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "entities", b"entities", "next_page_token", b"next_page_token", "passed_over_events", b"passed_over_events"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,13 +1,17 @@
 //! What is read is what was stored. Damage is an error that names the event, and never a value.
 
+mod mending;
+mod passing_over;
+mod verifying;
+
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tonic::{Code, Status};
 use waffo_bridge::db::Sql;
 use waffo_bridge::log::{self, Seq};
 use waffo_proto::bridge::v1::{Event, SubscribeRequest};
-use waffo_tests::{Body, Bridge, Setup, after, earliest, joining, order_ids};
+use waffo_tests::{Body, Bridge, Output, Setup, after, earliest, eventually, joining, order_ids};
 
 use crate::fixtures::*;
 
@@ -21,6 +25,33 @@ async fn stored(setup: Setup, count: usize) -> (Setup, Vec<Event>) {
     bridge.timeline("A1", &[]).await;
     bridge.process.terminate().await.success();
     (bridge.setup, events)
+}
+
+async fn stop(mut bridge: Bridge) -> Setup {
+    bridge.process.terminate().await.success();
+    bridge.setup
+}
+
+async fn command(bridge: &Bridge, args: &[&str]) -> Output {
+    waffo_tests::run(&mut bridge.cli(args)).await
+}
+
+async fn pass_over(bridge: &Bridge, position: u64) {
+    command(bridge, &["damage", &format!("--pass-over={position}"), "--yes"]).await.success();
+}
+
+async fn get(bridge: &Bridge, kind: &str, id: &str) -> Result<Value, Status> {
+    let response = bridge.caller("").await.try_ask("GetEntity", json!({ "kind": kind, "id": id })).await?;
+    Ok(response["entity"].clone())
+}
+
+async fn gauges_become(bridge: &Bridge, damaged: u32, passed_over: u32) {
+    let lines = [format!("_damaged_events {damaged}\n"), format!("_passed_over_events {passed_over}\n")];
+    eventually(&lines.concat(), async || {
+        let page = bridge.get(bridge.admin_addr, "/metrics").await.body;
+        lines.iter().all(|line| page.contains(line))
+    })
+    .await;
 }
 
 fn run(sql: &mut Sql, statement: &str) {
@@ -121,7 +152,7 @@ async fn a_damaged_body_stops_every_reader_at_that_event_until_it_is_replaced() 
     assert_data_loss(member.try_next().await.unwrap_err(), &named);
 
     // Intake goes on, and so does a reader who is past it.
-    deliver_all(&bridge, ["A2", "A4"].map(Body::payment)).await;
+    deliver_all(&bridge, [Body::payment("A4")]).await;
     assert_eq!(order_ids(&bridge.subscribe(after(&events[1].cursor)).await.take(2).await), ["A3", "A4"]);
 
     bridge.process.terminate().await.success();
