@@ -74,6 +74,10 @@ pub enum Error {
     TooManyStreams,
     #[error("this bridge has as many waiting calls as it allows")]
     TooManyWaiting,
+    #[error("this bridge runs at most {0} exports at once; try again when one has ended")]
+    TooManyExports(usize),
+    #[error("the export was left unread for too long")]
+    ExportNotRead,
     #[error("the answer was refused: {0}")]
     AnswerRefused(&'static str),
     /// A fault of the bridge's own, such as a task that panicked.

@@ -8,7 +8,7 @@
 //! intake  grpc  console  metrics                     fronts: read a request, call an operation, shape the answer
 //! ops                                                all that a caller can ask, with its checks and its audit
 //! maintenance  promotion  mender                     features: each owns its tables, queries and rules
-//! store_format  privacy
+//! export  store_format  privacy
 //! groups  current_state  stream  reconcile  refusals
 //! index  log  accounts  entities  access
 //! db                                                 connections, transactions and the one writer
@@ -29,6 +29,7 @@ pub mod db;
 mod digest;
 pub mod entities;
 mod error;
+mod export;
 pub mod groups;
 mod grpc;
 mod http_client;

@@ -13,7 +13,7 @@ const LAYERS: &[&[&str]] = &[
     &["log"],
     &["index", "refusals", "reconcile", "stream"],
     &["groups", "current_state"],
-    &["privacy", "store_format"],
+    &["export", "privacy", "store_format"],
     &["promotion", "mender", "maintenance"],
     &["ops"],
     FRONTS,

@@ -155,6 +155,14 @@ pub(crate) enum Role {
     Disputes,
     DueTime,
     NextPaymentTime,
+    MoneyIn,
+    MoneyOut,
+    CompletionTime,
+    ChargedPeriod,
+    EarlierCase,
+    Fee,
+    FeeCurrency,
+    FeeStatus,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -162,6 +170,10 @@ pub(crate) enum Role {
 pub(crate) enum Meaning {
     Succeeded,
     AwaitsMerchant,
+    Lost,
+    Reversed,
+    PartlyReversed,
+    FeeKept,
 }
 
 /// A field as one payload reaches it.

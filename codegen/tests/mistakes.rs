@@ -75,6 +75,12 @@ fn every_faulty_field_is_reported_in_one_pass() {
         ),
         (json!({"title": "Late", "x-known-values": in_round(10)}), "/x-known-values/0/round: bad annotation"),
         (json!({"x-roles": ["top-ups"]}), ": the role `top-ups` belongs on a key of a period"),
+        (json!({"x-roles": ["money-out"]}), ": the role `money-out` needs the role `amount`"),
+        (
+            json!({"x-roles": ["fee-status"]}),
+            ": the role `fee-status` needs an enum with a value that `means`",
+        ),
+        (json!({"x-roles": ["fee-currency"], "x-personal": true}), ": every reader sees this in an export"),
         (json!({"x-roles": ["update-time"]}), ": the role `update-time` needs a time"),
         (json!({"x-roles": ["sub-status"]}), ": the role `sub-status` needs an enum with a `tier`"),
         (json!({"x-roles": ["period-number"]}), ": the role `period-number` belongs on a key of a period"),

@@ -160,6 +160,14 @@ impl Facts {
                 | Role::Recurring
                 | Role::Refunds
                 | Role::Disputes
+                | Role::MoneyIn
+                | Role::MoneyOut
+                | Role::CompletionTime
+                | Role::ChargedPeriod
+                | Role::EarlierCase
+                | Role::Fee
+                | Role::FeeCurrency
+                | Role::FeeStatus
                 | Role::InParentCurrency
                 | Role::Periods
                 | Role::PeriodNumber

@@ -74,7 +74,7 @@ impl Kind {
     }
 
     /// The field outside any array that has `role`.
-    fn holder(&self, role: Role) -> Option<&'static Field> {
+    pub(crate) fn holder(&self, role: Role) -> Option<&'static Field> {
         fn within(shape: Shape, role: Role) -> Option<&'static Field> {
             let Shape::Object(object) = shape.opened() else { return None };
             let mut fields = object.fields.iter().filter(|field| field.holds_facts);

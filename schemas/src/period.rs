@@ -28,6 +28,7 @@ pub struct PeriodOrder {
     pub is_repayment: bool,
     /// Open if its status is absent or not listed.
     pub tier: Tier,
+    pub has_known_status: bool,
     pub charge: Charge,
 }
 
@@ -36,6 +37,7 @@ pub struct PeriodOrder {
 pub struct Charge {
     /// Waffo's id for the payment.
     pub order_id: Option<String>,
+    pub request_id: Option<String>,
     pub amount: Option<Amount>,
     pub currency: Option<String>,
 }
@@ -72,7 +74,7 @@ impl PeriodOrder {
 
     fn read(pairs: &Pairs<'_>, object: &Object, is_repayment: bool) -> Self {
         let tier = holder(object, Role::Status).and_then(|field| match field.shape {
-            Shape::Enum(known) => Some(known.tier(&text(pairs, field)?)),
+            Shape::Enum(known) => known.tier(&text(pairs, field)?),
             _ => None,
         });
         Self {
@@ -81,6 +83,7 @@ impl PeriodOrder {
                 .map(Into::into),
             is_repayment,
             tier: tier.unwrap_or(Tier::Open),
+            has_known_status: tier.is_some(),
             charge: Charge::read(pairs, object),
         }
     }
@@ -91,6 +94,7 @@ impl Charge {
         let text_of = |role| text(pairs, holder(object, role)?);
         Self {
             order_id: id(pairs, object, IdType::Waffo).map(Into::into),
+            request_id: id(pairs, object, IdType::Request).map(Into::into),
             amount: text_of(Role::Amount).and_then(|text| scalar::amount(&text)),
             currency: text_of(Role::Currency).map(Into::into),
         }

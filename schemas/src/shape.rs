@@ -174,6 +174,14 @@ pub enum Role {
     Disputes,
     DueTime,
     NextPaymentTime,
+    MoneyIn,
+    MoneyOut,
+    CompletionTime,
+    ChargedPeriod,
+    EarlierCase,
+    Fee,
+    FeeCurrency,
+    FeeStatus,
 }
 
 /// An entry of a status's `means`.
@@ -183,6 +191,13 @@ pub enum Meaning {
     Succeeded,
     /// The merchant must act by the entity's due time.
     AwaitsMerchant,
+    /// The dispute went against the merchant, who pays its amount.
+    Lost,
+    /// All of the amount has come back.
+    Reversed,
+    PartlyReversed,
+    /// On a `fee-status`: Waffo kept the fee.
+    FeeKept,
 }
 
 impl Shape {
@@ -217,9 +232,8 @@ impl Object {
 }
 
 impl Enum {
-    /// A value that is not listed is open.
-    pub(crate) fn tier(&self, value: &str) -> Tier {
-        self.values.iter().find(|(listed, _)| *listed == value).map_or(Tier::Open, |(_, tier)| *tier)
+    pub(crate) fn tier(&self, value: &str) -> Option<Tier> {
+        self.values.iter().find(|(listed, _)| *listed == value).map(|(_, tier)| *tier)
     }
 
     pub(crate) fn round(&self, value: &str) -> Option<u32> {

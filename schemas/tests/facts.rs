@@ -66,14 +66,16 @@ fn a_period_lists_its_top_ups_and_repayments() {
         id: id.map(Into::into),
         is_repayment,
         tier,
+        has_known_status: tier != Tier::Open,
         charge: Charge::default(),
     };
     assert_eq!(
-        Vec::from_iter(facts.periods[0].orders.iter().map(|each| order(
-            each.id.as_deref(),
-            each.is_repayment,
-            each.tier
-        ))),
+        Vec::from_iter(
+            facts.periods[0]
+                .orders
+                .iter()
+                .map(|each| PeriodOrder { charge: Charge::default(), ..each.clone() })
+        ),
         [
             order(Some("seat"), false, Tier::Open),
             order(None, false, Tier::Open),
@@ -153,6 +155,7 @@ fn each_period_and_order_has_its_own_charge() {
     );
     let charge = |id: &str, amount: &str, currency: &str| Charge {
         order_id: Some(id.into()),
+        request_id: None,
         amount: amount.parse().ok(),
         currency: Some(currency.into()),
     };

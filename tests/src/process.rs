@@ -95,12 +95,17 @@ impl Process {
 
     /// Reads `/proc`, and so needs Linux.
     pub fn memory(&self) -> Memory {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).expect("Linux's /proc");
+        self.try_memory().expect("a running process, and Linux's /proc")
+    }
+
+    /// `None` once it has ended.
+    pub fn try_memory(&self) -> Option<Memory> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()?)).ok()?;
         let megabytes = |name: &str| {
-            let field = status.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"));
-            field.and_then(|size| size.trim().parse::<f64>().ok()).expect("a size in kB") * 1024.0 / 1e6
+            let field = status.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"))?;
+            Some(field.trim().parse::<f64>().ok()? * 1024.0 / 1e6)
         };
-        Memory { resident_mb: megabytes("VmRSS:"), peak_mb: megabytes("VmHWM:") }
+        Some(Memory { resident_mb: megabytes("VmRSS:")?, peak_mb: megabytes("VmHWM:")? })
     }
 
     /// Fails its writes beyond `bytes` into any file: a full disk that needs no root. `None` makes room.

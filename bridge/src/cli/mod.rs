@@ -13,6 +13,7 @@ mod drift;
 mod entities;
 mod erase;
 mod events;
+mod export;
 mod groups;
 mod init;
 mod logging;
@@ -69,6 +70,8 @@ enum Command {
     Events(events::Events),
     /// Show everything linked to an id, with each receipt and delivery
     Timeline(timeline::Timeline),
+    /// Write each movement of money as CSV, xlsx or JSON Lines, with totals
+    Export(export::Export),
     /// List and manage consumer groups
     Groups(groups::Groups),
     /// List what groups did with events, or show one delivery
@@ -115,6 +118,7 @@ impl Command {
                 | Self::Token(_)
                 | Self::Erase(_)
                 | Self::Damage(_)
+                | Self::Export(_)
                 | Self::Restore(_)
         )
     }
@@ -135,6 +139,7 @@ impl Command {
             Self::Entities(command) => command.run().await?,
             Self::Events(command) => command.run().await?,
             Self::Timeline(command) => command.run().await?,
+            Self::Export(command) => command.run().await?,
             Self::Groups(command) => command.run().await?,
             Self::Deliveries(command) => command.run().await?,
             Self::Resend(command) => command.run().await?,

@@ -69,13 +69,21 @@ pub fn print_table<const N: usize>(
     rows: impl Iterator<Item = [String; N]>,
     if_empty: &str,
 ) -> anyhow::Result<()> {
+    let table = table(header, rows);
+    Ok(say!("{}", if table.is_empty() { if_empty.to_owned() } else { table.trim_fmt() })?)
+}
+
+pub fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> comfy_table::Table {
     let mut table = comfy_table::Table::new();
     table
         .load_preset(comfy_table::presets::NOTHING)
         .set_header(header)
         .add_rows(rows.map(|row| row.map(|cell| printable(&cell))));
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    Ok(say!("{}", if table.is_empty() { if_empty.to_owned() } else { table.trim_fmt() })?)
+    table
 }
 
 /// A filter or a limit, where naming nothing means everything.

@@ -16,8 +16,12 @@ pub fn currency(sql: &mut Sql, row: &SummaryRow) -> Result<Option<String>> {
     let (None, Some(key), true) = (&row.summary.currency, &row.summary.parent_key, inherits) else {
         return Ok(row.summary.currency.clone());
     };
-    let (account, numbers) =
-        (&row.name.account, entities::find(sql, [key])?.into_iter().map(|parent| parent.number));
+    inherited_currency(sql, &row.name.account, key)
+}
+
+/// The currency that a refund takes from the payment with this key.
+pub fn inherited_currency(sql: &mut Sql, account: &str, key: &str) -> Result<Option<String>> {
+    let numbers = entities::find(sql, [&key.to_owned()])?.into_iter().map(|parent| parent.number);
     match of_kind(sql, account, identity::kind_in_key(key), numbers)?
         .pop()
         .and_then(|parent| parent.summary.currency)

@@ -17,6 +17,7 @@ pub struct EventFront;
 #[tonic::async_trait]
 impl EventService for EventFront {
     type SubscribeStream = BoxStream<'static, Result<EncodedSubscribeResponse, Status>>;
+    type ExportStream = BoxStream<'static, Result<ExportResponse, Status>>;
     type ConsumeStream = BoxStream<'static, Result<ConsumeResponse, Status>>;
 
     async fn subscribe(
@@ -25,6 +26,11 @@ impl EventService for EventFront {
     ) -> Result<Response<Self::SubscribeStream>, Status> {
         let (call, message) = credentials::split(request)?;
         Ok(Response::new(ops::subscribe(&call, message).await?.err_into().boxed()))
+    }
+
+    async fn export(&self, request: Request<ExportRequest>) -> Result<Response<Self::ExportStream>, Status> {
+        let (call, message) = credentials::split(request)?;
+        Ok(Response::new(ops::export(&call, message)?.err_into().boxed()))
     }
 
     async fn consume(

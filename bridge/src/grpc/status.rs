@@ -35,6 +35,8 @@ impl From<Error> for Status {
             Error::FilterMismatch { .. } => (Code::FailedPrecondition, "FILTER_MISMATCH"),
             Error::TooManyStreams => (Code::ResourceExhausted, "TOO_MANY_STREAMS"),
             Error::TooManyWaiting => (Code::ResourceExhausted, "TOO_MANY_WAITING"),
+            Error::TooManyExports(_) => (Code::ResourceExhausted, "TOO_MANY_EXPORTS"),
+            Error::ExportNotRead => (Code::Aborted, "EXPORT_NOT_READ"),
             Error::AnswerRefused(_) => (Code::FailedPrecondition, "ANSWER_REFUSED"),
             Error::Internal(_) => (Code::Internal, "INTERNAL"),
         };

@@ -14,6 +14,7 @@ use crate::counters::Counters;
 use crate::current_state::Waiters;
 use crate::db::Store;
 use crate::error::Result;
+use crate::export::Exporter;
 use crate::groups::Dispatcher;
 use crate::index::Index;
 use crate::log::Appender;
@@ -35,6 +36,7 @@ pub struct Bridge {
     pub(super) index: Index,
     pub(super) eraser: Eraser,
     pub(super) mender: Mender,
+    pub(super) exporter: Exporter,
     pub(super) pages: SharedPages,
     pub(super) waiters: Arc<Waiters>,
     pub(super) dispatcher: Dispatcher,
@@ -69,6 +71,7 @@ impl Bridge {
         let (mender, mending) = Mender::new(store.clone());
         let bridge = Arc::new(Self {
             dispatcher: Dispatcher::start(store.clone(), shutdown.clone()).await?,
+            exporter: Exporter::new(store.clone(), index.clone()),
             pages: SharedPages::new(store.clone()),
             waiters: Arc::default(),
             store,

@@ -73,7 +73,7 @@ impl Call {
 }
 
 /// Checks that `names` are `known` and within `limit`. Naming none means the whole limit.
-fn among(
+pub(super) fn among(
     what: &str,
     names: Vec<String>,
     known: BTreeSet<String>,

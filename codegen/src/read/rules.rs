@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use heck::ToUpperCamelCase;
 
 use crate::collisions::{self, FieldForm, folded};
-use crate::model::{Enum, Field, IdType, Kind, Reached, Role, Shape};
+use crate::model::{Enum, Field, IdType, Kind, Meaning, Reached, Role, Shape};
 use crate::{Mistakes, Model, Place, names};
 
 /// Types that generated Rust already has in scope.
@@ -122,13 +122,16 @@ fn check_annotations(model: &Model, field: &Field, mistakes: &mut Mistakes) {
     if has_rounds && !field.has(Role::Round) {
         mistakes.add(&field.place, "a `round` on a value needs the role `round` on its field");
     }
-    let is_status = field.has(Role::Status) || field.has(Role::SubStatus);
+    let is_status = [Role::Status, Role::SubStatus, Role::FeeStatus].into_iter().any(|role| field.has(role));
     if !is_status && known_values.iter().any(|value| !value.means.is_empty()) {
-        mistakes.add(&field.place, "`means` on a value needs the role `status` or `sub-status` on its field");
+        mistakes.add(
+            &field.place,
+            "`means` on a value needs the role `status`, `sub-status` or `fee-status` on its field",
+        );
     }
     for &role in &field.roles {
         let (fits, needs) = match role {
-            Role::EntityId | Role::OrderingId | Role::ParentId => {
+            Role::EntityId | Role::OrderingId | Role::ParentId | Role::EarlierCase => {
                 (is_text && field.id.is_some(), "text with an `x-id`")
             }
             Role::RecognisesKind => (field.has(Role::EntityId), "the role `entity-id`"),
@@ -139,14 +142,24 @@ fn check_annotations(model: &Model, field: &Field, mistakes: &mut Mistakes) {
                 "an enum with a `tier` on every value",
             ),
             Role::Refunds | Role::Disputes => (field.has(Role::ParentId), "the role `parent-id`"),
-            Role::UpdateTime | Role::DueTime | Role::NextPaymentTime => {
+            Role::UpdateTime | Role::DueTime | Role::NextPaymentTime | Role::CompletionTime => {
                 (field.shape == Shape::Time, "a time")
             }
-            Role::MerchantId | Role::UserId | Role::Currency => (is_text, "text"),
-            Role::Amount | Role::InParentCurrency => {
+            Role::MerchantId | Role::UserId | Role::Currency | Role::FeeCurrency => (is_text, "text"),
+            Role::MoneyIn | Role::MoneyOut => (
+                field.has(Role::Amount) && !(field.has(Role::MoneyIn) && field.has(Role::MoneyOut)),
+                "the role `amount`, and no other direction",
+            ),
+            Role::FeeStatus => (
+                known_values.iter().any(|value| value.means.contains(&Meaning::FeeKept)),
+                "an enum with a value that `means` `fee-kept`",
+            ),
+            Role::Amount | Role::InParentCurrency | Role::Fee => {
                 (matches!(field.shape, Shape::Amount { .. }), "an amount")
             }
-            Role::PeriodNumber => (matches!(field.shape, Shape::Integer { .. }), "an integer"),
+            Role::PeriodNumber | Role::ChargedPeriod => {
+                (matches!(field.shape, Shape::Integer { .. }), "an integer")
+            }
             Role::Round => {
                 (has_rounds && matches!(field.shape, Shape::Enum(_)), "an enum with a `round` on some value")
             }
@@ -185,13 +198,24 @@ fn check_roles(model: &Model, kind: &Kind, mistakes: &mut Mistakes) {
         if at.field.has(Role::TopUps) && at.field.has(Role::Repayments) {
             mistakes.add(&at.field.place, "a list holds `top-ups` or `repayments`, not both");
         }
+        if is_booked(&at)
+            && at.ancestors.iter().chain([&at.field]).any(|field| field.personal || field.secret)
+        {
+            mistakes.add(
+                &at.field.place,
+                "every reader sees this in an export, so it cannot be personal or secret",
+            );
+        }
         // The entity, a period and the orders of each list have a status each.
         let owner = (at.in_periods(), at.order_list().map(|list| list.key.clone()));
         for &role in &at.field.roles {
             if let Err(place) = placement(role, &at) {
                 mistakes.add(&at.field.place, format!("the role `{role}` belongs {place}"));
-            } else if !matches!(role, Role::MerchantId | Role::UserId | Role::InParentCurrency | Role::Round)
-                && let Some(first) = holders.insert((role.to_string(), owner.clone()), at.pointer.clone())
+            } else if !matches!(
+                role,
+                Role::MerchantId | Role::UserId | Role::InParentCurrency | Role::Round | Role::Fee
+            ) && let Some(first) =
+                holders.insert((role.to_string(), owner.clone()), at.pointer.clone())
             {
                 mistakes.add(
                     &at.field.place,
@@ -208,6 +232,13 @@ fn check_roles(model: &Model, kind: &Kind, mistakes: &mut Mistakes) {
     {
         mistakes.add(&periods.place, "periods need a field with the role `period-number`");
     }
+}
+
+/// Whether the books need the value, which must then outlast erasure.
+fn is_booked(at: &Reached<'_>) -> bool {
+    use Role::{Amount, CompletionTime, Currency, EarlierCase, Fee, FeeCurrency, FeeStatus};
+    let roles = [Amount, Currency, CompletionTime, EarlierCase, Fee, FeeCurrency, FeeStatus];
+    roles.into_iter().any(|role| at.field.has(role)) || (at.in_periods() && at.field.id.is_some())
 }
 
 /// Says where a role belongs, if not here.

@@ -7,6 +7,7 @@ mod asking;
 mod ceiling;
 mod codec;
 mod console;
+mod export;
 mod figure;
 mod group;
 mod intake;
@@ -76,7 +77,7 @@ enum Scenario {
     Ceiling,
     /// Intake with ten live subscribers
     Subscribers,
-    /// One store of --stored events: memory, intake, start-up, disk, a group, searches, replay and the console
+    /// One store of --stored events: memory, intake, start-up, disk, an export, a group, searches, replay and the console
     Large,
     /// The cost of decode, facts and canonical, for a payment and for 50, 500 and 5,000 periods
     Codec,

@@ -16,6 +16,7 @@ pub enum Section {
     EmptyInTurn,
     LargeStartUp,
     LargeDisk,
+    LargeExport,
     LargeGroup,
     LargeReplay,
     LargeConsole,

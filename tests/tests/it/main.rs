@@ -23,6 +23,7 @@ mod drift_report;
 mod durability;
 mod entities;
 mod evolution;
+mod export;
 mod faults;
 mod fixtures;
 mod groups;

@@ -138,3 +138,14 @@ async fn a_refund_that_is_passed_over_leaves_the_sum_unknown_until_it_is_mended(
     assert_eq!(refunded("A1").await, Some(json!("1.00")));
     assert_eq!(bridge.events().await.len(), 3);
 }
+
+#[tokio::test]
+async fn an_export_fails_at_damage_and_then_says_what_it_may_lack() {
+    for harm in HARMS {
+        let bridge = harmed(["A1", "A2", "A3"].map(paid), harm).await;
+        command(&bridge, &["export"]).await.assert_error(&["position 2"]);
+        pass_over(&bridge, 2).await;
+        let said = command(&bridge, &["export"]).await.stderr;
+        assert!(said.contains("Rows: 2.") && said.contains("(see `damage`): 1."), "{said}");
+    }
+}

@@ -10,7 +10,7 @@ use super::{column, two_accounts};
 fn scope_needed(rpc: &str) -> &'static str {
     match rpc {
         "Subscribe" | "GetTimeline" | "ListEvents" | "GetEvent" | "ListDrift" | "ListGroups"
-        | "ListDeliveries" | "GetDelivery" | "GetTraffic" | "GetEntity" | "ListEntities" => "read",
+        | "ListDeliveries" | "GetDelivery" | "GetTraffic" | "GetEntity" | "ListEntities" | "Export" => "read",
         "Consume" => "read,consume",
         "ListQuestions" | "AdmitAnswer" => "reconcile",
         "Resend" => "resend",
@@ -124,7 +124,7 @@ async fn a_token_limited_to_groups_reads_only_through_them() {
     ] {
         assert_eq!(code(&member, rpc, request.clone()).await, expected, "{rpc} {request}");
     }
-    for rpc in ["Subscribe", "GetTimeline", "ListEvents", "GetEvent", "ListDrift", "GetTraffic"] {
+    for rpc in ["Subscribe", "GetTimeline", "ListEvents", "GetEvent", "ListDrift", "GetTraffic", "Export"] {
         assert_eq!(code(&member, rpc, json!({})).await, Code::PermissionDenied, "{rpc}");
     }
 }

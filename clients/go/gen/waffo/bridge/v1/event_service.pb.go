@@ -1362,7 +1362,7 @@ var File_waffo_bridge_v1_event_service_proto protoreflect.FileDescriptor
 
 const file_waffo_bridge_v1_event_service_proto_rawDesc = "" +
 	"\n" +
-	"#waffo/bridge/v1/event_service.proto\x12\x0fwaffo.bridge.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cwaffo/bridge/v1/entity.proto\x1a\x1bwaffo/bridge/v1/event.proto\"\x9c\x01\n" +
+	"#waffo/bridge/v1/event_service.proto\x12\x0fwaffo.bridge.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cwaffo/bridge/v1/entity.proto\x1a\x1bwaffo/bridge/v1/event.proto\x1a\x1cwaffo/bridge/v1/export.proto\"\x9c\x01\n" +
 	"\x05Start\x12\x1c\n" +
 	"\bearliest\x18\x01 \x01(\bH\x00R\bearliest\x12\x18\n" +
 	"\x06latest\x18\x02 \x01(\bH\x00R\x06latest\x12#\n" +
@@ -1457,10 +1457,11 @@ const file_waffo_bridge_v1_event_service_proto_rawDesc = "" +
 	"\bentities\x18\x01 \x03(\v2\x17.waffo.bridge.v1.EntityR\bentities\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x16\n" +
 	"\x06cursor\x18\x03 \x01(\tR\x06cursor\x12,\n" +
-	"\x12passed_over_events\x18\x04 \x01(\x04R\x10passedOverEvents2\xc1\x03\n" +
+	"\x12passed_over_events\x18\x04 \x01(\x04R\x10passedOverEvents2\x8e\x04\n" +
 	"\fEventService\x12T\n" +
 	"\tSubscribe\x12!.waffo.bridge.v1.SubscribeRequest\x1a\".waffo.bridge.v1.SubscribeResponse0\x01\x12P\n" +
-	"\aConsume\x12\x1f.waffo.bridge.v1.ConsumeRequest\x1a .waffo.bridge.v1.ConsumeResponse(\x010\x01\x12X\n" +
+	"\aConsume\x12\x1f.waffo.bridge.v1.ConsumeRequest\x1a .waffo.bridge.v1.ConsumeResponse(\x010\x01\x12K\n" +
+	"\x06Export\x12\x1e.waffo.bridge.v1.ExportRequest\x1a\x1f.waffo.bridge.v1.ExportResponse0\x01\x12X\n" +
 	"\vGetTimeline\x12#.waffo.bridge.v1.GetTimelineRequest\x1a$.waffo.bridge.v1.GetTimelineResponse\x12R\n" +
 	"\tGetEntity\x12!.waffo.bridge.v1.GetEntityRequest\x1a\".waffo.bridge.v1.GetEntityResponse\x12[\n" +
 	"\fListEntities\x12$.waffo.bridge.v1.ListEntitiesRequest\x1a%.waffo.bridge.v1.ListEntitiesResponseB\xb6\x01\n" +
@@ -1501,6 +1502,8 @@ var file_waffo_bridge_v1_event_service_proto_goTypes = []any{
 	(*Event)(nil),                 // 18: waffo.bridge.v1.Event
 	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
 	(*Entity)(nil),                // 20: waffo.bridge.v1.Entity
+	(*ExportRequest)(nil),         // 21: waffo.bridge.v1.ExportRequest
+	(*ExportResponse)(nil),        // 22: waffo.bridge.v1.ExportResponse
 }
 var file_waffo_bridge_v1_event_service_proto_depIdxs = []int32{
 	17, // 0: waffo.bridge.v1.Start.time:type_name -> google.protobuf.Timestamp
@@ -1526,16 +1529,18 @@ var file_waffo_bridge_v1_event_service_proto_depIdxs = []int32{
 	20, // 20: waffo.bridge.v1.ListEntitiesResponse.entities:type_name -> waffo.bridge.v1.Entity
 	1,  // 21: waffo.bridge.v1.EventService.Subscribe:input_type -> waffo.bridge.v1.SubscribeRequest
 	3,  // 22: waffo.bridge.v1.EventService.Consume:input_type -> waffo.bridge.v1.ConsumeRequest
-	11, // 23: waffo.bridge.v1.EventService.GetTimeline:input_type -> waffo.bridge.v1.GetTimelineRequest
-	13, // 24: waffo.bridge.v1.EventService.GetEntity:input_type -> waffo.bridge.v1.GetEntityRequest
-	15, // 25: waffo.bridge.v1.EventService.ListEntities:input_type -> waffo.bridge.v1.ListEntitiesRequest
-	2,  // 26: waffo.bridge.v1.EventService.Subscribe:output_type -> waffo.bridge.v1.SubscribeResponse
-	9,  // 27: waffo.bridge.v1.EventService.Consume:output_type -> waffo.bridge.v1.ConsumeResponse
-	12, // 28: waffo.bridge.v1.EventService.GetTimeline:output_type -> waffo.bridge.v1.GetTimelineResponse
-	14, // 29: waffo.bridge.v1.EventService.GetEntity:output_type -> waffo.bridge.v1.GetEntityResponse
-	16, // 30: waffo.bridge.v1.EventService.ListEntities:output_type -> waffo.bridge.v1.ListEntitiesResponse
-	26, // [26:31] is the sub-list for method output_type
-	21, // [21:26] is the sub-list for method input_type
+	21, // 23: waffo.bridge.v1.EventService.Export:input_type -> waffo.bridge.v1.ExportRequest
+	11, // 24: waffo.bridge.v1.EventService.GetTimeline:input_type -> waffo.bridge.v1.GetTimelineRequest
+	13, // 25: waffo.bridge.v1.EventService.GetEntity:input_type -> waffo.bridge.v1.GetEntityRequest
+	15, // 26: waffo.bridge.v1.EventService.ListEntities:input_type -> waffo.bridge.v1.ListEntitiesRequest
+	2,  // 27: waffo.bridge.v1.EventService.Subscribe:output_type -> waffo.bridge.v1.SubscribeResponse
+	9,  // 28: waffo.bridge.v1.EventService.Consume:output_type -> waffo.bridge.v1.ConsumeResponse
+	22, // 29: waffo.bridge.v1.EventService.Export:output_type -> waffo.bridge.v1.ExportResponse
+	12, // 30: waffo.bridge.v1.EventService.GetTimeline:output_type -> waffo.bridge.v1.GetTimelineResponse
+	14, // 31: waffo.bridge.v1.EventService.GetEntity:output_type -> waffo.bridge.v1.GetEntityResponse
+	16, // 32: waffo.bridge.v1.EventService.ListEntities:output_type -> waffo.bridge.v1.ListEntitiesResponse
+	27, // [27:33] is the sub-list for method output_type
+	21, // [21:27] is the sub-list for method input_type
 	21, // [21:21] is the sub-list for extension type_name
 	21, // [21:21] is the sub-list for extension extendee
 	0,  // [0:21] is the sub-list for field type_name
@@ -1548,6 +1553,7 @@ func file_waffo_bridge_v1_event_service_proto_init() {
 	}
 	file_waffo_bridge_v1_entity_proto_init()
 	file_waffo_bridge_v1_event_proto_init()
+	file_waffo_bridge_v1_export_proto_init()
 	file_waffo_bridge_v1_event_service_proto_msgTypes[0].OneofWrappers = []any{
 		(*Start_Earliest)(nil),
 		(*Start_Latest)(nil),

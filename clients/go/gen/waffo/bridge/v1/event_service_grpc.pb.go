@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	EventService_Subscribe_FullMethodName    = "/waffo.bridge.v1.EventService/Subscribe"
 	EventService_Consume_FullMethodName      = "/waffo.bridge.v1.EventService/Consume"
+	EventService_Export_FullMethodName       = "/waffo.bridge.v1.EventService/Export"
 	EventService_GetTimeline_FullMethodName  = "/waffo.bridge.v1.EventService/GetTimeline"
 	EventService_GetEntity_FullMethodName    = "/waffo.bridge.v1.EventService/GetEntity"
 	EventService_ListEntities_FullMethodName = "/waffo.bridge.v1.EventService/ListEntities"
@@ -32,9 +33,9 @@ const (
 //
 // Reads Waffo's events. Delivery is at least once; deduplicate on `Event.id`.
 //
-// Both streams send a message at once and then at least every 15 seconds. A client that hears nothing
-// for 45 seconds should reconnect. A message is about 1 MiB at most, unless one event is larger: a
-// receive limit of 64 MiB fits any event.
+// `Subscribe` and `Consume` send a message at once and then at least every 15 seconds. A client that
+// hears nothing for 45 seconds should reconnect. A message is about 1 MiB at most, unless one event is
+// larger: a receive limit of 64 MiB fits any event.
 //
 // Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
 //
@@ -55,6 +56,9 @@ type EventServiceClient interface {
 	// your side and read to the end of the stream: it ends once your acks are stored. It takes the scopes
 	// `read` and `consume`.
 	Consume(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ConsumeRequest, ConsumeResponse], error)
+	// Streams one row for each movement of money, in order of time, and last of all their totals. It reads
+	// the whole log as it stood at the call, whatever the range. It has no heartbeat, and cannot be resumed.
+	Export(ctx context.Context, in *ExportRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportResponse], error)
 	// Lists the events linked to an id, in log order. An id that nothing names gives an empty list.
 	GetTimeline(ctx context.Context, in *GetTimelineRequest, opts ...grpc.CallOption) (*GetTimelineResponse, error)
 	// Tells the present state of one entity, or fails with NOT_FOUND. It reflects every event for which Waffo
@@ -104,6 +108,25 @@ func (c *eventServiceClient) Consume(ctx context.Context, opts ...grpc.CallOptio
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type EventService_ConsumeClient = grpc.BidiStreamingClient[ConsumeRequest, ConsumeResponse]
 
+func (c *eventServiceClient) Export(ctx context.Context, in *ExportRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &EventService_ServiceDesc.Streams[2], EventService_Export_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ExportRequest, ExportResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type EventService_ExportClient = grpc.ServerStreamingClient[ExportResponse]
+
 func (c *eventServiceClient) GetTimeline(ctx context.Context, in *GetTimelineRequest, opts ...grpc.CallOption) (*GetTimelineResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetTimelineResponse)
@@ -140,9 +163,9 @@ func (c *eventServiceClient) ListEntities(ctx context.Context, in *ListEntitiesR
 //
 // Reads Waffo's events. Delivery is at least once; deduplicate on `Event.id`.
 //
-// Both streams send a message at once and then at least every 15 seconds. A client that hears nothing
-// for 45 seconds should reconnect. A message is about 1 MiB at most, unless one event is larger: a
-// receive limit of 64 MiB fits any event.
+// `Subscribe` and `Consume` send a message at once and then at least every 15 seconds. A client that
+// hears nothing for 45 seconds should reconnect. A message is about 1 MiB at most, unless one event is
+// larger: a receive limit of 64 MiB fits any event.
 //
 // Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
 //
@@ -163,6 +186,9 @@ type EventServiceServer interface {
 	// your side and read to the end of the stream: it ends once your acks are stored. It takes the scopes
 	// `read` and `consume`.
 	Consume(grpc.BidiStreamingServer[ConsumeRequest, ConsumeResponse]) error
+	// Streams one row for each movement of money, in order of time, and last of all their totals. It reads
+	// the whole log as it stood at the call, whatever the range. It has no heartbeat, and cannot be resumed.
+	Export(*ExportRequest, grpc.ServerStreamingServer[ExportResponse]) error
 	// Lists the events linked to an id, in log order. An id that nothing names gives an empty list.
 	GetTimeline(context.Context, *GetTimelineRequest) (*GetTimelineResponse, error)
 	// Tells the present state of one entity, or fails with NOT_FOUND. It reflects every event for which Waffo
@@ -185,6 +211,9 @@ func (UnimplementedEventServiceServer) Subscribe(*SubscribeRequest, grpc.ServerS
 }
 func (UnimplementedEventServiceServer) Consume(grpc.BidiStreamingServer[ConsumeRequest, ConsumeResponse]) error {
 	return status.Error(codes.Unimplemented, "method Consume not implemented")
+}
+func (UnimplementedEventServiceServer) Export(*ExportRequest, grpc.ServerStreamingServer[ExportResponse]) error {
+	return status.Error(codes.Unimplemented, "method Export not implemented")
 }
 func (UnimplementedEventServiceServer) GetTimeline(context.Context, *GetTimelineRequest) (*GetTimelineResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetTimeline not implemented")
@@ -233,6 +262,17 @@ func _EventService_Consume_Handler(srv interface{}, stream grpc.ServerStream) er
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type EventService_ConsumeServer = grpc.BidiStreamingServer[ConsumeRequest, ConsumeResponse]
+
+func _EventService_Export_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ExportRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(EventServiceServer).Export(m, &grpc.GenericServerStream[ExportRequest, ExportResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type EventService_ExportServer = grpc.ServerStreamingServer[ExportResponse]
 
 func _EventService_GetTimeline_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetTimelineRequest)
@@ -319,6 +359,11 @@ var EventService_ServiceDesc = grpc.ServiceDesc{
 			Handler:       _EventService_Consume_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
+		},
+		{
+			StreamName:    "Export",
+			Handler:       _EventService_Export_Handler,
+			ServerStreams: true,
 		},
 	},
 	Metadata: "waffo/bridge/v1/event_service.proto",

@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from waffo_bridge.gen.bridge.v1 import event_service_pb2 as waffo_dot_bridge_dot_v1_dot_event__service__pb2
+from waffo_bridge.gen.bridge.v1 import export_pb2 as waffo_dot_bridge_dot_v1_dot_export__pb2
 
 GRPC_GENERATED_VERSION = '1.76.0'
 GRPC_VERSION = grpc.__version__
@@ -28,9 +29,9 @@ if _version_not_supported:
 class EventServiceStub(object):
     """Reads Waffo's events. Delivery is at least once; deduplicate on `Event.id`.
 
-    Both streams send a message at once and then at least every 15 seconds. A client that hears nothing
-    for 45 seconds should reconnect. A message is about 1 MiB at most, unless one event is larger: a
-    receive limit of 64 MiB fits any event.
+    `Subscribe` and `Consume` send a message at once and then at least every 15 seconds. A client that
+    hears nothing for 45 seconds should reconnect. A message is about 1 MiB at most, unless one event is
+    larger: a receive limit of 64 MiB fits any event.
 
     Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
     INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
@@ -57,6 +58,11 @@ class EventServiceStub(object):
                 request_serializer=waffo_dot_bridge_dot_v1_dot_event__service__pb2.ConsumeRequest.SerializeToString,
                 response_deserializer=waffo_dot_bridge_dot_v1_dot_event__service__pb2.ConsumeResponse.FromString,
                 _registered_method=True)
+        self.Export = channel.unary_stream(
+                '/waffo.bridge.v1.EventService/Export',
+                request_serializer=waffo_dot_bridge_dot_v1_dot_export__pb2.ExportRequest.SerializeToString,
+                response_deserializer=waffo_dot_bridge_dot_v1_dot_export__pb2.ExportResponse.FromString,
+                _registered_method=True)
         self.GetTimeline = channel.unary_unary(
                 '/waffo.bridge.v1.EventService/GetTimeline',
                 request_serializer=waffo_dot_bridge_dot_v1_dot_event__service__pb2.GetTimelineRequest.SerializeToString,
@@ -77,9 +83,9 @@ class EventServiceStub(object):
 class EventServiceServicer(object):
     """Reads Waffo's events. Delivery is at least once; deduplicate on `Event.id`.
 
-    Both streams send a message at once and then at least every 15 seconds. A client that hears nothing
-    for 45 seconds should reconnect. A message is about 1 MiB at most, unless one event is larger: a
-    receive limit of 64 MiB fits any event.
+    `Subscribe` and `Consume` send a message at once and then at least every 15 seconds. A client that
+    hears nothing for 45 seconds should reconnect. A message is about 1 MiB at most, unless one event is
+    larger: a receive limit of 64 MiB fits any event.
 
     Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
     INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
@@ -104,6 +110,14 @@ class EventServiceServicer(object):
         event per ordering key in flight, in log order. To leave, send `Drain`, settle what you hold, close
         your side and read to the end of the stream: it ends once your acks are stored. It takes the scopes
         `read` and `consume`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Export(self, request, context):
+        """Streams one row for each movement of money, in order of time, and last of all their totals. It reads
+        the whole log as it stood at the call, whatever the range. It has no heartbeat, and cannot be resumed.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -144,6 +158,11 @@ def add_EventServiceServicer_to_server(servicer, server):
                     request_deserializer=waffo_dot_bridge_dot_v1_dot_event__service__pb2.ConsumeRequest.FromString,
                     response_serializer=waffo_dot_bridge_dot_v1_dot_event__service__pb2.ConsumeResponse.SerializeToString,
             ),
+            'Export': grpc.unary_stream_rpc_method_handler(
+                    servicer.Export,
+                    request_deserializer=waffo_dot_bridge_dot_v1_dot_export__pb2.ExportRequest.FromString,
+                    response_serializer=waffo_dot_bridge_dot_v1_dot_export__pb2.ExportResponse.SerializeToString,
+            ),
             'GetTimeline': grpc.unary_unary_rpc_method_handler(
                     servicer.GetTimeline,
                     request_deserializer=waffo_dot_bridge_dot_v1_dot_event__service__pb2.GetTimelineRequest.FromString,
@@ -170,9 +189,9 @@ def add_EventServiceServicer_to_server(servicer, server):
 class EventService(object):
     """Reads Waffo's events. Delivery is at least once; deduplicate on `Event.id`.
 
-    Both streams send a message at once and then at least every 15 seconds. A client that hears nothing
-    for 45 seconds should reconnect. A message is about 1 MiB at most, unless one event is larger: a
-    receive limit of 64 MiB fits any event.
+    `Subscribe` and `Consume` send a message at once and then at least every 15 seconds. A client that
+    hears nothing for 45 seconds should reconnect. A message is about 1 MiB at most, unless one event is
+    larger: a receive limit of 64 MiB fits any event.
 
     Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
     INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
@@ -227,6 +246,33 @@ class EventService(object):
             '/waffo.bridge.v1.EventService/Consume',
             waffo_dot_bridge_dot_v1_dot_event__service__pb2.ConsumeRequest.SerializeToString,
             waffo_dot_bridge_dot_v1_dot_event__service__pb2.ConsumeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Export(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/waffo.bridge.v1.EventService/Export',
+            waffo_dot_bridge_dot_v1_dot_export__pb2.ExportRequest.SerializeToString,
+            waffo_dot_bridge_dot_v1_dot_export__pb2.ExportResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -6,6 +6,7 @@ isort:skip_file
 from collections import abc as _abc
 from grpc import aio as _aio
 from waffo_bridge.gen.bridge.v1 import event_service_pb2 as _event_service_pb2
+from waffo_bridge.gen.bridge.v1 import export_pb2 as _export_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -29,9 +30,9 @@ GRPC_VERSION: str
 class EventServiceStub:
     """Reads Waffo's events. Delivery is at least once; deduplicate on `Event.id`.
 
-    Both streams send a message at once and then at least every 15 seconds. A client that hears nothing
-    for 45 seconds should reconnect. A message is about 1 MiB at most, unless one event is larger: a
-    receive limit of 64 MiB fits any event.
+    `Subscribe` and `Consume` send a message at once and then at least every 15 seconds. A client that
+    hears nothing for 45 seconds should reconnect. A message is about 1 MiB at most, unless one event is
+    larger: a receive limit of 64 MiB fits any event.
 
     Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
       INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
@@ -57,6 +58,10 @@ class EventServiceStub:
     your side and read to the end of the stream: it ends once your acks are stored. It takes the scopes
     `read` and `consume`.
     """
+    Export: _grpc.UnaryStreamMultiCallable[_export_pb2.ExportRequest, _export_pb2.ExportResponse]
+    """Streams one row for each movement of money, in order of time, and last of all their totals. It reads
+    the whole log as it stood at the call, whatever the range. It has no heartbeat, and cannot be resumed.
+    """
     GetTimeline: _grpc.UnaryUnaryMultiCallable[_event_service_pb2.GetTimelineRequest, _event_service_pb2.GetTimelineResponse]
     """Lists the events linked to an id, in log order. An id that nothing names gives an empty list."""
     GetEntity: _grpc.UnaryUnaryMultiCallable[_event_service_pb2.GetEntityRequest, _event_service_pb2.GetEntityResponse]
@@ -70,9 +75,9 @@ class EventServiceStub:
 class EventServiceAsyncStub(EventServiceStub):
     """Reads Waffo's events. Delivery is at least once; deduplicate on `Event.id`.
 
-    Both streams send a message at once and then at least every 15 seconds. A client that hears nothing
-    for 45 seconds should reconnect. A message is about 1 MiB at most, unless one event is larger: a
-    receive limit of 64 MiB fits any event.
+    `Subscribe` and `Consume` send a message at once and then at least every 15 seconds. A client that
+    hears nothing for 45 seconds should reconnect. A message is about 1 MiB at most, unless one event is
+    larger: a receive limit of 64 MiB fits any event.
 
     Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
       INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
@@ -95,6 +100,10 @@ class EventServiceAsyncStub(EventServiceStub):
     your side and read to the end of the stream: it ends once your acks are stored. It takes the scopes
     `read` and `consume`.
     """
+    Export: _aio.UnaryStreamMultiCallable[_export_pb2.ExportRequest, _export_pb2.ExportResponse]  # type: ignore[assignment]
+    """Streams one row for each movement of money, in order of time, and last of all their totals. It reads
+    the whole log as it stood at the call, whatever the range. It has no heartbeat, and cannot be resumed.
+    """
     GetTimeline: _aio.UnaryUnaryMultiCallable[_event_service_pb2.GetTimelineRequest, _event_service_pb2.GetTimelineResponse]  # type: ignore[assignment]
     """Lists the events linked to an id, in log order. An id that nothing names gives an empty list."""
     GetEntity: _aio.UnaryUnaryMultiCallable[_event_service_pb2.GetEntityRequest, _event_service_pb2.GetEntityResponse]  # type: ignore[assignment]
@@ -107,9 +116,9 @@ class EventServiceAsyncStub(EventServiceStub):
 class EventServiceServicer(metaclass=_abc_1.ABCMeta):
     """Reads Waffo's events. Delivery is at least once; deduplicate on `Event.id`.
 
-    Both streams send a message at once and then at least every 15 seconds. A client that hears nothing
-    for 45 seconds should reconnect. A message is about 1 MiB at most, unless one event is larger: a
-    receive limit of 64 MiB fits any event.
+    `Subscribe` and `Consume` send a message at once and then at least every 15 seconds. A client that
+    hears nothing for 45 seconds should reconnect. A message is about 1 MiB at most, unless one event is
+    larger: a receive limit of 64 MiB fits any event.
 
     Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
       INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
@@ -141,6 +150,16 @@ class EventServiceServicer(metaclass=_abc_1.ABCMeta):
         event per ordering key in flight, in log order. To leave, send `Drain`, settle what you hold, close
         your side and read to the end of the stream: it ends once your acks are stored. It takes the scopes
         `read` and `consume`.
+        """
+
+    @_abc_1.abstractmethod
+    def Export(
+        self,
+        request: _export_pb2.ExportRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_export_pb2.ExportResponse], _abc.AsyncIterator[_export_pb2.ExportResponse]]:
+        """Streams one row for each movement of money, in order of time, and last of all their totals. It reads
+        the whole log as it stood at the call, whatever the range. It has no heartbeat, and cannot be resumed.
         """
 
     @_abc_1.abstractmethod

@@ -1,0 +1,29 @@
+//! Gives a refund, whose body states no currency, that of its payment.
+
+use waffo_proto::bridge::v1::Movement;
+use waffo_schemas::{Id, IdType, KINDS};
+
+use super::{mentions, types};
+use crate::current_state;
+use crate::db::Sql;
+use crate::entities::identity;
+use crate::error::Result;
+
+/// The key of the payment whose currency the row is still to take.
+pub fn awaited(row: &Movement) -> Option<String> {
+    let kind = KINDS.iter().find(|kind| kind.in_parent_currency && types::main(kind) == row.r#type)?;
+    let payment =
+        Id { of: kind.refunds()?, id_type: IdType::Waffo, value: row.payment_id.clone(), secret: false };
+    (row.currency.is_none() && !payment.value.is_empty())
+        .then(|| identity::linked_key(&row.account, &payment))
+}
+
+/// Reads the index.
+pub fn fill(sql: &mut Sql, mut rows: Vec<Movement>) -> Result<Vec<Movement>> {
+    for row in &mut rows {
+        if let Some(key) = awaited(row) {
+            row.currency = mentions::currency(&current_state::inherited_currency(sql, &row.account, &key)?);
+        }
+    }
+    Ok(rows)
+}
