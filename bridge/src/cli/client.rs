@@ -60,6 +60,8 @@ impl Connection {
             address: address.trim_end_matches('/').to_owned(),
             tls: secure.then(|| self.tls()).transpose()?,
             allow_cleartext_token: scheme == "http",
+            // A person would rather hear at once.
+            retry_time: std::time::Duration::ZERO,
             on_retry: |error, _| eprintln!("Trying again: {}", output::printable(&error.to_string())),
             ..Config::default()
         };

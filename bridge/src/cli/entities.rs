@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use anyhow::Context;
 use prost_types::Timestamp;
 use waffo_proto::bridge::v1::{Entity, GetEntityRequest, ListEntitiesRequest, ListEntitiesResponse};
 
@@ -39,8 +40,9 @@ impl Get {
             id: self.id,
             wait,
         };
-        let response = self.connection.events().await?.get_entity(request).await?.into_inner();
-        let entity = response.entity.unwrap_or_default();
+        let entity = self.connection.client()?.get(request).await?;
+        let entity =
+            entity.context("no entity of that kind has that id, as Waffo's id or as its request id")?;
         if self.json {
             return output::print_json(&entity);
         }
@@ -111,24 +113,22 @@ impl Entities {
             until: received.end_time,
             ..Default::default()
         };
-        let (mut client, mut cursor, mut passed_over_events) =
-            (self.connection.events().await?, String::new(), 0);
-        let fetch = async |page_size, page_token| {
-            let page = client
-                .list_entities(ListEntitiesRequest { page_size, page_token, ..request.clone() })
-                .await?
-                .into_inner();
-            (cursor, passed_over_events) = (page.cursor, page.passed_over_events);
-            Ok((page.entities, page.next_page_token))
-        };
-        let entities = if self.due_before.is_some() {
-            // The oldest case is often the most urgent, so the limit must not cut it off.
-            let mut all = paging::collect_all(fetch).await?;
-            all.sort_by_key(|entity| entity.due_time.map(|time| time.seconds));
-            paging::first(self.listing.limit, all)
-        } else {
-            paging::collect(self.listing.limit, fetch).await?
-        };
+        // The oldest case is often the most urgent, so the limit must not cut it off.
+        let (limit, by_urgency) = (self.listing.limit, self.due_before.is_some());
+        let found = self
+            .connection
+            .client()?
+            .list_up_to(if by_urgency { usize::MAX } else { limit }, request)
+            .await?;
+        let (mut entities, cursor, passed_over_events) =
+            (found.entities, found.cursor, found.passed_over_events);
+        if by_urgency {
+            entities.sort_by_key(|entity| entity.due_time.map(|time| time.seconds));
+        }
+        if !found.is_complete || entities.len() > limit {
+            entities.truncate(limit);
+            paging::say_limited(limit);
+        }
         if passed_over_events > 0 {
             eprintln!("Entities may be missing. Damaged events that were passed over: {passed_over_events}.");
         }

@@ -1,29 +1,24 @@
 //! Gathers the pages of a list, and says so if `--limit` cut it short.
 
-use waffo_bridge_client::pages;
+use waffo_bridge_client::Pages;
 
 /// Calls `fetch` with a page size and token until the pages end or there are `limit` items.
 pub async fn collect<T>(
     limit: usize,
-    fetch: impl AsyncFnMut(u32, String) -> anyhow::Result<(Vec<T>, String)>,
+    mut fetch: impl AsyncFnMut(u32, String) -> anyhow::Result<(Vec<T>, String)>,
 ) -> anyhow::Result<Vec<T>> {
-    let gathered = pages::up_to(limit, fetch).await?;
-    if !gathered.is_complete {
+    let mut pages = Pages::new(limit);
+    while let Some((size, token)) = pages.next_request() {
+        let (items, next_token) = fetch(size, token).await?;
+        pages.add(items, next_token);
+    }
+    if !pages.is_complete() {
         say_limited(limit);
     }
-    Ok(gathered.items)
+    Ok(pages.items)
 }
 
-/// Cuts a list that had to be fetched whole.
-pub fn first<T>(limit: usize, mut items: Vec<T>) -> Vec<T> {
-    if items.len() > limit {
-        items.truncate(limit);
-        say_limited(limit);
-    }
-    items
-}
-
-fn say_limited(limit: usize) {
+pub fn say_limited(limit: usize) {
     eprintln!("Showing the first {limit}. There may be more; raise --limit to see them.");
 }
 

@@ -1,6 +1,7 @@
 //! Reaching a bridge: its address, the token and TLS.
 
 use std::net::IpAddr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tonic::codegen::http::uri::Authority;
@@ -39,6 +40,8 @@ pub struct Config {
     pub allow_cleartext_token: bool,
     /// The silence after which a connection is replaced.
     pub heartbeat_timeout: Duration,
+    /// How long `get` and `list` keep trying after a failure. Streams never stop.
+    pub retry_time: Duration,
     /// Hears of each failure that will be retried, and after how long. The default warns through `tracing`.
     pub on_retry: fn(&Error, Duration),
 }
@@ -51,6 +54,7 @@ impl Default for Config {
             tls: None,
             allow_cleartext_token: false,
             heartbeat_timeout: Duration::from_secs(45),
+            retry_time: Duration::from_secs(10),
             on_retry: |error, wait| tracing::warn!(%error, ?wait, "reconnecting to the bridge"),
         }
     }
@@ -107,7 +111,10 @@ pub struct Client {
     endpoint: Endpoint,
     bearer: Bearer,
     pub(crate) heartbeat_timeout: Duration,
+    pub(crate) retry_time: Duration,
     on_retry: fn(&Error, Duration),
+    /// For `get` and `list`. Each stream has a connection of its own, to drop when it goes silent.
+    shared: Arc<Mutex<Option<Connection>>>,
 }
 
 impl Client {
@@ -117,8 +124,16 @@ impl Client {
             return Err(Error::Config("heartbeat_timeout is zero".to_owned()));
         }
         let (endpoint, bearer) = (config.endpoint()?, config.bearer()?);
-        let Config { address, heartbeat_timeout, on_retry, .. } = config;
-        Ok(Self { address, endpoint, bearer, heartbeat_timeout, on_retry })
+        let Config { address, heartbeat_timeout, retry_time, on_retry, .. } = config;
+        Ok(Self {
+            address,
+            endpoint,
+            bearer,
+            heartbeat_timeout,
+            retry_time,
+            on_retry,
+            shared: Arc::default(),
+        })
     }
 
     /// Makes one attempt at a new connection, for the generated stubs.
@@ -127,6 +142,22 @@ impl Client {
             |cause| Error::Unreachable { address: self.address.clone(), cause: error::root_cause(&cause) };
         let channel = self.in_time(async { self.endpoint.connect().await.map_err(unreachable) }).await?;
         Ok(Connection(InterceptedService::new(channel, self.bearer.clone())))
+    }
+
+    pub(crate) async fn shared_connection(&self) -> Result<Connection> {
+        if let Some(connection) = self.shared().clone() {
+            return Ok(connection);
+        }
+        let connection = self.connect().await?;
+        Ok(self.shared().get_or_insert(connection).clone())
+    }
+
+    pub(crate) fn forget_shared_connection(&self) {
+        *self.shared() = None;
+    }
+
+    fn shared(&self) -> MutexGuard<'_, Option<Connection>> {
+        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn backoff(&self) -> Backoff {

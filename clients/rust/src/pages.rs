@@ -3,26 +3,32 @@
 /// The most that the bridge puts in a page.
 const LARGEST_PAGE: usize = 1_000;
 
-pub struct Gathered<T> {
+/// Says which page to ask for, until the pages end or it has enough items.
+pub struct Pages<T> {
     pub items: Vec<T>,
-    /// False if the limit was reached before the last page.
-    pub is_complete: bool,
+    limit: usize,
+    /// `None` after the last page.
+    token: Option<String>,
 }
 
-/// Calls `fetch` with a page size and token until the pages end or there are `limit` items. `fetch` gives a page's
-/// items and its `next_page_token`.
-pub async fn up_to<T, E>(
-    limit: usize,
-    mut fetch: impl AsyncFnMut(u32, String) -> Result<(Vec<T>, String), E>,
-) -> Result<Gathered<T>, E> {
-    let (mut items, mut token) = (Vec::new(), String::new());
-    while items.len() < limit {
-        let page;
-        (page, token) = fetch((limit - items.len()).min(LARGEST_PAGE) as u32, token).await?;
-        items.extend(page);
-        if token.is_empty() {
-            return Ok(Gathered { items, is_complete: true });
-        }
+impl<T> Pages<T> {
+    pub fn new(limit: usize) -> Self {
+        Self { items: Vec::new(), limit, token: Some(String::new()) }
     }
-    Ok(Gathered { items, is_complete: false })
+
+    /// The `page_size` and `page_token` to send.
+    pub fn next_request(&self) -> Option<(u32, String)> {
+        let size = self.limit.saturating_sub(self.items.len()).min(LARGEST_PAGE) as u32;
+        self.token.clone().filter(|_| size > 0).map(|token| (size, token))
+    }
+
+    pub fn add(&mut self, items: Vec<T>, next_page_token: String) {
+        self.items.extend(items);
+        self.token = Some(next_page_token).filter(|token| !token.is_empty());
+    }
+
+    /// Whether it has had the last page.
+    pub fn is_complete(&self) -> bool {
+        self.token.is_none()
+    }
 }

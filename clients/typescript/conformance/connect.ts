@@ -31,8 +31,13 @@ async function check(transport: Transport) {
   assert.equal(event?.payload.case, "payment");
   assert.equal(event.payload.value.orderAmount, "49.90");
   assert.deepEqual((await admin.listEvents({ kinds: ["payment"] }, call)).events, [event]);
+  assert.equal((await events.getEntity({ kind: "payment", id: "A1" }, call)).entity?.status, "PAY_SUCCESS");
   assert.deepEqual((await admin.listGroups({}, call)).groups, []);
 
+  await assert.rejects(
+    events.getEntity({ kind: "payment", id: "A9", wait: { nanos: 1_000_000 } }, call),
+    refusal(Code.NotFound, /no entity/, "NOT_FOUND"),
+  );
   await assert.rejects(
     admin.listEvents({ kinds: ["paymnet"] }, call),
     refusal(Code.InvalidArgument, /paymnet/, "INVALID_REQUEST"),

@@ -8,6 +8,7 @@ mod credentials;
 mod examples;
 mod groups;
 mod program;
+mod rust_asking;
 mod scenario;
 mod values;
 

@@ -1,8 +1,10 @@
 //! Software that we did not write, over each transport.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use tokio::process::Command;
-use waffo_tests::{Authority, Body, Bridge, Caller, Setup, repository, run};
+use waffo_tests::{Authority, Body, Bridge, Caller, Process, Setup, repository, run};
 
 use super::path;
 
@@ -46,6 +48,24 @@ async fn curl_is_answered_over_both_versions_of_http_with_and_without_tls() {
         let (answer, spoken) = output.rsplit_once('\n').unwrap();
         let answer: Value = serde_json::from_str(answer).unwrap();
         assert_eq!((&answer["events"][0]["payment"]["acquiringOrderId"], spoken), (&json!("A1"), version));
+    }
+}
+
+/// The listener allows 30 seconds for headers or idleness, and 40 for a ping and its answer.
+#[tokio::test]
+#[ignore = "needs curl, and waits 45 seconds"]
+async fn a_wait_outlasts_every_timeout_of_the_listener() {
+    let (mut calls, request) = (Vec::new(), json!({ "kind": "payment", "id": "req-1", "wait": "120s" }));
+    for (has_tls, flag, _) in TRANSPORTS {
+        let (bridge, url, token) = bridge(has_tls).await;
+        let call = Process::spawn(curl(&bridge, url + &path("GetEntity"), &token, request.clone()).arg(flag));
+        calls.push((bridge, call));
+    }
+    tokio::time::sleep(Duration::from_secs(45)).await;
+    for (bridge, mut call) in calls {
+        bridge.waffo().deliver(Body::payment("A2").set("/result/paymentRequestId", "req-1")).await;
+        let answer = call.finish().await.success();
+        assert!(answer.starts_with(r#"{"entity":{"key":"default/payment/A2""#), "{answer}");
     }
 }
 
