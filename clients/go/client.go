@@ -3,6 +3,8 @@
 // [Client.Consume] shares the log among the members of a group, whose progress the bridge keeps.
 // [Client.Subscribe] streams it in order to a reader that keeps its own cursor. Both reconnect by
 // themselves. Delivery is at least once: deduplicate on the event's id.
+//
+// [Client.Get] and [Client.List] ask what is true now, with no consumer.
 package waffobridge
 
 import (
@@ -41,8 +43,8 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Client opens streams to one bridge. It is safe for concurrent use, and needs no closing, since each
-// stream owns its connection.
+// Client talks to one bridge. It is safe for concurrent use, and needs no closing, since each
+// call owns its connection.
 type Client struct {
 	config Config
 }

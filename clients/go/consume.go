@@ -53,6 +53,8 @@ type ConsumeOptions struct {
 	Accounts []string
 	// Kinds are such as "payment"; empty means all. They must match an existing group's.
 	Kinds []string
+	// Statuses are such as "PAY_SUCCESS"; empty means all. They must match an existing group's.
+	Statuses []string
 	// Member names this process in the delivery log. The default is its network address.
 	Member string
 	// Concurrency is the most handlers that run at once, up to 10,000. The default is 16.
@@ -84,6 +86,7 @@ func (c *Client) Consume(ctx context.Context, options ConsumeOptions, handler Ha
 		Start:       options.Start,
 		Accounts:    options.Accounts,
 		Kinds:       options.Kinds,
+		Statuses:    options.Statuses,
 		MaxInFlight: uint32(options.Concurrency),
 		Member:      options.Member,
 	}

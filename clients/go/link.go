@@ -23,7 +23,7 @@ const (
 
 var errSilent = errors.New("the bridge sent no heartbeat in time")
 
-// A link is one connection, which carries one stream.
+// A link is one connection, which carries one stream or one question.
 type link struct {
 	service bridgev1.EventServiceClient
 	ctx     context.Context
@@ -47,7 +47,7 @@ func await[T any](l *link, wait func() (T, error)) (T, error) {
 // reconnect calls use with one new link after another, until it returns nil, ctx ends, or it fails in a
 // way that no retry can cure. A link outlives ctx, so that use can say goodbye.
 func (c *Client) reconnect(ctx context.Context, use func(*link) error) error {
-	backoff := firstBackoff
+	var waits backoff
 	for ctx.Err() == nil {
 		heard, err := c.withLink(context.WithoutCancel(ctx), use)
 		if incurable(err) {
@@ -60,17 +60,28 @@ func (c *Client) reconnect(ctx context.Context, use func(*link) error) error {
 			err = errors.New("the bridge ended the stream")
 		}
 		if heard {
-			backoff = firstBackoff
+			waits = backoff{}
 		}
-		delay := backoff/2 + rand.N(backoff/2)
-		backoff = min(2*backoff, longestBackoff)
-		c.config.Logger.WarnContext(ctx, "waffobridge: reconnecting", "error", err, "delay", delay)
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-		}
+		c.pause(ctx, waits.next(), err)
 	}
 	return nil
+}
+
+// A backoff gives delays that double, with jitter so that readers do not all return at once.
+type backoff struct{ ceiling time.Duration }
+
+func (b *backoff) next() time.Duration {
+	b.ceiling = min(max(2*b.ceiling, firstBackoff), longestBackoff)
+	return b.ceiling/2 + rand.N(b.ceiling/2)
+}
+
+// pause logs why there will be another attempt, and waits for it or for the end of ctx.
+func (c *Client) pause(ctx context.Context, delay time.Duration, cause error) {
+	c.config.Logger.WarnContext(ctx, "waffobridge: reconnecting", "error", cause, "delay", delay)
+	select {
+	case <-time.After(delay):
+	case <-ctx.Done():
+	}
 }
 
 func (c *Client) withLink(ctx context.Context, use func(*link) error) (heard bool, err error) {

@@ -3,9 +3,11 @@
 package waffobridge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 
 	"google.golang.org/protobuf/proto"
@@ -24,6 +26,8 @@ type SubscribeOptions struct {
 	Accounts []string
 	// Kinds are such as "payment". Empty means all.
 	Kinds []string
+	// Statuses keeps the events whose CurrentStatus is one of these, such as "PAY_SUCCESS". Empty means all.
+	Statuses []string
 	// IncludeRaw asks for each event's body and signature as received.
 	IncludeRaw bool
 }
@@ -34,26 +38,50 @@ type SubscribeOptions struct {
 // An error is the last thing yielded, and is one that no retry can cure. status.Code tells which.
 func (c *Client) Subscribe(ctx context.Context, options SubscribeOptions) iter.Seq2[*Event, error] {
 	return func(yield func(*Event, error) bool) {
-		if err := c.subscribe(ctx, options, yield); err != nil {
+		if _, err := c.follow(ctx, options.request(), func(event *Event) bool { return yield(event, nil) }); err != nil {
 			yield(nil, err)
 		}
 	}
 }
 
-func (c *Client) subscribe(ctx context.Context, options SubscribeOptions, yield func(*Event, error) bool) error {
-	if options.Start.GetAt() == nil {
-		return errors.New("waffobridge: Subscribe needs a Start")
+// CatchUp calls handle for each event up to the present end of the log, in order, and returns the cursor
+// that the next run starts [After]. It resumes a broken connection.
+//
+// With an error it has not caught up, and gives no cursor. The error is that of handle or of ctx, or one
+// that no retry can cure.
+func (c *Client) CatchUp(ctx context.Context, options SubscribeOptions, handle func(*Event) error) (string, error) {
+	request := options.request()
+	request.UntilCaughtUp = true
+	var failure error
+	caughtUp, err := c.follow(ctx, request, func(event *Event) bool {
+		failure = handle(event)
+		return failure == nil
+	})
+	if !caughtUp {
+		return "", cmp.Or(err, failure, ctx.Err())
 	}
-	request := &bridgev1.SubscribeRequest{
-		Start:      options.Start,
-		Accounts:   options.Accounts,
-		Kinds:      options.Kinds,
-		IncludeRaw: options.IncludeRaw,
+	return request.Start.GetAfterCursor(), nil
+}
+
+func (o SubscribeOptions) request() *bridgev1.SubscribeRequest {
+	return &bridgev1.SubscribeRequest{
+		Start:      o.Start,
+		Accounts:   o.Accounts,
+		Kinds:      o.Kinds,
+		Statuses:   o.Statuses,
+		IncludeRaw: o.IncludeRaw,
+	}
+}
+
+// follow moves the request's start past each response whose events yield has taken.
+func (c *Client) follow(ctx context.Context, request *bridgev1.SubscribeRequest, yield func(*Event) bool) (caughtUp bool, err error) {
+	if request.Start.GetAt() == nil {
+		return false, errors.New("waffobridge: Subscribe and CatchUp need a Start")
 	}
 	if err := sendable(request); err != nil {
-		return err
+		return false, err
 	}
-	return c.reconnect(ctx, func(l *link) error {
+	err = c.reconnect(ctx, func(l *link) error {
 		defer context.AfterFunc(ctx, func() { l.cut(nil) })()
 		stream, err := await(l, func() (bridgev1.EventService_SubscribeClient, error) {
 			return l.service.Subscribe(l.ctx, request)
@@ -63,12 +91,17 @@ func (c *Client) subscribe(ctx context.Context, options SubscribeOptions, yield 
 		}
 		for {
 			response, err := await(l, stream.Recv)
+			// Recv gives io.EOF for the status OK alone, and never for a broken connection.
+			if errors.Is(err, io.EOF) && request.UntilCaughtUp && l.heard {
+				caughtUp = true
+				return nil
+			}
 			if err != nil {
 				return err
 			}
 			l.heard = true
 			for _, event := range response.Events {
-				if ctx.Err() != nil || !yield(event, nil) {
+				if ctx.Err() != nil || !yield(event) {
 					return nil
 				}
 			}
@@ -76,6 +109,7 @@ func (c *Client) subscribe(ctx context.Context, options SubscribeOptions, yield 
 			request.Start = After(response.Cursor)
 		}
 	})
+	return caughtUp, err
 }
 
 // sendable refuses text that is not UTF-8, which gRPC would report as it does a broken connection.

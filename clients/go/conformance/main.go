@@ -32,6 +32,11 @@ type testCase struct {
 	AfterCursor        *string  `json:"after_cursor"`
 	Start              string   `json:"start"`
 	Kinds              []string `json:"kinds"`
+	Statuses           []string `json:"statuses"`
+	Kind               string   `json:"kind"`
+	ID                 string   `json:"id"`
+	WaitMs             int      `json:"wait_ms"`
+	PageSize           uint32   `json:"page_size"`
 	IncludeRaw         bool     `json:"include_raw"`
 	Group              string   `json:"group"`
 	Concurrency        int      `json:"concurrency"`
@@ -78,7 +83,7 @@ func run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	reading := waffobridge.SubscribeOptions{Kinds: c.Kinds, IncludeRaw: c.IncludeRaw}
+	reading := waffobridge.SubscribeOptions{Kinds: c.Kinds, Statuses: c.Statuses, IncludeRaw: c.IncludeRaw}
 	switch {
 	case c.AfterCursor != nil:
 		reading.Start = waffobridge.After(*c.AfterCursor)
@@ -87,9 +92,24 @@ func run(ctx context.Context, args []string) error {
 	case c.Start == "latest":
 		reading.Start = waffobridge.Latest()
 	}
-	if c.Mode == "consume" {
+	switch c.Mode {
+	case "get":
+		entity, err := client.Get(ctx, waffobridge.GetOptions{Kind: c.Kind, ID: c.ID, Wait: ms(c.WaitMs)})
+		if err != nil {
+			return err
+		}
+		return reportEntity(entity)
+	case "list":
+		return c.list(ctx, client)
+	case "catch_up":
+		cursor, err := client.CatchUp(ctx, reading, func(event *waffobridge.Event) error { return report(event, line{}) })
+		if err != nil {
+			return err
+		}
+		return line{"cursor": cursor}.print()
+	case "consume":
 		return c.consume(ctx, client, waffobridge.ConsumeOptions{
-			Group: c.Group, Start: reading.Start, Kinds: c.Kinds,
+			Group: c.Group, Start: reading.Start, Kinds: c.Kinds, Statuses: c.Statuses,
 			Concurrency: c.Concurrency, MaxExtension: ms(c.MaxExtensionMs), DrainTimeout: ms(c.DrainTimeoutMs),
 		})
 	}
@@ -119,6 +139,22 @@ func (c testCase) consume(ctx context.Context, client *waffobridge.Client, optio
 		}
 		return nil
 	})
+}
+
+func (c testCase) list(ctx context.Context, client *waffobridge.Client) error {
+	listing, err := client.List(ctx, waffobridge.ListOptions{Kinds: c.Kinds, Statuses: c.Statuses, PageSize: c.PageSize})
+	if err != nil {
+		return err
+	}
+	for entity, err := range listing.All {
+		if err != nil {
+			return err
+		}
+		if err := reportEntity(entity); err != nil {
+			return err
+		}
+	}
+	return line{"cursor": listing.Cursor}.print()
 }
 
 func (c testCase) tlsConfig() (*tls.Config, error) {
@@ -159,9 +195,24 @@ func report(event *waffobridge.Event, seen line) error {
 			seen["amount"] = amount.FloatString(digits)
 		}
 	}
+	return seen.print()
+}
+
+func reportEntity(entity *waffobridge.Entity) error {
+	if entity == nil {
+		return line{"entity": nil}.print()
+	}
+	canonical, err := protojson.Marshal(entity)
+	if err != nil {
+		return err
+	}
+	return line{"entity": json.RawMessage(canonical)}.print()
+}
+
+func (l line) print() error {
 	printing.Lock()
 	defer printing.Unlock()
-	return json.NewEncoder(os.Stdout).Encode(seen)
+	return json.NewEncoder(os.Stdout).Encode(l)
 }
 
 func ms(n int) time.Duration { return time.Duration(n) * time.Millisecond }

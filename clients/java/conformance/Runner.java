@@ -3,11 +3,13 @@ package conformance;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.protobuf.InvalidProtocolBufferException;
+import com.google.protobuf.Message;
 import com.google.protobuf.Struct;
 import com.google.protobuf.Value;
 import com.google.protobuf.util.JsonFormat;
 import dev.waffobridge.bridge.v1.Delivery;
 import dev.waffobridge.bridge.v1.Event;
+import dev.waffobridge.bridge.v1.ListEntitiesRequest;
 import dev.waffobridge.bridge.v1.Start;
 import dev.waffobridge.bridge.v1.SubscribeRequest;
 import dev.waffobridge.client.Amounts;
@@ -15,6 +17,7 @@ import dev.waffobridge.client.BridgeClient;
 import dev.waffobridge.client.DrainTimeoutException;
 import dev.waffobridge.client.EventStream;
 import dev.waffobridge.client.GroupConsumer;
+import dev.waffobridge.client.Listing;
 import dev.waffobridge.client.Starts;
 import io.grpc.StatusRuntimeException;
 import java.io.PrintStream;
@@ -48,10 +51,12 @@ public final class Runner {
 
   private void run() throws InterruptedException {
     try {
-      if (text("mode").orElseThrow().equals("consume")) {
-        consume();
-      } else {
-        subscribe();
+      switch (text("mode").orElseThrow()) {
+        case "get" -> get();
+        case "list" -> list();
+        case "catch_up" -> printCursor(client().catchUp(reading(), event -> print(event, "")));
+        case "consume" -> consume();
+        default -> subscribe();
       }
       exitCode.complete(0);
     } catch (StatusRuntimeException e) {
@@ -65,14 +70,38 @@ public final class Runner {
     }
   }
 
-  private void subscribe() throws InterruptedException {
-    SubscribeRequest request =
-        SubscribeRequest.newBuilder()
-            .setStart(start())
-            .addAllKinds(kinds())
-            .setIncludeRaw(flag("include_raw"))
+  private void get() throws InterruptedException {
+    Duration wait = millis("wait_ms").orElse(Duration.ZERO);
+    printEntity(
+        client()
+            .get(text("kind").orElseThrow(), text("id").orElseThrow(), wait)
+            .map(Runner::json)
+            .orElse("null"));
+  }
+
+  private void list() {
+    ListEntitiesRequest request =
+        ListEntitiesRequest.newBuilder()
+            .addAllKinds(texts("kinds"))
+            .addAllStatuses(texts("statuses"))
+            .setPageSize(number("page_size").orElse(0))
             .build();
-    EventStream events = client().subscribe(request);
+    Listing listing = client().list(request);
+    listing.stream().map(Runner::json).forEach(Runner::printEntity);
+    printCursor(listing.cursor());
+  }
+
+  private SubscribeRequest reading() {
+    return SubscribeRequest.newBuilder()
+        .setStart(start())
+        .addAllKinds(texts("kinds"))
+        .addAllStatuses(texts("statuses"))
+        .setIncludeRaw(flag("include_raw"))
+        .build();
+  }
+
+  private void subscribe() throws InterruptedException {
+    EventStream events = client().subscribe(reading());
     onShutdown(events::close);
     events.forEach(event -> print(event, ""));
   }
@@ -82,7 +111,8 @@ public final class Runner {
         client()
             .consume(text("group").orElseThrow())
             .start(start())
-            .kinds(kinds().toArray(String[]::new));
+            .kinds(texts("kinds").toArray(String[]::new))
+            .statuses(texts("statuses").toArray(String[]::new));
     number("concurrency").ifPresent(builder::concurrency);
     millis("max_extension_ms").ifPresent(builder::maxExtension);
     millis("drain_timeout_ms").ifPresent(builder::drainTimeout);
@@ -116,8 +146,20 @@ public final class Runner {
         Amounts.parse(event.getPayment().getOrderAmount())
             .map(exact -> '"' + exact.toPlainString() + '"')
             .orElse("null");
+    OUT.println("{\"event\":" + json(event) + ",\"amount\":" + amount + moreFields + "}");
+  }
+
+  private static void printEntity(String json) {
+    OUT.println("{\"entity\":" + json + "}");
+  }
+
+  private static void printCursor(String cursor) {
+    OUT.println("{\"cursor\":\"" + cursor + "\"}");
+  }
+
+  private static String json(Message message) {
     try {
-      OUT.println("{\"event\":" + JSON.print(event) + ",\"amount\":" + amount + moreFields + "}");
+      return JSON.print(message);
     } catch (InvalidProtocolBufferException e) {
       throw new UncheckedIOException(e);
     }
@@ -154,9 +196,9 @@ public final class Runner {
                 text("start").orElseThrow().equals("latest") ? Starts.latest() : Starts.earliest());
   }
 
-  private List<String> kinds() {
-    return option("kinds").stream()
-        .flatMap(kinds -> kinds.getListValue().getValuesList().stream())
+  private List<String> texts(String name) {
+    return option(name).stream()
+        .flatMap(list -> list.getListValue().getValuesList().stream())
         .map(Value::getStringValue)
         .toList();
   }

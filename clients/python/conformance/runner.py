@@ -21,6 +21,7 @@ from waffo_bridge import (
     Client,
     Delivery,
     DrainTimeoutError,
+    Entity,
     Event,
     Start,
     Tls,
@@ -49,22 +50,32 @@ def tls() -> Tls | None:
     )
 
 
-def start() -> Start:
+def start() -> Start | None:
     if "after_cursor" in options:
         return Start(after_cursor=options["after_cursor"])
-    return {"earliest": EARLIEST, "latest": LATEST}[options["start"]]
+    return {"earliest": EARLIEST, "latest": LATEST}.get(options.get("start", ""))
 
 
 connecting: dict[str, Any] = given("address", "token", "heartbeat_timeout") | {"tls": tls()}
-subscribing: dict[str, Any] = given("kinds", "include_raw") | {"start": start()}
-consuming = given("group", "kinds", "concurrency", "max_extension", "drain_timeout")
+subscribing: dict[str, Any] = given("kinds", "statuses", "include_raw") | {"start": start()}
+consuming = given("group", "kinds", "statuses", "concurrency", "max_extension", "drain_timeout")
 consuming["start"] = start()
+getting = given("kind", "id", "wait")
+listing = given("kinds", "statuses", "page_size")
 
 
 def report(event: Event, **more: object) -> None:
     exact = amount(event.payment.order_amount)
     line = {"event": MessageToDict(event), "amount": None if exact is None else f"{exact:f}", **more}
     print(json.dumps(line), flush=True)
+
+
+def report_entity(entity: Entity | None) -> None:
+    print(json.dumps({"entity": None if entity is None else MessageToDict(entity)}), flush=True)
+
+
+def report_cursor(cursor: str) -> None:
+    print(json.dumps({"cursor": cursor}), flush=True)
 
 
 @contextmanager
@@ -88,13 +99,23 @@ def run_blocking() -> None:
             time.sleep(handler_seconds)
 
     client = Client(**connecting)
-    if options["mode"] == "consume":
-        client.consume(handler=handle, **consuming)
-    else:
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        for event in client.subscribe(**subscribing):
-            report(event)
-            time.sleep(handler_seconds)
+    match options["mode"]:
+        case "get":
+            report_entity(client.get(**getting))
+        case "list":
+            entities = client.list(**listing)
+            for entity in entities:
+                report_entity(entity)
+            report_cursor(entities.cursor)
+        case "catch_up":
+            report_cursor(client.catch_up(handler=report, **subscribing))
+        case "consume":
+            client.consume(handler=handle, **consuming)
+        case _:
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+            for event in client.subscribe(**subscribing):
+                report(event)
+                time.sleep(handler_seconds)
 
 
 async def run_asyncio() -> None:
@@ -102,14 +123,28 @@ async def run_asyncio() -> None:
         with handling(delivery):
             await asyncio.sleep(handler_seconds)
 
-    async def subscribe() -> None:
-        async for event in client.subscribe(**subscribing):
-            report(event)
-            await asyncio.sleep(handler_seconds)
+    async def read(event: Event) -> None:
+        report(event)
+        await asyncio.sleep(handler_seconds)
 
-    client = AsyncClient(**connecting)
-    work = client.consume(handler=handle, **consuming) if options["mode"] == "consume" else subscribe()
-    task = asyncio.create_task(work)
+    async def work(client: AsyncClient) -> None:
+        match options["mode"]:
+            case "get":
+                report_entity(await client.get(**getting))
+            case "list":
+                entities = await client.list(**listing)
+                async for entity in entities:
+                    report_entity(entity)
+                report_cursor(entities.cursor)
+            case "catch_up":
+                report_cursor(await client.catch_up(handler=read, **subscribing))
+            case "consume":
+                await client.consume(handler=handle, **consuming)
+            case _:
+                async for event in client.subscribe(**subscribing):
+                    await read(event)
+
+    task = asyncio.create_task(work(AsyncClient(**connecting)))
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
     with suppress(asyncio.CancelledError):
         await task

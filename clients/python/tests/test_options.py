@@ -1,6 +1,7 @@
 """What needs no server: amounts, refused options and the README."""
 
 import json
+from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 
@@ -56,6 +57,8 @@ async def asynchronous_handler(delivery):
         (lambda: Client(heartbeat_timeout=0), "above zero"),
         (lambda: Tls(roots="roots.pem"), "bytes of a PEM file"),
         (lambda: Tls(key=b"-----BEGIN "), "go together"),
+        (lambda: Client().get("payment", "A1", wait=-1), "zero or more"),
+        (lambda: Client().list(since=datetime(2027, 1, 1)), "since needs a time zone"),
         (lambda: RetryAfter(-1), "30 days"),
         (lambda: Client().consume("g", print, start=EARLIEST, concurrency=0), "at least 1"),
         (lambda: Client().consume("g", asynchronous_handler), "AsyncClient"),

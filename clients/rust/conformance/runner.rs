@@ -13,7 +13,9 @@ use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 use tonic::transport::{Certificate, ClientTlsConfig, Identity};
 use waffo_bridge_client::api::event::Payload;
-use waffo_bridge_client::api::{Delivery, Event, Join, Start, SubscribeRequest};
+use waffo_bridge_client::api::{
+    Delivery, Event, GetEntityRequest, Join, ListEntitiesRequest, Start, SubscribeRequest,
+};
 use waffo_bridge_client::{Client, Config, Error, amount, start};
 use waffo_tests::protobuf_json;
 
@@ -29,6 +31,11 @@ struct Case {
     start: String,
     after_cursor: Option<String>,
     kinds: Vec<String>,
+    statuses: Vec<String>,
+    kind: String,
+    id: String,
+    wait_ms: u64,
+    page_size: u32,
     include_raw: bool,
     group: String,
     concurrency: u32,
@@ -58,6 +65,8 @@ async fn run() -> anyhow::Result<()> {
     let (client, mut terminate) = (case.client()?, signal(SignalKind::terminate())?);
     match case.mode.as_str() {
         "consume" => case.consume(&client, terminate.recv()).await,
+        "get" => case.get(&client).await,
+        "list" => case.list(&client).await,
         _ => tokio::select! {
             outcome = case.subscribe(&client) => outcome,
             _ = terminate.recv() => Ok(()),
@@ -94,13 +103,34 @@ impl Case {
         let mut subscription = client.subscribe(SubscribeRequest {
             start: self.start(),
             kinds: self.kinds,
+            statuses: self.statuses,
             include_raw: self.include_raw,
+            until_caught_up: self.mode == "catch_up",
             ..SubscribeRequest::default()
         });
         while let Some(event) = subscription.next().await? {
             report(&event, json!({}))?;
             tokio::time::sleep(Duration::from_millis(self.handler_ms)).await;
         }
+        println!("{}", json!({ "cursor": subscription.cursor() }));
+        Ok(())
+    }
+
+    async fn get(self, client: &Client) -> anyhow::Result<()> {
+        let wait = Some(Duration::from_millis(self.wait_ms).try_into()?);
+        let request = GetEntityRequest { kind: self.kind, id: self.id, wait, ..GetEntityRequest::default() };
+        println!("{}", json!({ "entity": client.get(request).await?.as_ref().map(protobuf_json) }));
+        Ok(())
+    }
+
+    async fn list(self, client: &Client) -> anyhow::Result<()> {
+        let Self { kinds, statuses, page_size, .. } = self;
+        let request = ListEntitiesRequest { kinds, statuses, page_size, ..ListEntitiesRequest::default() };
+        let listing = client.list(request).await?;
+        for entity in &listing.entities {
+            println!("{}", json!({ "entity": protobuf_json(entity) }));
+        }
+        println!("{}", json!({ "cursor": listing.cursor }));
         Ok(())
     }
 
@@ -110,6 +140,7 @@ impl Case {
             start: self.start(),
             group: self.group,
             kinds: self.kinds,
+            statuses: self.statuses,
             max_in_flight: self.concurrency,
             ..Join::default()
         });

@@ -3,10 +3,18 @@
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { toJson } from "@bufbuild/protobuf";
-import { BridgeError, Client, DrainTimeoutError, type Event, EventSchema } from "waffo-bridge-client";
+import {
+  BridgeError,
+  Client,
+  DrainTimeoutError,
+  type Entity,
+  EntitySchema,
+  type Event,
+  EventSchema,
+} from "waffo-bridge-client";
 
 interface Case {
-  mode: "subscribe" | "consume";
+  mode: "subscribe" | "catch_up" | "consume" | "get" | "list";
   address: string;
   token?: string;
   tls_roots?: string;
@@ -15,6 +23,11 @@ interface Case {
   after_cursor?: string;
   start: "earliest" | "latest";
   kinds?: string[];
+  statuses?: string[];
+  kind: string;
+  id: string;
+  wait_ms?: number;
+  page_size?: number;
   include_raw?: boolean;
   group: string;
   concurrency?: number;
@@ -36,8 +49,26 @@ async function run(given: Case, signal: AbortSignal): Promise<void> {
     heartbeatTimeoutMs: given.heartbeat_timeout_ms,
   });
   const start = given.after_cursor === undefined ? given.start : { afterCursor: given.after_cursor };
-  const reading = { start, kinds: given.kinds, signal };
+  const reading = { start, kinds: given.kinds, statuses: given.statuses, signal };
 
+  if (given.mode === "get") {
+    reportEntity(await client.get({ kind: given.kind, id: given.id, waitMs: given.wait_ms }));
+    return;
+  }
+  if (given.mode === "list") {
+    const listing = await client.list({
+      kinds: given.kinds,
+      statuses: given.statuses,
+      pageSize: given.page_size,
+    });
+    for await (const entity of listing) reportEntity(entity);
+    console.log(JSON.stringify({ cursor: listing.cursor }));
+    return;
+  }
+  if (given.mode === "catch_up") {
+    console.log(JSON.stringify({ cursor: await client.catchUp(reading, report) }));
+    return;
+  }
   if (given.mode === "subscribe") {
     for await (const event of client.subscribe({ ...reading, includeRaw: given.include_raw })) {
       report(event);
@@ -66,6 +97,10 @@ async function run(given: Case, signal: AbortSignal): Promise<void> {
 function report(event: Event, delivery: object = {}): void {
   const amount = event.payload.case === "payment" ? event.payload.value.orderAmount : undefined;
   console.log(JSON.stringify({ event: toJson(EventSchema, event), amount: amount ?? null, ...delivery }));
+}
+
+function reportEntity(entity: Entity | undefined): void {
+  console.log(JSON.stringify({ entity: entity ? toJson(EntitySchema, entity) : null }));
 }
 
 const stop = new AbortController();

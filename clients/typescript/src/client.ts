@@ -1,20 +1,14 @@
 // The entry point for every call to a bridge.
 
-import {
-  create,
-  type DescMessage,
-  type DescMethodUnary,
-  type MessageInitShape,
-  type MessageShape,
-  toBinary,
-} from "@bufbuild/protobuf";
+import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
 import { consume, type ConsumeOptions, type Handler } from "./consume.js";
 import { type ClientOptions, Endpoint } from "./endpoint.js";
-import { BridgeError } from "./errors.js";
+import { get, type GetOptions, list, type Listing, type ListOptions } from "./entities.js";
+import type { Entity } from "./gen/waffo/bridge/v1/entity_pb.js";
 import type { Event } from "./gen/waffo/bridge/v1/event_pb.js";
 import { LONGEST_TIMER_MS, upTo } from "./limits.js";
-import { subscribe, type SubscribeOptions } from "./subscribe.js";
-import { route } from "./wire.js";
+import { catchUp, subscribe, type SubscribeOptions } from "./subscribe.js";
+import { unary } from "./unary.js";
 
 /**
  * Reads Waffo's events from one bridge. Delivery is at least once: deduplicate on the event's id.
@@ -29,6 +23,25 @@ export class Client {
   }
 
   /**
+   * Gives one entity, or `undefined` if the bridge knows of none. When a wait runs out it gives what is
+   * there, so check `open`. It reconnects for as long as the wait lasts.
+   *
+   * @throws {BridgeError} when the bridge refuses, or cannot be reached by then.
+   */
+  get(options: GetOptions): Promise<Entity | undefined> {
+    return get(this.#endpoint, options);
+  }
+
+  /**
+   * Fetches the first page of a list, and the rest as you iterate.
+   *
+   * @throws {BridgeError} when a page fails. None is retried.
+   */
+  list(options: ListOptions = {}): Promise<Listing> {
+    return list(this.#endpoint, options);
+  }
+
+  /**
    * Yields events in log order, with no gaps, reconnecting as needed. To carry on in a later run, save
    * each event's `cursor` once it is handled, and start after it.
    *
@@ -36,6 +49,16 @@ export class Client {
    */
   subscribe(options: SubscribeOptions): AsyncGenerator<Event, void> {
     return subscribe(this.#endpoint, options);
+  }
+
+  /**
+   * Awaits the handler for each event up to the present end of the log, in order, and gives the cursor that
+   * the next run starts after. It resumes a broken connection, and throws whatever the handler throws.
+   *
+   * @throws {BridgeError} when no retry can help.
+   */
+  catchUp(options: SubscribeOptions, handler: (event: Event) => unknown): Promise<string> {
+    return catchUp(this.#endpoint, options, handler);
   }
 
   /**
@@ -55,20 +78,6 @@ export class Client {
     request: MessageInitShape<Input>,
     { timeoutMs = 30_000 }: { timeoutMs?: number } = {},
   ): Promise<MessageShape<Output>> {
-    const bytes = toBinary<Input>(method.input, create<Input>(method.input, request));
-    const deadline = Date.now() + upTo(LONGEST_TIMER_MS, "timeoutMs", timeoutMs);
-    const channel = this.#endpoint.open();
-    return new Promise<MessageShape<Output>>((resolve, reject) => {
-      channel.makeUnaryRequest(
-        ...route<Output>(method),
-        bytes,
-        this.#endpoint.metadata(),
-        { deadline },
-        (error, response) => {
-          if (error) reject(new BridgeError(error));
-          else resolve(response!);
-        },
-      );
-    }).finally(() => channel.close());
+    return await unary(this.#endpoint, method, request, upTo(LONGEST_TIMER_MS, "timeoutMs", timeoutMs));
   }
 }

@@ -23,6 +23,8 @@ export interface ConsumeOptions {
   accounts?: string[] | undefined;
   /** Such as `"payment"`. The default is all. Must match an existing group's. */
   kinds?: string[] | undefined;
+  /** Such as `"PAY_SUCCESS"`. The default is all. Must match an existing group's. */
+  statuses?: string[] | undefined;
   /** Names this process in the delivery log. The default is its network address. */
   member?: string | undefined;
   /** The most handlers that run at once, up to 10,000. The default is 16. */
@@ -49,10 +51,18 @@ export type Handler = (delivery: {
 export async function consume(endpoint: Endpoint, options: ConsumeOptions, handler: Handler): Promise<void> {
   if (!options.group || typeof handler !== "function")
     throw new TypeError("consume needs a group and a handler");
-  const { group, start, accounts = [], kinds = [], signal = new AbortController().signal } = options;
+  const { group, start, accounts = [], kinds = [], statuses = [] } = options;
+  const { signal = new AbortController().signal } = options;
   const maxInFlight = upTo(10_000, "concurrency", options.concurrency ?? 16);
   const drainTimeoutMs = upTo(LONGEST_TIMER_MS, "drainTimeoutMs", options.drainTimeoutMs ?? 30_000);
-  const join = create(JoinSchema, { group, accounts, kinds, maxInFlight, member: options.member ?? "" });
+  const join = create(JoinSchema, {
+    group,
+    accounts,
+    kinds,
+    statuses,
+    maxInFlight,
+    member: options.member ?? "",
+  });
   if (start !== undefined) join.start = toStart(start);
 
   // Shutdown has two stages: `signal` starts the drain, then `abandon` gives up on it.

@@ -1,7 +1,7 @@
 // Staying connected: noticing silence, backing off, and knowing when to give up.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { type ClientReadableStream, type ServiceError, status } from "@grpc/grpc-js";
+import { type ClientReadableStream, type ServiceError, status, type StatusObject } from "@grpc/grpc-js";
 import type { Endpoint } from "./endpoint.js";
 import { BridgeError } from "./errors.js";
 
@@ -21,7 +21,7 @@ const INCURABLE = new Set<BridgeError["code"]>([
   "DATA_LOSS",
 ]);
 
-/** Reads one stream after another to the same bridge. */
+/** Makes one attempt after another at the same bridge. */
 export class Reconnector {
   readonly #endpoint: Endpoint;
   #backoffMs = FIRST_BACKOFF_MS;
@@ -30,14 +30,24 @@ export class Reconnector {
     this.#endpoint = endpoint;
   }
 
-  /** Yields the stream's messages. It always ends in a `BridgeError`, unless the caller leaves first. */
-  async *read<Response>(stream: ClientReadableStream<Response>): AsyncGenerator<Response, never> {
+  /**
+   * Yields the stream's messages. It ends in a `BridgeError`, unless the caller leaves first, or the stream
+   * is meant to end and does so with the status OK.
+   */
+  async *read<Response>(
+    stream: ClientReadableStream<Response>,
+    { mayEnd = false } = {},
+  ): AsyncGenerator<Response, void> {
     // Cancelling reports an error even when nobody is reading any more.
     stream.on("error", () => undefined);
+    // The library ends the messages whatever the status is, so their end alone proves nothing.
+    let finalCode: status | undefined;
+    stream.on("status", ({ code }: StatusObject) => (finalCode = code));
     const messages = stream[Symbol.asyncIterator]() as AsyncIterator<Response>;
     try {
       for (;;) {
         const next = await this.#inTime(messages.next());
+        if (next.done && mayEnd && finalCode === status.OK) return;
         if (next.done) throw unavailable("the bridge ended the stream");
         this.#backoffMs = FIRST_BACKOFF_MS;
         yield next.value;
@@ -48,10 +58,10 @@ export class Reconnector {
   }
 
   /** Waits until it is time to try again or the signal aborts. Throws an error that no retry can cure. */
-  async backOff(error: unknown, signal: AbortSignal): Promise<void> {
+  async backOff(error: unknown, signal: AbortSignal, atMostMs = LONGEST_BACKOFF_MS): Promise<void> {
     if (!(error instanceof BridgeError) || INCURABLE.has(error.code)) throw error;
     if (signal.aborted) return;
-    const delayMs = Math.round((this.#backoffMs * (1 + Math.random())) / 2);
+    const delayMs = Math.round(Math.min((this.#backoffMs * (1 + Math.random())) / 2, atMostMs));
     this.#backoffMs = Math.min(2 * this.#backoffMs, LONGEST_BACKOFF_MS);
     this.#endpoint.onRetry(error, delayMs);
     await sleep(delayMs, undefined, { signal }).catch(() => undefined);

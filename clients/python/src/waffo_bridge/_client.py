@@ -5,26 +5,103 @@ import signal
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
+from copy import copy
+from datetime import datetime
 from time import sleep
+from typing import TypeVar
 
 import grpc
 
 from . import _errors, _requests
 from ._connection import Connection
 from ._lease import Lease
+from ._listing import Listing
 from ._member import Member
+from ._wait import Wait
+from .gen.bridge.v1.entity_pb2 import Entity
 from .gen.bridge.v1.event_pb2 import Event
-from .gen.bridge.v1.event_service_pb2 import Delivery, Start, SubscribeRequest, SubscribeResponse
+from .gen.bridge.v1.event_service_pb2 import (
+    Delivery,
+    GetEntityRequest,
+    ListEntitiesResponse,
+    Start,
+    SubscribeRequest,
+    SubscribeResponse,
+)
 from .gen.bridge.v1.event_service_pb2_grpc import EventServiceStub
 
 
 class Client(Connection):
-    """Reads events from a bridge. Times are in seconds."""
+    """Reads events from a bridge, and asks it what is true now. Times are in seconds."""
 
     def channel(self) -> grpc.Channel:
         """Opens a channel for the generated stubs. Pass `metadata` with each call, and close it after."""
         return self._blocking_channel()
+
+    def get(self, kind: str, id: str, *, account: str = "", wait: float = 0) -> Entity | None:
+        """Returns the entity with Waffo's id or your request id, or `None` if the bridge knows of none.
+
+        It waits up to `wait` for the entity to exist and not be open, and then returns what is there. It
+        reconnects for as long. After that, a bridge that cannot be reached raises `BridgeError`.
+        """
+        waiting = Wait(GetEntityRequest(account=account, kind=kind, id=id), wait, self.heartbeat_timeout)
+        while not waiting.is_over:
+            request, timeout = waiting.next_turn()
+            try:
+                with self.channel() as channel:
+                    ask = EventServiceStub(channel).GetEntity
+                    waiting.answered(ask(request, timeout=timeout, metadata=self.metadata).entity)
+            except grpc.RpcError as error:
+                sleep(waiting.failed(_errors.from_rpc(error)))
+        return waiting.entity
+
+    def list(
+        self,
+        *,
+        accounts: Sequence[str] = (),
+        kinds: Sequence[str] = (),
+        statuses: Sequence[str] = (),
+        id: str = "",
+        user_id: str = "",
+        open: bool = False,
+        conflict: bool = False,
+        unpaid: bool = False,
+        due_before: datetime | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        page_size: int = 0,
+    ) -> Listing:
+        """Fetches the first page of the entities that pass every filter, and the rest as you iterate.
+
+        The filters are those of `ListEntitiesRequest`. A page that fails raises `BridgeError`.
+        """
+        request = _requests.listing(
+            accounts,
+            kinds,
+            statuses,
+            id,
+            user_id,
+            open,
+            conflict,
+            unpaid,
+            due_before,
+            since,
+            until,
+            page_size,
+        )
+
+        def fetch(page_token: str) -> ListEntitiesResponse:
+            page = copy(request)
+            page.page_token = page_token
+            try:
+                with self.channel() as channel:
+                    ask = EventServiceStub(channel).ListEntities
+                    return ask(page, timeout=self.heartbeat_timeout, metadata=self.metadata)
+            except grpc.RpcError as error:
+                raise _errors.from_rpc(error) from None
+
+        return Listing(fetch(""), fetch)
 
     def subscribe(
         self,
@@ -32,6 +109,7 @@ class Client(Connection):
         *,
         accounts: Sequence[str] = (),
         kinds: Sequence[str] = (),
+        statuses: Sequence[str] = (),
         include_raw: bool = False,
     ) -> Generator[Event, None, None]:
         """Yields events in log order, with no gaps, and reconnects by itself.
@@ -39,17 +117,28 @@ class Client(Connection):
         To resume in a later run, save `event.cursor` and start from `Start(after_cursor=...)`.
         Raises `BridgeError` when a retry cannot help.
         """
-        request = _requests.subscription(start, accounts, kinds, include_raw)
-        backoff = _errors.Backoff()
-        while True:
-            try:
-                with self.channel() as channel:
-                    for response in self._responses(channel, request):
-                        backoff.reset()
-                        request.start.after_cursor = response.cursor
-                        yield from response.events
-            except _errors.BridgeError as error:
-                sleep(backoff.wait_after(error))
+        yield from self._events(_requests.subscription(start, accounts, kinds, statuses, include_raw))
+
+    def catch_up(
+        self,
+        start: Start,
+        handler: Callable[[Event], None],
+        *,
+        accounts: Sequence[str] = (),
+        kinds: Sequence[str] = (),
+        statuses: Sequence[str] = (),
+        include_raw: bool = False,
+    ) -> str:
+        """Calls `handler` with each event up to the present end of the log, and returns the cursor there.
+
+        It resumes a broken connection. Raises `BridgeError` when a retry cannot help, and what `handler` raises.
+        """
+        request = _requests.subscription(start, accounts, kinds, statuses, include_raw)
+        request.until_caught_up = True
+        with closing(self._events(request)) as events:
+            for event in events:
+                _call(handler, event)
+        return request.start.after_cursor
 
     def consume(
         self,
@@ -59,6 +148,7 @@ class Client(Connection):
         start: Start | None = None,
         accounts: Sequence[str] = (),
         kinds: Sequence[str] = (),
+        statuses: Sequence[str] = (),
         member: str = "",
         concurrency: int = 16,
         max_extension: float = 600,
@@ -73,11 +163,11 @@ class Client(Connection):
         """
         if inspect.iscoroutinefunction(handler):
             raise TypeError(_NEEDS_ASYNC_CLIENT)
-        join = _requests.join(group, start, accounts, kinds, member, concurrency)
+        join = _requests.join(group, start, accounts, kinds, statuses, member, concurrency)
         workers = ThreadPoolExecutor(concurrency, "waffo-bridge-handler")
 
         def launch(delivery: Delivery, lease: Lease) -> Future[None]:
-            return workers.submit(_call, handler, delivery, lease)
+            return workers.submit(_handle, handler, delivery, lease)
 
         try:
             with nullcontext(stop) if stop else _stop_on_signals() as stopping:
@@ -85,8 +175,24 @@ class Client(Connection):
         finally:
             workers.shutdown(wait=False)
 
+    def _events(self, request: SubscribeRequest) -> Generator[Event, None, None]:
+        """Moves the request's start as it goes, and ends only when it has caught up."""
+        backoff = _errors.Backoff()
+        while True:
+            try:
+                with self.channel() as channel:
+                    for response in self._responses(channel, request):
+                        backoff.reset()
+                        request.start.after_cursor = response.cursor
+                        yield from response.events
+                if request.until_caught_up:
+                    return
+                raise _errors.ended()
+            except _errors.BridgeError as error:
+                sleep(backoff.wait_after(error))
+
     def _responses(self, channel: grpc.Channel, request: SubscribeRequest) -> Iterator[SubscribeResponse]:
-        """One stream, which always ends in a `BridgeError`."""
+        """One stream, which ends in a `BridgeError` unless its status is OK."""
         call = EventServiceStub(channel).Subscribe(request, metadata=self.metadata)
         watchdog_fired = threading.Event()
 
@@ -102,7 +208,7 @@ class Client(Connection):
             try:
                 response = next(call)
             except StopIteration:
-                raise _errors.ended() from None
+                return
             except grpc.RpcError as error:
                 if watchdog_fired.is_set():
                     raise _errors.silent(self.heartbeat_timeout) from None
@@ -113,12 +219,17 @@ class Client(Connection):
 
 
 _NEEDS_ASYNC_CLIENT = "an async handler needs AsyncClient"
+_Item = TypeVar("_Item")
 
 
-def _call(handler: Callable[[Delivery], object], delivery: Delivery, lease: Lease) -> None:
+def _handle(handler: Callable[[Delivery], object], delivery: Delivery, lease: Lease) -> None:
     lease.check()
-    # A wrapped async handler has not run yet, and an ack would lose its event.
-    if inspect.isawaitable(handler(delivery)):
+    _call(handler, delivery)
+
+
+def _call(handler: Callable[[_Item], object], item: _Item) -> None:
+    # A wrapped async handler has not run yet, and going on would lose its event.
+    if inspect.isawaitable(handler(item)):
         raise TypeError(_NEEDS_ASYNC_CLIENT)
 
 

@@ -30,7 +30,7 @@ class Tls:
 
 @dataclass(frozen=True)
 class Connection:
-    """The options that both clients take. It holds no socket: each stream opens its own."""
+    """The options that both clients take. It holds no socket: each call opens its own."""
 
     address: str = "127.0.0.1:50051"
     _: KW_ONLY

@@ -23,7 +23,7 @@ _LONGEST_RETRY_AFTER = 30 * 24 * 3600
 
 
 class BridgeError(Exception):
-    """Why a stream ended. The clients raise only those that a retry cannot cure."""
+    """Why a call failed. Streams raise only those that a retry cannot cure."""
 
     def __init__(self, code: grpc.StatusCode, details: str) -> None:
         super().__init__(code, details)
@@ -70,11 +70,11 @@ class Backoff:
     def reset(self) -> None:
         self._ceiling = _FIRST_WAIT
 
-    def wait_after(self, error: BridgeError) -> float:
+    def wait_after(self, error: BridgeError, at_most: float = _LONGEST_WAIT) -> float:
         """Returns the seconds to wait before reconnecting, or raises the error if that is pointless."""
         if error.code in _INCURABLE:
             raise error from None
-        wait = random.uniform(self._ceiling / 2, self._ceiling)
+        wait = min(random.uniform(self._ceiling / 2, self._ceiling), at_most)
         self._ceiling = min(self._ceiling * 2, _LONGEST_WAIT)
         logger.warning("reconnecting in %.1f s after %s", wait, error)
         return wait

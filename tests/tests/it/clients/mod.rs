@@ -110,5 +110,17 @@ suite! {
         shutdown_needs_no_bridge,
         shutdown_fails_if_a_handler_outlasts_the_drain,
         shutdown_fails_if_the_bridge_goes_silent,
+        subscribe_filters_by_status,
+        consume_filters_by_status,
+        catching_up_ends_with_the_last_cursor,
+        catching_up_takes_no_broken_connection_for_the_end,
+        get_gives_the_entity_or_none,
+        a_wait_that_runs_out_gives_what_is_there,
+        a_wait_outlasts_the_heartbeat_timeout,
+        a_wait_survives_a_restart,
+        a_wait_replaces_a_silent_connection,
+        a_wait_that_ends_with_no_bridge_is_an_error,
+        list_reads_every_page_and_gives_the_cursor_to_subscribe_from,
+        an_empty_list_has_a_cursor,
     ]
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use tokio::time::sleep;
-use waffo_tests::{Body, Bridge, Proxy, Setup, Toward, cli, eventually, latest, run, soon};
+use waffo_tests::{Body, Bridge, Moment, Proxy, Setup, Toward, cli, eventually, latest, run, soon};
 
 use super::groups::{self, Outcome, Policy};
 use super::program::Program;
@@ -20,6 +20,8 @@ const BACKUP: &str = "backup.db";
 pub enum Step {
     /// Waffo sends payments with these order ids.
     Send(Vec<String>),
+    /// The same, but still in progress.
+    SendOpen(Vec<String>),
     /// Creates the group `g`, with short retries.
     CreateGroup(Policy),
     KillBridge,
@@ -34,6 +36,8 @@ pub enum Step {
     LetClientIn,
     /// The open connections go silent.
     Stall,
+    /// The silent connections flow again.
+    Resume,
     /// The open connections close.
     Cut,
     /// Suspends the client's process, as a paused machine would.
@@ -44,6 +48,10 @@ pub enum Step {
     Start(Value),
     /// The same, with the cursor of the last event printed.
     StartAfterLastEvent(Value),
+    /// The same, with the cursor that the last run ended with.
+    StartAfterCursor(Value),
+    /// The same as `Start`, but the connection goes silent once the bridge has a request that names payments.
+    StartAndStall(Value),
     /// Waits until the client is subscribed, and holds the cursor of its first heartbeat.
     AwaitSubscriber,
     /// Waits until the client has made the group `g`.
@@ -51,6 +59,16 @@ pub enum Step {
     /// The client's next events are exactly these.
     Expect(Vec<String>),
     ExpectAnyOrder(Vec<String>),
+    /// The client's next entities are exactly these, each as its id and status.
+    ExpectEntities(Vec<String>),
+    /// The client says that there is no such entity.
+    ExpectNoEntity,
+    /// The client exits with 0 by itself, and prints nothing more.
+    Ends,
+    /// The same, after it has printed a cursor.
+    EndsWithCursor,
+    /// That cursor is the one of the log's last event.
+    CursorIsLatest,
     /// The last line printed has these members.
     LastLine(Map<String, Value>),
     /// The most handlers that ever ran at once.
@@ -63,6 +81,8 @@ pub enum Step {
     Terminate,
     /// The client gives up with this gRPC code, or with `DRAIN_TIMEOUT`.
     Fails(String),
+    /// The same with any code, since a broken connection shows up under many.
+    GivesUp,
 }
 
 pub fn all() -> BTreeMap<String, Vec<Step>> {
@@ -99,6 +119,12 @@ impl Stage {
                     self.bridge.waffo().deliver(Body::payment(order)).await;
                 }
             }
+            Step::SendOpen(orders) => {
+                for order in orders {
+                    let body = Body::payment(order).set("/result/orderStatus", "PAY_IN_PROGRESS");
+                    self.bridge.waffo().deliver(body).await;
+                }
+            }
             Step::CreateGroup(policy) => groups::create(&self.bridge, GROUP, &policy).await,
             // The proxy lets go of the port first, since another test's bridge may be given it.
             Step::KillBridge => {
@@ -118,6 +144,7 @@ impl Stage {
             }
             Step::LetClientIn => self.proxy.forward_to(self.bridge.grpc_addr),
             Step::Stall => self.proxy.stall(),
+            Step::Resume => self.proxy.resume(),
             Step::Cut => self.proxy.cut(),
             Step::Freeze => self.client().signal(Signal::STOP),
             Step::Thaw => self.client().signal(Signal::CONT),
@@ -127,6 +154,15 @@ impl Stage {
                 options["after_cursor"] = self.last_line()["event"]["cursor"].clone();
                 self.start(options);
             }
+            Step::StartAfterCursor(mut options) => {
+                options["after_cursor"] = self.last_line()["cursor"].clone();
+                self.start(options);
+            }
+            Step::StartAndStall(options) => {
+                let stalled = self.proxy.stall_at(Moment::After, b"payment");
+                self.start(options);
+                stalled.await;
+            }
             Step::AwaitSubscriber => self.await_subscriber().await,
             Step::AwaitGroup => groups::await_creation(&self.bridge, GROUP).await,
             Step::Expect(orders) => assert_eq!(self.read_orders(orders.len()).await, orders),
@@ -135,6 +171,18 @@ impl Stage {
                 read.sort();
                 orders.sort();
                 assert_eq!(read, orders);
+            }
+            Step::ExpectEntities(entities) => self.expect_entities(entities).await,
+            Step::ExpectNoEntity => assert_eq!(self.client().next_json().await, json!({ "entity": null })),
+            Step::Ends => self.expect_exit(0).await,
+            Step::EndsWithCursor => {
+                let line = self.client().next_json().await;
+                assert!(line["cursor"].is_string(), "no cursor in {line}");
+                self.printed.push(line);
+                self.expect_exit(0).await;
+            }
+            Step::CursorIsLatest => {
+                assert_eq!(self.bridge.subscribe(latest()).await.cursor, self.last_line()["cursor"]);
             }
             Step::LastLine(members) => {
                 for (name, value) in members {
@@ -147,12 +195,17 @@ impl Stage {
             Step::Deliveries(outcomes) => groups::await_outcomes(&self.bridge, GROUP, &outcomes).await,
             Step::Stop => {
                 self.client().signal(Signal::TERM);
-                assert_eq!(self.client().finish().await.code(), Some(0));
+                self.expect_exit(0).await;
             }
             Step::Terminate => self.client().signal(Signal::TERM),
+            Step::GivesUp => {
+                let line = self.client().next_json().await;
+                assert!(line["error"].is_string(), "no error in {line}");
+                self.expect_exit(1).await;
+            }
             Step::Fails(code) => {
                 assert_eq!(self.client().next_json().await["error"], code);
-                assert_eq!(self.client().finish().await.code(), Some(1));
+                self.expect_exit(1).await;
             }
         }
     }
@@ -189,6 +242,18 @@ impl Stage {
             self.printed.push(line);
         }
         orders
+    }
+
+    async fn expect_entities(&mut self, entities: Vec<String>) {
+        for expected in entities {
+            let line = self.client().next_json().await;
+            let read = ["id", "status"].map(|field| line["entity"][field].as_str().unwrap_or_default());
+            assert_eq!(read.join(" "), expected, "{line}");
+        }
+    }
+
+    async fn expect_exit(&mut self, code: i32) {
+        assert_eq!(self.client().finish().await.code(), Some(code));
     }
 
     /// A heartbeat leaves no trace on a client's output. But a client that is cut off comes back with the

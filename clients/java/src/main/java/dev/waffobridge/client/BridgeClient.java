@@ -5,6 +5,10 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import com.google.common.net.HostAndPort;
 import com.google.common.net.InetAddresses;
+import dev.waffobridge.bridge.v1.Entity;
+import dev.waffobridge.bridge.v1.Event;
+import dev.waffobridge.bridge.v1.GetEntityRequest;
+import dev.waffobridge.bridge.v1.ListEntitiesRequest;
 import dev.waffobridge.bridge.v1.Start;
 import dev.waffobridge.bridge.v1.SubscribeRequest;
 import io.grpc.ChannelCredentials;
@@ -20,9 +24,11 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Objects;
+import java.util.Optional;
+import java.util.function.Consumer;
 
 /**
- * The way to one bridge. It is immutable and holds no connection: each stream makes, replaces and
+ * The way to one bridge. It is immutable and holds no connection: each call makes, replaces and
  * closes its own.
  */
 public final class BridgeClient {
@@ -37,6 +43,43 @@ public final class BridgeClient {
     return new Builder(address);
   }
 
+  /** Asks a bridge with one account for the entity with Waffo's id, or your request id. */
+  public Optional<Entity> get(String kind, String id) throws InterruptedException {
+    return get(kind, id, Duration.ZERO);
+  }
+
+  /** The same, but waits this long for the entity to exist and not be open. */
+  public Optional<Entity> get(String kind, String id, Duration wait) throws InterruptedException {
+    return get(
+        GetEntityRequest.newBuilder()
+            .setKind(kind)
+            .setId(id)
+            .setWait(Requests.duration(wait))
+            .build());
+  }
+
+  /**
+   * Gives one entity, or nothing if the bridge knows of none. When a wait runs out it gives what is
+   * there, so check {@code getOpen}. It reconnects for as long as the wait lasts.
+   *
+   * @throws io.grpc.StatusRuntimeException if the bridge refuses, or cannot be reached by then
+   */
+  public Optional<Entity> get(GetEntityRequest request) throws InterruptedException {
+    Duration wait =
+        Duration.ofSeconds(request.getWait().getSeconds(), request.getWait().getNanos());
+    checkArgument(!wait.isNegative(), "the wait must not be negative");
+    return new Questions(endpoint).get(request, wait);
+  }
+
+  /**
+   * Fetches the first page of the entities that pass the filters, and the rest as you iterate.
+   *
+   * @throws io.grpc.StatusRuntimeException if a page fails, since none is retried
+   */
+  public Listing list(ListEntitiesRequest request) {
+    return new Listing(new Questions(endpoint), request);
+  }
+
   /** Reads every event in log order, from a place that you keep. */
   public EventStream subscribe(Start start) {
     return subscribe(SubscribeRequest.newBuilder().setStart(start).build());
@@ -46,6 +89,20 @@ public final class BridgeClient {
   public EventStream subscribe(SubscribeRequest request) {
     checkArgument(request.getStart().getAtCase() != Start.AtCase.AT_NOT_SET, "a start is required");
     return new EventStream(endpoint, request);
+  }
+
+  /**
+   * Gives the action each event up to the present end of the log, and returns the cursor that the
+   * next run starts after. It resumes a broken connection, and throws whatever the action throws.
+   *
+   * @throws io.grpc.StatusRuntimeException on an error that a retry cannot cure
+   */
+  public String catchUp(SubscribeRequest request, Consumer<Event> action)
+      throws InterruptedException {
+    try (EventStream events = subscribe(request.toBuilder().setUntilCaughtUp(true).build())) {
+      events.forEach(action);
+      return events.receivedThrough();
+    }
   }
 
   /** Describes a member of a group, whose progress the bridge keeps. */

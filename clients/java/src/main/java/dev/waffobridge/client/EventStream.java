@@ -4,6 +4,7 @@ import dev.waffobridge.bridge.v1.Event;
 import dev.waffobridge.bridge.v1.EventServiceGrpc;
 import dev.waffobridge.bridge.v1.SubscribeRequest;
 import dev.waffobridge.bridge.v1.SubscribeResponse;
+import io.grpc.Status;
 import java.util.ArrayDeque;
 import java.util.Optional;
 import java.util.Queue;
@@ -17,6 +18,7 @@ public final class EventStream implements AutoCloseable {
   private final ReconnectingCall<SubscribeRequest, SubscribeResponse> call;
   private final Queue<Event> unread = new ArrayDeque<>();
   private SubscribeRequest request;
+  private boolean caughtUp;
   private volatile boolean closed;
 
   EventStream(Endpoint endpoint, SubscribeRequest request) {
@@ -26,13 +28,14 @@ public final class EventStream implements AutoCloseable {
   }
 
   /**
-   * Waits for the next event. Empty once the stream is closed, which any exception also does.
+   * Waits for the next event. Empty once the stream is closed, which any exception also does, or
+   * once one with {@code until_caught_up} has caught up.
    *
    * @throws io.grpc.StatusRuntimeException on an error that a retry cannot cure
    */
   public Optional<Event> next() throws InterruptedException {
     try {
-      while (!closed && unread.isEmpty()) {
+      while (!closed && !caughtUp && unread.isEmpty()) {
         call.step(Long.MAX_VALUE);
       }
     } catch (InterruptedException | RuntimeException e) {
@@ -44,11 +47,11 @@ public final class EventStream implements AutoCloseable {
         call.disconnect();
       }
     }
-    return closed ? Optional.empty() : Optional.of(unread.remove());
+    return closed ? Optional.empty() : Optional.ofNullable(unread.poll());
   }
 
   /**
-   * Gives the action each event until the stream is closed. Any exception closes it too.
+   * Gives the action each event until there is no next. Any exception closes the stream.
    *
    * @throws io.grpc.StatusRuntimeException on an error that a retry cannot cure
    */
@@ -60,6 +63,11 @@ public final class EventStream implements AutoCloseable {
     } finally {
       close();
     }
+  }
+
+  /** The cursor of the last response. */
+  String receivedThrough() {
+    return request.getStart().getAfterCursor();
   }
 
   /** Drops the connection, and wakes a thread that waits for an event. */
@@ -82,6 +90,14 @@ public final class EventStream implements AutoCloseable {
       unread.addAll(response.getEventsList());
       // A heartbeat's cursor counts too: it pins "latest", which a reconnection would move.
       request = request.toBuilder().setStart(Starts.afterCursor(response.getCursor())).build();
+    }
+
+    @Override
+    public void ended(Status status) {
+      if (status.isOk() && request.getUntilCaughtUp()) {
+        caughtUp = true;
+        call.stopReconnecting();
+      }
     }
   }
 }

@@ -100,6 +100,12 @@ public final class GroupConsumer implements AutoCloseable {
       return this;
     }
 
+    /** The current statuses to read, such as "PAY_SUCCESS". The default is all. */
+    public Builder statuses(String... statuses) {
+      join.clearStatuses().addAllStatuses(List.of(statuses));
+      return this;
+    }
+
     /** Names this member in the delivery log. The default is its network address. */
     public Builder member(String member) {
       join.setMember(member);

@@ -9,8 +9,6 @@ import io.grpc.Metadata;
 import io.grpc.MethodDescriptor;
 import io.grpc.Status;
 import java.time.Duration;
-import java.util.EnumSet;
-import java.util.Set;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 
@@ -31,17 +29,6 @@ final class ReconnectingCall<RequestT, ResponseT> {
     /** The stream is gone, for good or until the next {@link #opened}. */
     default void ended(Status status) {}
   }
-
-  private static final Set<Status.Code> INCURABLE =
-      EnumSet.of(
-          Status.Code.INVALID_ARGUMENT,
-          Status.Code.OUT_OF_RANGE,
-          Status.Code.FAILED_PRECONDITION,
-          Status.Code.NOT_FOUND,
-          Status.Code.UNAUTHENTICATED,
-          Status.Code.PERMISSION_DENIED,
-          Status.Code.UNIMPLEMENTED,
-          Status.Code.DATA_LOSS);
 
   private final Endpoint endpoint;
   private final MethodDescriptor<RequestT, ResponseT> method;
@@ -180,7 +167,7 @@ final class ReconnectingCall<RequestT, ResponseT> {
     call = null;
     sending = false;
     listener.ended(status);
-    if (INCURABLE.contains(status.getCode())) {
+    if (Backoff.isPointlessAfter(status)) {
       stopReconnecting();
       throw status.asRuntimeException(trailers);
     }

@@ -32,12 +32,13 @@ final class Requests {
             .setDeliveryId(id)
             .setReason(reason.substring(0, Math.min(reason.length(), LONGEST_REASON)));
     if (failure instanceof RetryAfterException retry) {
-      nack.setRetryAfter(
-          Duration.newBuilder()
-              .setSeconds(retry.delay().toSeconds())
-              .setNanos(retry.delay().toNanosPart()));
+      nack.setRetryAfter(duration(retry.delay()));
     }
     return ConsumeRequest.newBuilder().setNack(nack).build();
+  }
+
+  static Duration duration(java.time.Duration span) {
+    return Duration.newBuilder().setSeconds(span.toSeconds()).setNanos(span.toNanosPart()).build();
   }
 
   static ConsumeRequest extend(List<String> ids) {

@@ -3,9 +3,9 @@ package dev.waffobridge.client;
 import io.grpc.Status;
 import java.time.Duration;
 
-/** Hears of each lost or failed connection, on the thread that reads the stream. */
+/** Hears of each lost or failed connection, on the thread that reads or waits. */
 @FunctionalInterface
 public interface RetryListener {
-  /** The client will connect again after the delay. Throwing ends the stream instead. */
+  /** The client will connect again after the delay. Throwing ends the call instead. */
   void retrying(Status cause, Duration delay);
 }

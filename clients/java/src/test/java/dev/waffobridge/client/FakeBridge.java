@@ -9,9 +9,14 @@ import dev.waffobridge.bridge.v1.ConsumeResponse;
 import dev.waffobridge.bridge.v1.Delivery;
 import dev.waffobridge.bridge.v1.Event;
 import dev.waffobridge.bridge.v1.EventServiceGrpc;
+import dev.waffobridge.bridge.v1.GetEntityRequest;
+import dev.waffobridge.bridge.v1.GetEntityResponse;
+import dev.waffobridge.bridge.v1.ListEntitiesRequest;
+import dev.waffobridge.bridge.v1.ListEntitiesResponse;
 import dev.waffobridge.bridge.v1.SubscribeRequest;
 import dev.waffobridge.bridge.v1.SubscribeResponse;
 import io.grpc.Server;
+import io.grpc.Status;
 import io.grpc.netty.shaded.io.grpc.netty.NettyServerBuilder;
 import io.grpc.stub.StreamObserver;
 import java.io.IOException;
@@ -40,6 +45,12 @@ final class FakeBridge extends EventServiceGrpc.EventServiceImplBase implements 
 
   final BlockingQueue<Subscriber> subscribers = new LinkedBlockingQueue<>();
   final BlockingQueue<Member> members = new LinkedBlockingQueue<>();
+  final BlockingQueue<StreamObserver<GetEntityResponse>> gets = new LinkedBlockingQueue<>();
+  final BlockingQueue<ListEntitiesRequest> lists = new LinkedBlockingQueue<>();
+
+  /** What the lists are answered with. When these run out, a list fails. */
+  final BlockingQueue<ListEntitiesResponse> pages = new LinkedBlockingQueue<>();
+
   private Server server;
 
   BridgeClient.Builder start() throws IOException {
@@ -62,6 +73,23 @@ final class FakeBridge extends EventServiceGrpc.EventServiceImplBase implements 
         .setId(id)
         .setEvent(Event.newBuilder().setOrderingKey(orderingKey))
         .build();
+  }
+
+  @Override
+  public void getEntity(GetEntityRequest request, StreamObserver<GetEntityResponse> response) {
+    gets.add(response);
+  }
+
+  @Override
+  public void listEntities(
+      ListEntitiesRequest request, StreamObserver<ListEntitiesResponse> response) {
+    lists.add(request);
+    if (pages.isEmpty()) {
+      response.onError(Status.UNAVAILABLE.asException());
+    } else {
+      response.onNext(pages.remove());
+      response.onCompleted();
+    }
   }
 
   @Override
