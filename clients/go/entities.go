@@ -96,6 +96,9 @@ type ListOptions struct {
 type Listing struct {
 	// Cursor is where to subscribe [After], to hear of every change that the list lacks.
 	Cursor string
+	// PassedOverEvents counts the damaged events that the bridge passed over. Unless it is 0, entities may
+	// be missing.
+	PassedOverEvents uint64
 	// All yields the entities, newest first, and fetches each page when it is needed. An error is the
 	// last thing yielded.
 	All iter.Seq2[*Entity, error]
@@ -130,7 +133,7 @@ func (c *Client) List(ctx context.Context, options ListOptions) (*Listing, error
 		}
 		yield(nil, err)
 	}
-	return &Listing{Cursor: first.Cursor, All: all}, nil
+	return &Listing{Cursor: first.Cursor, PassedOverEvents: first.PassedOverEvents, All: all}, nil
 }
 
 func (o ListOptions) request(pageToken string) *bridgev1.ListEntitiesRequest {

@@ -60,6 +60,8 @@ export interface ListOptions {
 export interface Listing extends AsyncIterable<Entity> {
   /** Subscribe after it, to hear of every change that the list lacks. */
   readonly cursor: string;
+  /** How many damaged events the bridge passed over. Unless it is 0, entities may be missing. */
+  readonly passedOverEvents: bigint;
 }
 
 export async function get(endpoint: Endpoint, options: GetOptions): Promise<Entity | undefined> {
@@ -117,6 +119,7 @@ export async function list(endpoint: Endpoint, options: ListOptions): Promise<Li
   const first = await fetchPage("");
   return {
     cursor: first.cursor,
+    passedOverEvents: first.passedOverEvents,
     async *[Symbol.asyncIterator]() {
       for (let page = first; ; page = await fetchPage(page.nextPageToken)) {
         yield* page.entities;

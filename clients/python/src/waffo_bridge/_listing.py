@@ -7,10 +7,14 @@ from .gen.bridge.v1.event_service_pb2 import ListEntitiesResponse
 
 
 class Listing:
-    """Entities, newest first. Subscribe after `cursor` to hear of every change that they lack."""
+    """Entities, newest first. Subscribe after `cursor` to hear of every change that they lack.
+
+    `passed_over_events` counts the bridge's damaged events. Unless it is 0, entities may be missing.
+    """
 
     def __init__(self, first: ListEntitiesResponse, fetch: Callable[[str], ListEntitiesResponse]) -> None:
         self.cursor = first.cursor
+        self.passed_over_events = first.passed_over_events
         self._first = first
         self._fetch = fetch
 
@@ -30,6 +34,7 @@ class AsyncListing:
         self, first: ListEntitiesResponse, fetch: Callable[[str], Awaitable[ListEntitiesResponse]]
     ) -> None:
         self.cursor = first.cursor
+        self.passed_over_events = first.passed_over_events
         self._first = first
         self._fetch = fetch
 

@@ -28,6 +28,11 @@ public final class Listing implements Iterable<Entity> {
     return first.getCursor();
   }
 
+  /** How many damaged events the bridge passed over. Unless it is 0, entities may be missing. */
+  public long passedOverEvents() {
+    return first.getPassedOverEvents();
+  }
+
   /** The same entities, fetched just as lazily. */
   public Stream<Entity> stream() {
     return Streams.stream(iterator());
