@@ -97,8 +97,7 @@ pub struct Entities {
 
 impl Entities {
     pub async fn run(self) -> anyhow::Result<()> {
-        let (received, hint) =
-            (self.last_received.range().unwrap_or_default(), wording::status_hint(&self.statuses));
+        let received = self.last_received.range().unwrap_or_default();
         let request = ListEntitiesRequest {
             accounts: self.filters.accounts,
             kinds: self.filters.kinds,
@@ -148,7 +147,7 @@ impl Entities {
         output::print_table(
             ["LAST RECEIVED", "ENTITY", "STATUS", "AMOUNT", "REMARKS"],
             entities.iter().map(cells),
-            &format!("No entities match.{hint}"),
+            "No entities match.",
         )
     }
 }

@@ -16,7 +16,8 @@ pub fn find(sql: &mut Sql, account: &str, kind: &str, id: &str) -> Result<Option
         return Ok(Some(row));
     }
     stored.iter().try_for_each(|entity| doubt::check_unindexed(sql, entity))?;
-    let naming = index::entities_naming(sql, id)?;
+    let Some(of) = Kind::named(kind).and_then(Kind::identified_as) else { return Ok(None) };
+    let naming = index::entities_naming_request(sql, account, of, id)?;
     let requested =
         of_kind(sql, account, kind, naming)?.into_iter().filter(|row| row.summary.has_request_id(id));
     // A request id should name one entity. Where it names several, one that was paid matters most.

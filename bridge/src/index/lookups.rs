@@ -36,17 +36,17 @@ fn user_term(account: &str, user: &str) -> i64 {
     Digest::of(&[account.as_bytes(), user.as_bytes()]).short()
 }
 
+fn scope(account: &str, kind: &str, id_type: IdType) -> i64 {
+    let owned_by = |owner: &[u8]| Digest::of(&[account.as_bytes(), kind.as_bytes(), owner]).short() | 1;
+    match id_type {
+        IdType::Waffo => owned_by(b"waffo"),
+        IdType::Request => owned_by(b"request"),
+        IdType::Reference => NEVER_LINKS,
+    }
+}
+
 pub(super) fn derive<'a>(event: &'a StoredEvent, facts: &'a Facts) -> impl Iterator<Item = Lookup> + 'a {
-    let ids = facts.ids.iter().map(|id| {
-        let scope =
-            |owner: &[u8]| Digest::of(&[event.account.as_bytes(), id.of.as_bytes(), owner]).short() | 1;
-        let scope = match id.id_type {
-            IdType::Waffo => scope(b"waffo"),
-            IdType::Request => scope(b"request"),
-            IdType::Reference => NEVER_LINKS,
-        };
-        (term(&id.value), scope)
-    });
+    let ids = facts.ids.iter().map(|id| (term(&id.value), scope(&event.account, id.of, id.id_type)));
     let entity = event.entity;
     let users = facts.user_ids.iter().map(|user| (user_term(&event.account, user), USER));
     let terms = ids.chain(users).chain([(term(&event.id.to_string()), NEVER_LINKS)]);
@@ -69,6 +69,17 @@ pub fn entities_naming(sql: &mut Sql, id: &str) -> Result<BTreeSet<EntityNumber>
     let mut entities: Vec<EntityNumber> = sql.all(&statement, params![term(id)])?;
     entities.extend(entities::find(sql, [&id.to_owned()])?.iter().map(|entity| entity.number));
     Ok(entities.into_iter().collect())
+}
+
+/// The account's entities that name `id` as the merchant's request id for an entity of `kind`.
+pub fn entities_naming_request(
+    sql: &mut Sql,
+    account: &str,
+    kind: &str,
+    id: &str,
+) -> Result<Vec<EntityNumber>> {
+    let statement = by_term(sql)? + " AND scope = $2";
+    sql.all(&statement, params![term(id), scope(account, kind, IdType::Request)])
 }
 
 /// `entities`, and every entity that a chain of shared ids leads to.

@@ -8,7 +8,7 @@ use waffo_proto::bridge::v1::{
 };
 
 use super::call::Call;
-use super::{filters, paging, requests};
+use super::{filters, paging, requests, statuses};
 use crate::access::Scope;
 use crate::clock::{self, ALL_TIME, Span};
 use crate::current_state;
@@ -33,7 +33,7 @@ struct Asked {
 
 pub async fn get_entity(call: &Call, request: GetEntityRequest) -> Result<GetEntityResponse> {
     call.require(Scope::Read)?;
-    call.outside_groups()?;
+    call.require_direct_reading()?;
     let kind = requests::text(&request.kind).ok_or_else(|| Error::invalid("a kind is required"))?;
     let id = requests::text(&request.id).ok_or_else(|| Error::invalid("an id is required"))?;
     let mut filter =
@@ -80,7 +80,7 @@ async fn look(call: &Call, Asked { account, kind, id }: Asked) -> Result<(Option
 
 pub async fn list_entities(call: &Call, request: ListEntitiesRequest) -> Result<ListEntitiesResponse> {
     call.require(Scope::Read)?;
-    call.outside_groups()?;
+    call.require_direct_reading()?;
     let (id, user) = (requests::text(&request.id), requests::text(&request.user_id));
     if user.is_some() {
         call.require(Scope::Personal)?;
@@ -95,6 +95,7 @@ pub async fn list_entities(call: &Call, request: ListEntitiesRequest) -> Result<
             Some((cursor, before)) => cursor.check(sql).map(|()| (cursor, before))?,
             None => index::indexed_through(sql).and_then(|seq| Ok((Cursor::at(sql, seq)?, Seq::END)))?,
         };
+        statuses::check(sql, &query.statuses, &query.filter)?;
         query.among = named(sql, id, user, &query.filter.accounts)?;
         query.last_event =
             (received != ALL_TIME).then(|| times::seqs_received(sql, &received)).transpose()?;

@@ -13,7 +13,7 @@ use crate::{clock, index};
 
 pub async fn list_events(call: &Call, request: ListEventsRequest) -> Result<ListEventsResponse> {
     call.require(Scope::Read)?;
-    call.outside_groups()?;
+    call.require_direct_reading()?;
     let view = call.view(false);
     let mut search = Search {
         filter: call.search_filter(request.accounts, request.kinds)?,
@@ -33,7 +33,7 @@ pub async fn list_events(call: &Call, request: ListEventsRequest) -> Result<List
 
 pub async fn get_event(call: &Call, request: GetEventRequest) -> Result<GetEventResponse> {
     call.require(Scope::Read)?;
-    call.outside_groups()?;
+    call.require_direct_reading()?;
     let (allowed, view) = (call.search_filter(Vec::new(), Vec::new())?, call.view(request.include_raw));
     let groups = call.groups().await?;
     call.bridge.index.catch_up().await?;
@@ -59,7 +59,7 @@ pub async fn get_event(call: &Call, request: GetEventRequest) -> Result<GetEvent
 
 pub async fn get_timeline(call: &Call, request: GetTimelineRequest) -> Result<GetTimelineResponse> {
     call.require(Scope::Read)?;
-    call.outside_groups()?;
+    call.require_direct_reading()?;
     let id = requests::text(&request.id).ok_or_else(|| Error::invalid("an id is required"))?;
     let filter = match (request.all_accounts, request.accounts.is_empty()) {
         (false, _) => call.consumer_filter(request.accounts, Vec::new())?,

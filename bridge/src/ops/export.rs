@@ -13,7 +13,7 @@ use crate::export::{RowType, Selection, row_types};
 
 pub fn export(call: &Call, request: ExportRequest) -> Result<BoxStream<'static, Result<ExportResponse>>> {
     call.require(Scope::Read)?;
-    call.outside_groups()?;
+    call.require_direct_reading()?;
     let known = row_types().into_iter().map(|row_type| row_type.name).collect();
     let types = filters::among("type", request.types, known, &BTreeSet::new())?;
     let filter = call.consumer_filter(request.accounts, source_kinds(call, &types)?)?;

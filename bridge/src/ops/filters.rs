@@ -63,7 +63,7 @@ impl Call {
     }
 
     /// Refuses a token that is limited to groups, since reading the log directly would get round that limit.
-    pub(super) fn outside_groups(&self) -> Result<()> {
+    pub(super) fn require_direct_reading(&self) -> Result<()> {
         if self.grant.groups.is_empty() {
             Ok(())
         } else {

@@ -68,7 +68,7 @@ pub async fn admit_answer(call: &Call, request: AdmitAnswerRequest) -> Result<Ad
 }
 
 fn account(call: &Call, name: &str) -> Result<Arc<Account>> {
-    call.outside_groups()?;
+    call.require_direct_reading()?;
     let named = call.consumer_filter(Vec::from_iter(requests::text(name)), Vec::new())?.accounts;
     named
         .first()

@@ -16,7 +16,7 @@ pub async fn subscribe(
     request: SubscribeRequest,
 ) -> Result<BoxStream<'static, Result<EncodedSubscribeResponse>>> {
     call.require(Scope::Read)?;
-    call.outside_groups()?;
+    call.require_direct_reading()?;
     let start = requests::start(request.start)?;
     let filter = call.stream_filter(request.accounts, request.kinds, request.statuses)?;
     let (pages, view) = (call.bridge.pages.clone(), call.view(request.include_raw));

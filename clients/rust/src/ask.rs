@@ -65,7 +65,7 @@ impl Client {
     where
         Call: Future<Output = Result<Response<T>, Status>>,
     {
-        let (mut backoff, mut first_failure) = (self.backoff(), None);
+        let (mut backoff, mut first_failure, asked_at) = (self.backoff(), None, Instant::now());
         loop {
             let attempt = async {
                 let answer = call(self.shared_connection().await?.events());
@@ -77,7 +77,9 @@ impl Client {
                 outcome => return outcome,
             };
             self.forget_shared_connection();
-            if first_failure.get_or_insert_with(Instant::now).elapsed() >= self.retry_time {
+            if first_failure.get_or_insert_with(Instant::now).elapsed() >= self.retry_time
+                && asked_at.elapsed() >= wait
+            {
                 return Err(error);
             }
             sleep(backoff.after(error)?).await;

@@ -158,6 +158,5 @@ async fn odd_bodies_are_entities_too() {
         json!([entity["status"], entity["amount"], entity["open"]]),
         json!(["PAY_SUCCESS", "5", null])
     );
-    assert_eq!(super::ids(&caller, json!({"statuses": [long_status]})).await, ["A2"]);
     assert_eq!(super::ids(&caller, json!({"open": true})).await, ["A2"]);
 }

@@ -104,3 +104,15 @@ async fn a_page_token_from_elsewhere_is_an_error() {
         assert_eq!(refusal.unwrap_err().code(), code, "{token}");
     }
 }
+
+#[tokio::test]
+async fn a_mistyped_status_is_an_error_and_one_that_waffo_has_sent_is_not() {
+    let bridge = bridge_with([paid("A1"), payment("A2", "ON_HOLD", 0)]).await;
+    let caller = bridge.caller("").await;
+    assert_eq!(ids(&caller, json!({"statuses": ["ON_HOLD"]})).await, ["A2"]);
+    let refusal = caller.try_ask("ListEntities", json!({"statuses": ["pay_success"]})).await.unwrap_err();
+    assert!(
+        refusal.code() == Code::InvalidArgument && refusal.message().contains("PAY_SUCCESS"),
+        "{refusal}"
+    );
+}
