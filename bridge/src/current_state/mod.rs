@@ -12,6 +12,6 @@ mod waiting;
 
 pub use self::doubt::doubt;
 pub use self::find::find;
-pub use self::money::inherited_currency;
+pub use self::money::payment_currencies;
 pub use self::present::present;
 pub use self::waiting::Waiters;

@@ -1,5 +1,7 @@
 //! The amounts and currencies that take more than one entity to know.
 
+use std::collections::{BTreeSet, HashMap};
+
 use bigdecimal::BigDecimal;
 use waffo_schemas::{KINDS, Kind, Meaning};
 
@@ -7,28 +9,34 @@ use super::find::of_kind;
 use crate::db::Sql;
 use crate::entities::{self, identity};
 use crate::error::Result;
-use crate::index::{self, SummaryRow};
+use crate::index::{self, EntityName, SummaryRow, summaries};
 use crate::log;
 
-/// The currency of the entity's amount. A refund states none, so it has that of its payment.
-pub fn currency(sql: &mut Sql, row: &SummaryRow) -> Result<Option<String>> {
+/// The key of the payment that the entity takes its currency from. A refund states none of its own.
+pub fn currency_source(row: &SummaryRow) -> Option<&String> {
     let inherits = Kind::named(&row.name.kind).is_some_and(|kind| kind.in_parent_currency);
-    let (None, Some(key), true) = (&row.summary.currency, &row.summary.parent_key, inherits) else {
-        return Ok(row.summary.currency.clone());
-    };
-    inherited_currency(sql, &row.name.account, key)
+    row.summary.parent_key.as_ref().filter(|_| inherits && row.summary.currency.is_none())
 }
 
-/// The currency that a refund takes from the payment with this key.
-pub fn inherited_currency(sql: &mut Sql, account: &str, key: &str) -> Result<Option<String>> {
-    let numbers = entities::find(sql, [&key.to_owned()])?.into_iter().map(|parent| parent.number);
-    match of_kind(sql, account, identity::kind_in_key(key), numbers)?
-        .pop()
-        .and_then(|parent| parent.summary.currency)
-    {
-        Some(currency) => Ok(Some(currency)),
-        None => currency_in_a_period(sql, account, identity::id_in_key(key)),
+/// The currency of each payment with one of these keys, where it is known.
+pub fn payment_currencies(sql: &mut Sql, keys: BTreeSet<&String>) -> Result<HashMap<String, String>> {
+    let payments = entities::find(sql, keys.iter().copied())?;
+    let names = payments.iter().map(|payment| EntityName {
+        account: identity::account_in_key(&payment.key).to_owned(),
+        kind: identity::kind_in_key(&payment.key).to_owned(),
+        number: payment.number,
+    });
+    let rows = summaries::summaries(sql, &Vec::from_iter(names))?.into_iter();
+    let mut stated: HashMap<_, _> = rows.map(|row| (row.name.number, row.summary.currency)).collect();
+    let mut currencies: HashMap<String, String> =
+        payments.into_iter().filter_map(|each| Some((each.key, stated.remove(&each.number)??))).collect();
+    for key in keys {
+        if !currencies.contains_key(key) {
+            let found = currency_in_a_period(sql, identity::account_in_key(key), identity::id_in_key(key))?;
+            currencies.extend(found.map(|currency| (key.clone(), currency)));
+        }
     }
+    Ok(currencies)
 }
 
 /// For a charge that Waffo told of only inside a subscription.

@@ -37,10 +37,13 @@ pub fn present(sql: &mut Sql, gaps: &Gaps, rows: Vec<SummaryRow>, view: View) ->
     for child in summaries::children(sql, events.iter().map(|event| &event.entity_key))? {
         children.entry(child.summary.parent_key.clone()).or_default().push(child);
     }
+    let sources = rows.iter().take(events.len()).filter_map(money::currency_source);
+    let currencies = money::payment_currencies(sql, sources.collect())?;
     let entity = |(row, event): (SummaryRow, Event)| {
         let children = children.remove(&Some(event.entity_key.clone())).unwrap_or_default();
-        let (currency, SummaryRow { name, summary }) = (money::currency(sql, &row)?, row);
-        Ok(Entity {
+        let inherited = money::currency_source(&row).and_then(|key| currencies.get(key)).cloned();
+        let SummaryRow { name, summary } = row;
+        Entity {
             key: event.entity_key.clone(),
             id: identity::id_in_key(&event.entity_key).to_owned(),
             refunded_amount: money::refunded(&name.kind, &children)
@@ -57,10 +60,10 @@ pub fn present(sql: &mut Sql, gaps: &Gaps, rows: Vec<SummaryRow>, view: View) ->
             last_receive_time: summary.last_received,
             event: Some(event),
             amount: summary.amount,
-            currency,
+            currency: summary.currency.or(inherited),
             paid_through_time: summary.paid_through,
             due_time: summary.due,
-        })
+        }
     };
-    rows.into_iter().zip(events).map(entity).collect()
+    Ok(rows.into_iter().zip(events).map(entity).collect())
 }

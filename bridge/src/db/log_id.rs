@@ -27,6 +27,11 @@ impl LogId {
         SETTING.get(sql).map(Self)
     }
 
+    /// The same, within another statement.
+    pub(crate) fn expression() -> String {
+        SETTING.expression()
+    }
+
     /// The log that a connection leads to, if it has any.
     pub(super) fn find(sql: &mut Sql) -> Result<Option<Self>> {
         sql.has_table("settings")?.then(|| Self::of(sql)).transpose()

@@ -14,7 +14,12 @@ impl Setting {
     }
 
     pub fn get(self, sql: &mut Sql) -> Result<i64> {
-        Ok(sql.first("SELECT value FROM settings WHERE name = $1", params![self.0])?.unwrap_or(0))
+        sql.one(&format!("SELECT {}", self.expression()), vec![])
+    }
+
+    /// Its value within another statement, which saves a round trip.
+    pub fn expression(self) -> String {
+        format!("COALESCE((SELECT value FROM settings WHERE name = '{}'), 0)", self.0)
     }
 
     pub fn set(self, sql: &mut Sql, value: i64) -> Result<()> {

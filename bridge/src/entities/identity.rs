@@ -67,6 +67,11 @@ fn key(account: &str, kind: &str, id: &str, secret: bool) -> String {
     }
 }
 
+/// The account within an entity key.
+pub fn account_in_key(entity_key: &str) -> &str {
+    entity_key.split('/').next().unwrap_or_default()
+}
+
 /// The name of the kind within an entity key.
 pub fn kind_in_key(entity_key: &str) -> &str {
     entity_key.split('/').nth(1).unwrap_or_default()

@@ -20,9 +20,11 @@ pub fn awaited(row: &Movement) -> Option<String> {
 
 /// Reads the index.
 pub fn fill(sql: &mut Sql, mut rows: Vec<Movement>) -> Result<Vec<Movement>> {
-    for row in &mut rows {
-        if let Some(key) = awaited(row) {
-            row.currency = mentions::currency(&current_state::inherited_currency(sql, &row.account, &key)?);
+    let keys = Vec::from_iter(rows.iter().map(awaited));
+    let currencies = current_state::payment_currencies(sql, keys.iter().flatten().collect())?;
+    for (row, key) in rows.iter_mut().zip(&keys) {
+        if let Some(key) = key {
+            row.currency = mentions::currency(&currencies.get(key).cloned());
         }
     }
     Ok(rows)

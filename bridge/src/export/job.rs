@@ -153,7 +153,7 @@ impl Job {
         if rows.iter().all(|row| currencies::awaited(row).is_none()) {
             return Ok(rows);
         }
-        self.runtime.block_on(self.index.read(|sql| currencies::fill(sql, rows)))
+        self.runtime.block_on(self.index.read(|sql, _| currencies::fill(sql, rows)))
     }
 
     fn read<T: Send + 'static>(

@@ -51,7 +51,7 @@ pub struct Index {
 }
 
 /// The last event that the index covers.
-pub fn indexed_through(sql: &mut Sql) -> Result<Seq> {
+fn indexed_through(sql: &mut Sql) -> Result<Seq> {
     INDEXED_THROUGH.get(sql).map(Seq)
 }
 
@@ -78,14 +78,16 @@ impl Index {
     }
 
     /// Runs `work` once the index covers every event stored before the call. Mostly it does already.
+    /// `work` is told a place that the index has reached, which is no earlier than those events.
     pub async fn read<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut Sql) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&mut Sql, Seq) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let if_caught_up = |sql: &mut Sql| {
-            let head = log::head(sql)?;
-            Ok(if indexed_through(sql)? >= head {
-                ControlFlow::Break(work(sql)?)
+            let progress = format!("SELECT {}, {}", log::HEAD, INDEXED_THROUGH.expression());
+            let (head, indexed): (Seq, Seq) = sql.one(&progress, vec![])?;
+            Ok(if indexed >= head {
+                ControlFlow::Break(work(sql, indexed)?)
             } else {
                 ControlFlow::Continue((head, work))
             })
@@ -94,7 +96,7 @@ impl Index {
             ControlFlow::Break(answer) => Ok(answer),
             ControlFlow::Continue((head, work)) => {
                 self.index_through(head).await?;
-                self.store.read(work).await
+                self.store.read(move |sql| work(sql, head)).await
             }
         }
     }

@@ -8,7 +8,7 @@ use waffo_schemas::Facts;
 
 use super::summary::Summary;
 use crate::clock::{self, Time};
-use crate::db::{Conditions, FromRow, Row, Sql, params};
+use crate::db::{Conditions, FromRow, Row, Sql, Value, params};
 use crate::digest::Digest;
 use crate::entities::EntityNumber;
 use crate::error::{Error, Result};
@@ -125,13 +125,23 @@ impl EntityQuery {
 
 /// Those of `names` that the index has, in the order given.
 pub fn summaries(sql: &mut Sql, names: &[EntityName]) -> Result<Vec<SummaryRow>> {
-    let runs = names.iter().map(|name| params![&name.account, &name.kind, name.number]);
-    sql.gather(&format!("{SELECT} WHERE account = $1 AND kind = $2 AND entity = $3"), runs)
+    let mut shelves: BTreeMap<_, Vec<Value>> = BTreeMap::new();
+    for name in names {
+        shelves.entry((&name.account, &name.kind)).or_default().push(name.number.into());
+    }
+    let rows: Vec<SummaryRow> = sql.select_among(
+        &format!("{SELECT} WHERE account = $1 AND kind = $2 AND entity IN (KEYS)"),
+        shelves.into_iter().map(|((account, kind), numbers)| (params![account, kind], numbers)),
+    )?;
+    let mut rows = BTreeMap::from_iter(rows.into_iter().map(|row| (row.name, row.summary)));
+    let found = names.iter().filter_map(|name| rows.remove_entry(name));
+    Ok(found.map(|(name, summary)| SummaryRow { name, summary }).collect())
 }
 
 /// The entities that act on any of those with these keys, such as their refunds.
 pub fn children<'a>(sql: &mut Sql, keys: impl Iterator<Item = &'a String>) -> Result<Vec<SummaryRow>> {
-    sql.gather(&format!("{SELECT} WHERE parent_key = $1"), keys.map(|key| params![key]))
+    let statement = format!("{SELECT} WHERE parent_key IS NOT NULL AND parent_key IN (KEYS)");
+    sql.select_among(&statement, [(vec![], keys.map(Value::from).collect())])
 }
 
 /// Each account and kind that has entities in conflict, and how many.

@@ -1,5 +1,7 @@
 //! Reads events by position, and tells the whole ones from the damaged. Every read of an event comes through here.
 
+use std::collections::HashMap;
+
 use rayon::prelude::*;
 
 use super::codec::{self, Unpacked};
@@ -21,11 +23,10 @@ pub(super) type Checked<T> = Result<T, Damage>;
 
 /// One outcome for each of `seqs` that is in the log.
 pub(super) fn rows(sql: &mut Sql, seqs: &[Seq]) -> Result<Vec<Checked<EventRow>>> {
-    let log = LogId::of(sql)?;
     let check = |(seq, row): (Seq, Option<Row>)| {
-        row.and_then(|row| EventRow::checked(log, seq, row)).ok_or(Damage { position: seq.0, id: None })
+        row.and_then(|row| without_body(seq, row)).ok_or(Damage { position: seq.0, id: None })
     };
-    Ok(fetch(sql, COLUMNS, seqs)?.into_iter().map(check).collect())
+    Ok(fetch(sql, &format!("{}, {COLUMNS}", LogId::expression()), seqs)?.into_iter().map(check).collect())
 }
 
 /// Like [`rows`], but any damage fails them all.
@@ -35,9 +36,8 @@ pub(super) fn whole_rows(sql: &mut Sql, seqs: &[Seq]) -> Result<Vec<EventRow>> {
 
 /// One outcome for each of `seqs` that is in the log. The caller bounds their size.
 pub(super) fn events(sql: &mut Sql, seqs: &[Seq]) -> Result<Vec<Checked<StoredEvent>>> {
-    let log = LogId::of(sql)?;
-    let fetched = fetch(sql, &format!("{PACKED_BODY}, {COLUMNS}"), seqs)?;
-    let unpack = |(seq, row): (Seq, Option<Row>)| (seq, row.and_then(|row| with_body(log, seq, row)));
+    let fetched = fetch(sql, &format!("{PACKED_BODY}, {}, {COLUMNS}", LogId::expression()), seqs)?;
+    let unpack = |(seq, row): (Seq, Option<Row>)| (seq, row.and_then(|row| with_body(seq, row)));
     let unpacked: Vec<_> = fetched.into_par_iter().with_min_len(EVENTS_PER_THREAD).map(unpack).collect();
     let mut events = Vec::with_capacity(seqs.len());
     for (seq, event) in unpacked {
@@ -54,15 +54,22 @@ pub(super) fn events(sql: &mut Sql, seqs: &[Seq]) -> Result<Vec<Checked<StoredEv
     Ok(events)
 }
 
-fn with_body(log: LogId, seq: Seq, mut row: Row) -> Option<StoredEvent> {
+fn without_body(seq: Seq, mut row: Row) -> Option<EventRow> {
+    EventRow::checked(LogId(row.take().ok()?), seq, row)
+}
+
+fn with_body(seq: Seq, mut row: Row) -> Option<StoredEvent> {
     let packed: Vec<u8> = row.take().ok()?;
-    let EventRow { event, body_checksum, .. } = EventRow::checked(log, seq, row)?;
+    let EventRow { event, body_checksum, .. } = without_body(seq, row)?;
     let Unpacked { signature, body } = codec::unpack(&packed, body_checksum)?;
     Some(StoredEvent { signature, body: body.into(), ..event })
 }
 
 /// As many of the first `seqs` as fit a page.
 pub(super) fn fitting_a_page(sql: &mut Sql, seqs: &[Seq]) -> Result<Vec<Seq>> {
+    if seqs.len() == 1 {
+        return Ok(seqs.to_vec());
+    }
     // A damaged size is found when the event is read.
     let size = |row: Option<Row>| row.and_then(|mut row| row.take().ok()).unwrap_or(0);
     let sizes = fetch(sql, "size", seqs)?.into_iter().map(|(seq, row)| (seq, size(row)));
@@ -80,31 +87,35 @@ pub(super) fn before_damage<T>(outcomes: Vec<Checked<T>>) -> Result<Vec<T>> {
 
 /// The `columns` of each of `seqs` that is in the log: `None` where the database cannot give the row.
 fn fetch(sql: &mut Sql, columns: &str, seqs: &[Seq]) -> Result<Vec<(Seq, Option<Row>)>> {
-    if let [first, _, ..] = seqs
-        && seqs.windows(2).all(|pair| pair[0] + 1 == pair[1])
-    {
-        let range = format!("SELECT {columns} FROM events WHERE seq >= $1 AND seq < $2 ORDER BY seq");
-        let rows = unless_corrupt(sql.all::<Row>(&range, params![*first, *first + seqs.len() as i64]))?;
-        if let Some(rows) = rows.filter(|rows| rows.len() == seqs.len()) {
-            return Ok(seqs.iter().copied().zip(rows.into_iter().map(Some)).collect());
-        }
+    if let Some(rows) = unless_corrupt(fetch_together(sql, columns, seqs))?.flatten() {
+        return Ok(seqs.iter().copied().zip(rows.into_iter().map(Some)).collect());
     }
 
     let single = format!("SELECT {columns} FROM events WHERE seq = $1");
-    let runs = seqs.iter().map(|seq| params![*seq]);
-    let rows: Vec<Option<Row>> = match unless_corrupt(sql.all_for_each(&single, runs.clone()))? {
-        Some(rows) => rows.into_iter().map(|mut rows| rows.pop()).collect(),
-        None => {
-            runs.map(|run| Ok(unless_corrupt(sql.first(&single, run))?.flatten())).collect::<Result<_>>()?
-        }
-    };
-    let mut rows = Vec::from_iter(seqs.iter().copied().zip(rows));
+    let alone = |&seq: &Seq| Ok((seq, unless_corrupt(sql.first(&single, params![seq]))?.flatten()));
+    let mut rows: Vec<(Seq, Option<Row>)> = seqs.iter().map(alone).collect::<Result<_>>()?;
     if rows.iter().any(|(_, row)| row.is_none()) {
         // The log has no gaps, so a row that is missing from it was lost.
         let head = position::head(sql)?;
         rows.retain(|(seq, row)| row.is_some() || (Seq::START < *seq && *seq <= head));
     }
     Ok(rows)
+}
+
+/// The rows in the order of `seqs`, in one round trip. `None` unless every one is there.
+fn fetch_together(sql: &mut Sql, columns: &str, seqs: &[Seq]) -> Result<Option<Vec<Row>>> {
+    if let [first, ..] = seqs
+        && seqs.windows(2).all(|pair| pair[0] + 1 == pair[1])
+    {
+        let range = format!("SELECT {columns} FROM events WHERE seq >= $1 AND seq < $2 ORDER BY seq");
+        let rows = sql.all(&range, params![*first, *first + seqs.len() as i64])?;
+        return Ok(Some(rows).filter(|rows| rows.len() == seqs.len()));
+    }
+    let keys = seqs.iter().map(|seq| (*seq).into()).collect();
+    let statement = format!("SELECT seq, {columns} FROM events WHERE seq IN (KEYS)");
+    let rows = sql.select_among::<Row>(&statement, [(vec![], keys)])?.into_iter();
+    let mut rows: HashMap<Seq, Row> = rows.filter_map(|mut row| Some((row.take().ok()?, row))).collect();
+    Ok(seqs.iter().map(|seq| rows.remove(seq)).collect())
 }
 
 fn unless_corrupt<T>(outcome: Result<T>) -> Result<Option<T>> {

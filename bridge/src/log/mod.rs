@@ -60,7 +60,7 @@ pub use self::pages::{CheckedPage, Filter, check_page};
 pub(crate) use self::pages::{
     Page, current_event, load_page, load_unless_passed_over, read_after, unknown_after,
 };
-pub(crate) use self::position::missing_rows;
+pub(crate) use self::position::{HEAD, missing_rows};
 pub use self::position::{Seq, head, length};
 pub(crate) use self::recount::find_entities;
 pub(crate) use self::search::{Found, Search, in_order};

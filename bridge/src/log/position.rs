@@ -43,9 +43,12 @@ impl Sub<i64> for Seq {
     }
 }
 
+/// [`head`], within another statement.
+pub const HEAD: &str = "COALESCE((SELECT MAX(seq) FROM events), 0)";
+
 /// The position of the last event, or [`Seq::START`].
 pub fn head(sql: &mut Sql) -> Result<Seq> {
-    Ok(sql.one::<Option<Seq>>("SELECT MAX(seq) FROM events", vec![])?.unwrap_or(Seq::START))
+    sql.one(&format!("SELECT {HEAD}"), vec![])
 }
 
 /// How many events the log has.

@@ -29,14 +29,15 @@ impl Start {
 
 impl Cursor {
     pub(crate) fn at(sql: &mut Sql, seq: Seq) -> Result<Self> {
-        let mark = sql.first("SELECT mark FROM events WHERE seq = $1", params![seq])?;
+        let statement = format!("SELECT {}, (SELECT mark FROM events WHERE seq = $1)", LogId::expression());
+        let (log, mark) = sql.one(&statement, params![seq])?;
         let mark = match mark {
             Some(mark) => mark,
             // A row that is missing has no mark, and a reader that passes over it still needs a place.
             None if seq == Seq::START || seq < position::head(sql)? => 0,
             None => return Err(Error::LostCursor),
         };
-        Ok(Self { log: LogId::of(sql)?, seq, mark })
+        Ok(Self { log: LogId(log), seq, mark })
     }
 
     /// Fails unless it still names the place that it was made for.

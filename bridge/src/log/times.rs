@@ -1,8 +1,9 @@
 //! Finds places in the log by the time of receipt.
 //!
-//! The log is made of *stretches*, within which times never fall, so a binary search needs no index. A new
+//! The log is made of *stretches*, within which times never fall, so a search needs no index. A new
 //! stretch begins wherever the clock was set back. Most logs have only one.
 
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use super::damaged;
@@ -14,6 +15,8 @@ use crate::error::Result;
 /// A smaller step back of the clock is jitter, and the event gets the time of the one before it. A larger one
 /// is a correction, and starts a stretch.
 pub const JITTER: Span = Span::seconds(2);
+/// A round trip costs more than a few rows do, so a search looks at several places at once.
+const PROBES_PER_ROUND: usize = 16;
 
 /// The time to give the events from `seq` on, when the clock says `now` and the last event has `previous`.
 pub(super) fn date(sql: &mut Sql, seq: Seq, previous: Time, now: Time) -> Result<Time> {
@@ -30,7 +33,8 @@ pub(super) fn date(sql: &mut Sql, seq: Seq, previous: Time, now: Time) -> Result
 /// follows it.
 pub(super) fn start_at(sql: &mut Sql, time: Time) -> Result<Seq> {
     let (mut skipped_through, stretches) = (Seq::START, stretches(sql)?);
-    for (stretch, first) in stretches.iter().zip(first_at(sql, &stretches, time)?) {
+    let firsts = search(sql, stretches.iter().map(|stretch| (stretch.clone(), time)).collect())?;
+    for (stretch, first) in stretches.iter().zip(firsts) {
         if first > stretch.start {
             skipped_through = first - 1;
         }
@@ -47,8 +51,9 @@ pub fn seqs_received(sql: &mut Sql, times: &Range<Time>) -> Result<Vec<Range<Seq
         return Ok(Vec::from_iter(Some(Seq::START..Seq::END)));
     }
     let stretches = stretches(sql)?;
-    let (starts, ends) = (first_at(sql, &stretches, times.start)?, first_at(sql, &stretches, times.end)?);
-    Ok(starts.into_iter().zip(ends).map(|(start, end)| start..end).filter(|seqs| !seqs.is_empty()).collect())
+    let bounds = stretches.iter().flat_map(|seqs| [(seqs.clone(), times.start), (seqs.clone(), times.end)]);
+    let bounds = search(sql, bounds.collect())?;
+    Ok(bounds.as_chunks().0.iter().map(|&[start, end]| start..end).filter(|seqs| !seqs.is_empty()).collect())
 }
 
 /// How many events were received between each of `times` and the next. The log has no gaps, so this is a
@@ -89,10 +94,6 @@ fn stretches(sql: &mut Sql) -> Result<Vec<Range<Seq>>> {
         .collect())
 }
 
-fn first_at(sql: &mut Sql, stretches: &[Range<Seq>], time: Time) -> Result<Vec<Seq>> {
-    search(sql, stretches.iter().map(|stretch| (stretch.clone(), time)).collect())
-}
-
 /// For each stretch and time, the first event received at or after the time, or else the stretch's end.
 /// The searches share their round trips.
 fn search(sql: &mut Sql, mut searches: Vec<(Range<Seq>, Time)>) -> Result<Vec<Seq>> {
@@ -101,17 +102,19 @@ fn search(sql: &mut Sql, mut searches: Vec<(Range<Seq>, Time)>) -> Result<Vec<Se
         if open.is_empty() {
             return Ok(searches.into_iter().map(|(seqs, _)| seqs.start).collect());
         }
-        let probes = Vec::from_iter(open.iter().map(|(seqs, _)| middle_of(seqs)));
-        let mut rows = damaged::rows_or_gaps(sql, &probes)?.into_iter().peekable();
-        for ((seqs, time), middle) in open.iter_mut().zip(probes) {
-            let received_at = match rows.next_if(|(seq, _)| *seq == middle) {
-                Some((_, None)) => Some(time_before(sql, middle)?),
-                row => row.and_then(|(_, event)| event).map(|event| event.received_at),
-            };
-            if received_at.is_some_and(|received_at| received_at < *time) {
-                seqs.start = middle + 1;
-            } else {
-                seqs.end = middle;
+        let each = (PROBES_PER_ROUND / open.len()).max(1);
+        let probes = BTreeSet::from_iter(open.iter().flat_map(|(seqs, _)| spread_over(seqs, each)));
+        let mut times = HashMap::new();
+        for (seq, event) in damaged::rows_or_gaps(sql, &Vec::from_iter(probes))? {
+            times.insert(seq, event.map_or_else(|| time_before(sql, seq), |event| Ok(event.received_at))?);
+        }
+        for (seqs, time) in &mut open {
+            for probe in spread_over(seqs, each) {
+                if times.get(&probe).is_none_or(|received_at| received_at >= time) {
+                    seqs.end = probe;
+                    break;
+                }
+                seqs.start = probe + 1;
             }
         }
     }
@@ -127,6 +130,8 @@ fn time_before(sql: &mut Sql, seq: Seq) -> Result<Time> {
     Ok(Time::UNIX_EPOCH)
 }
 
-fn middle_of(seqs: &Range<Seq>) -> Seq {
-    Seq(seqs.start.0.midpoint(seqs.end.0))
+/// `count` places in `seqs`, in order, that cut it into even parts. In a short range, some are the same.
+fn spread_over(seqs: &Range<Seq>, count: usize) -> impl Iterator<Item = Seq> + use<> {
+    let (start, length, parts) = (seqs.start, seqs.end.0 - seqs.start.0, count as i64 + 1);
+    (1..parts).map(move |part| start + length * part / parts)
 }

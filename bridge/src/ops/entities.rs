@@ -66,8 +66,7 @@ pub async fn get_entity(call: &Call, request: GetEntityRequest) -> Result<GetEnt
 /// The entity, and the place in the log that it is known to be true at.
 async fn look(call: &Call, Asked { account, kind, id }: Asked) -> Result<(Option<Entity>, Seq)> {
     let view = call.view(false);
-    let read = move |sql: &mut Sql| {
-        let seen = index::indexed_through(sql)?;
+    let read = move |sql: &mut Sql, seen: Seq| {
         let found = current_state::find(sql, &account, &kind, &id)?;
         let gaps = Gaps::read(sql)?;
         if let Some(row) = &found {
@@ -89,11 +88,11 @@ pub async fn list_entities(call: &Call, request: ListEntitiesRequest) -> Result<
         requests::time_range(Some(TimeRange { start_time: request.since, end_time: request.until }))?;
     let (resumed, limit) = (page_token(&request.page_token)?, paging::size(request.page_size)?);
     let (mut query, view) = (query(call, request)?, call.view(false));
-    let read = move |sql: &mut Sql| {
+    let read = move |sql: &mut Sql, indexed: Seq| {
         // Taken before the first page is read, so that whatever that page lacks comes after it.
         let (cursor, before) = match resumed {
             Some((cursor, before)) => cursor.check(sql).map(|()| (cursor, before))?,
-            None => index::indexed_through(sql).and_then(|seq| Ok((Cursor::at(sql, seq)?, Seq::END)))?,
+            None => (Cursor::at(sql, indexed)?, Seq::END),
         };
         statuses::check(sql, &query.statuses, &query.filter)?;
         query.among = named(sql, id, user, &query.filter.accounts)?;

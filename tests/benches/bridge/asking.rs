@@ -1,7 +1,7 @@
 //! `GetEntity` and `ListEntities`, one call at a time, on a store of a tenth of `--stored` events and then of all.
 //!
 //! The corpus goes to one account after another, which fills the store without signing as many bodies as it
-//! holds. Each account also gets a few open cases and unpaid subscriptions, so that the sparse lists have pages.
+//! holds. Each account also gets a few refunds, open cases and unpaid subscriptions, so that the sparse lists have pages.
 
 use std::time::{Duration, Instant};
 
@@ -46,7 +46,12 @@ async fn add_rare_entities(bridge: &Bridge) {
             .set("/result/chargebackId", format!("C{n}"))
             .set("/result/chargebackStatus", "ACTION_REQUIRED");
         let unpaid = Body::example("subscription-status").set("/result/subscriptionId", format!("S{n}"));
-        bridge.waffo().deliver(case).await;
+        let refund = Body::example("refund")
+            .set("/result/acquiringRefundOrderId", format!("R{n}"))
+            .set("/result/acquiringOrderId", format!("P{n}"));
+        for body in [case, Body::payment(format!("P{n}")), refund] {
+            bridge.waffo().deliver(body).await;
+        }
         bridge
             .waffo()
             .deliver(
@@ -59,13 +64,19 @@ async fn add_rare_entities(bridge: &Bridge) {
 async fn measure(bridge: &Bridge, account: &str) -> Result<Vec<Figure>> {
     let mut client = Client::new(bridge.channel().await);
     let all = ListEntitiesRequest { accounts: vec![account.to_owned()], ..Default::default() };
+    let refunds = ListEntitiesRequest { kinds: vec!["refund".into()], ..all.clone() };
     // The first call waits for the index.
     let page = client.list_entities(ListEntitiesRequest { page_size: CALLS as u32, ..all.clone() }).await?;
-    let payments =
-        page.into_inner().entities.into_iter().filter_map(|entity| match entity.event?.payload? {
-            Payload::Payment(payment) => payment.acquiring_order_id.zip(payment.payment_request_id),
-            _ => None,
-        });
+    let entities = page.into_inner().entities;
+    // Both ends lie inside the log, so that neither is found at once.
+    let (until, since) = (
+        entities[0].last_receive_time,
+        client.list_entities(refunds.clone()).await?.into_inner().entities[0].last_receive_time,
+    );
+    let payments = entities.into_iter().filter_map(|entity| match entity.event?.payload? {
+        Payload::Payment(payment) => payment.acquiring_order_id.zip(payment.payment_request_id),
+        _ => None,
+    });
     let (order_ids, request_ids): (Vec<String>, Vec<String>) = payments.unzip();
 
     let mut figures = Vec::new();
@@ -86,7 +97,8 @@ async fn measure(bridge: &Bridge, account: &str) -> Result<Vec<Figure>> {
         ("list open", ListEntitiesRequest { open: true, ..all.clone() }),
         ("list unpaid", ListEntitiesRequest { unpaid: true, ..all.clone() }),
         ("list due", ListEntitiesRequest { due_before: far, ..all.clone() }),
-        ("list by time", ListEntitiesRequest { until: far, ..all.clone() }),
+        ("list refunds", refunds),
+        ("list by time", ListEntitiesRequest { since, until, ..all.clone() }),
         ("list by id", ListEntitiesRequest { id: request_ids[0].clone(), ..all.clone() }),
     ] {
         let list = async |_| {

@@ -26,7 +26,7 @@ pub enum Engine {
 pub trait Driver: Send {
     /// Runs `statement` once for each list of parameters, and returns the rows of each run.
     fn run_each(&mut self, statement: &str, runs: &[Params]) -> Result<Vec<Vec<Row>>>;
-    /// How many rows one statement of `Sql::in_bulk` may take: largest first, and ending in 1.
+    /// How many rows or keys one statement may take: largest first, and ending in 1.
     fn bulk_sizes(&self) -> &'static [usize];
     fn engine(&self) -> Engine;
     fn has_table(&mut self, name: &str) -> Result<bool>;
@@ -113,14 +113,13 @@ impl Sql {
     }
 
     /// Runs `statement` with `rows` in place of the word `ROWS`, as many at a time as suits the database.
-    pub fn in_bulk<'a, T: FromRow>(
+    pub fn execute_in_bulk<'a>(
         &mut self,
         statement: &str,
         rows: impl IntoIterator<Item = Params<'a>>,
-    ) -> Result<Vec<T>> {
+    ) -> Result<()> {
         let mut rows = rows.into_iter().collect::<Vec<_>>().into_iter();
         let width = rows.as_slice().first().map_or(0, Vec::len);
-        let mut results = Vec::new();
         for &size in self.bulk_sizes() {
             let runs: Vec<Params> =
                 (0..rows.len() / size).map(|_| rows.by_ref().take(size).flatten().collect()).collect();
@@ -128,20 +127,31 @@ impl Sql {
                 let row = |index: usize| {
                     format!("({})", List((1..=width).map(|column| format!("${}", index * width + column))))
                 };
-                results.extend(
-                    self.gather(&statement.replace("ROWS", &List((0..size).map(row)).to_string()), runs)?,
-                );
+                self.execute_each(&statement.replace("ROWS", &List((0..size).map(row)).to_string()), runs)?;
             }
         }
-        Ok(results)
+        Ok(())
     }
 
-    pub fn execute_in_bulk<'a>(
+    /// Runs a `SELECT` for sets of keys, with each set in place of the word `KEYS`, all in one round trip.
+    /// A set comes with the statement's other parameters. The rows are in no order.
+    pub fn select_among<'a, T: FromRow>(
         &mut self,
         statement: &str,
-        rows: impl IntoIterator<Item = Params<'a>>,
-    ) -> Result<()> {
-        self.in_bulk::<Row>(statement, rows).map(drop)
+        sets: impl IntoIterator<Item = (Params<'a>, Vec<Value<'a>>)>,
+    ) -> Result<Vec<T>> {
+        let sets = Vec::from_iter(sets);
+        let most = sets.iter().map(|(_, keys)| keys.len()).max().unwrap_or(0);
+        let sizes = self.bulk_sizes();
+        let size = sizes.iter().rfind(|size| **size >= most).or(sizes.first()).map_or(1, |size| *size);
+        let others = sets.first().map_or(0, |(others, _)| others.len());
+        let placeholders = List((1..=size).map(|key| format!("${}", others + key)));
+        // A short run repeats its keys, so that one statement serves every run.
+        let runs = sets.iter().flat_map(|(others, keys)| {
+            keys.chunks(size)
+                .map(|keys| others.iter().chain(keys.iter().cycle().take(size)).cloned().collect())
+        });
+        self.gather(&statement.replace("KEYS", &placeholders.to_string()), runs)
     }
 
     pub fn transaction<T>(&mut self, work: impl FnOnce(&mut Sql) -> Result<T>) -> Result<T> {
