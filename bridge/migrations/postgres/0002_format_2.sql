@@ -72,9 +72,9 @@ CREATE TABLE clock_falls (seq BIGINT PRIMARY KEY);
 -- Each entity's present state. Derived from the log, like lookups. The other columns are copies of parts of
 -- `summary`, for lists to be filtered on.
 CREATE TABLE entity_summaries (
+    entity BIGINT PRIMARY KEY,
     account BYTEA NOT NULL,
     kind BYTEA NOT NULL,
-    entity BIGINT NOT NULL,
     status BYTEA NOT NULL,
     is_open BIGINT NOT NULL,
     is_in_conflict BIGINT NOT NULL,
@@ -84,12 +84,14 @@ CREATE TABLE entity_summaries (
     last_event BIGINT NOT NULL,
     parent_key BYTEA,
     checksum BIGINT NOT NULL,
-    summary BYTEA NOT NULL,
-    PRIMARY KEY (account, kind, entity)
+    summary BYTEA NOT NULL
 );
 ALTER TABLE entity_summaries ALTER checksum SET STATISTICS 0;
-CREATE INDEX entity_summaries_by_status ON entity_summaries (account, kind, status, entity);
-CREATE INDEX entity_summaries_by_last_event ON entity_summaries (account, kind, last_event, entity);
+-- These three hold every row. Their conditions keep each from the statements that it was not made for: to the
+-- planner, an account that its statistics lack has one row, and so every index looks as good as another.
+CREATE INDEX entity_summaries_by_kind ON entity_summaries (account, kind, entity) WHERE entity + 0 > 0;
+CREATE INDEX entity_summaries_by_last_event ON entity_summaries (account, kind, last_event, entity) WHERE entity + 0 > 0;
+CREATE INDEX entity_summaries_by_status ON entity_summaries (account, kind, status, entity) WHERE status IS NOT NULL;
 CREATE INDEX entity_summaries_by_parent ON entity_summaries (parent_key) WHERE parent_key IS NOT NULL;
 CREATE INDEX entity_summaries_open ON entity_summaries (account, kind, entity) WHERE is_open = 1;
 CREATE INDEX entity_summaries_in_conflict ON entity_summaries (account, kind, entity) WHERE is_in_conflict = 1;

@@ -64,9 +64,9 @@ CREATE TABLE clock_falls (seq INTEGER PRIMARY KEY) STRICT;
 -- Each entity's present state. Derived from the log, like lookups. The other columns are copies of parts of
 -- `summary`, for lists to be filtered on.
 CREATE TABLE entity_summaries (
+    entity INTEGER PRIMARY KEY,
     account TEXT NOT NULL,
     kind TEXT NOT NULL,
-    entity INTEGER NOT NULL,
     status TEXT NOT NULL,
     is_open INTEGER NOT NULL,
     is_in_conflict INTEGER NOT NULL,
@@ -76,13 +76,14 @@ CREATE TABLE entity_summaries (
     last_event INTEGER NOT NULL,
     parent_key TEXT,
     checksum INTEGER NOT NULL,
-    summary BLOB NOT NULL,
-    PRIMARY KEY (account, kind, entity)
-) STRICT, WITHOUT ROWID;
-CREATE INDEX entity_summaries_by_status ON entity_summaries (account, kind, status, entity);
-CREATE INDEX entity_summaries_by_last_event ON entity_summaries (account, kind, last_event, entity);
+    summary BLOB NOT NULL
+) STRICT;
+-- Every index ends in the primary key.
+CREATE INDEX entity_summaries_by_kind ON entity_summaries (account, kind);
+CREATE INDEX entity_summaries_by_last_event ON entity_summaries (account, kind, last_event);
+CREATE INDEX entity_summaries_by_status ON entity_summaries (account, kind, status);
 CREATE INDEX entity_summaries_by_parent ON entity_summaries (parent_key) WHERE parent_key IS NOT NULL;
--- Each of these holds every column that a list is filtered on, or SQLite would walk the primary key instead.
+-- Each of these holds every column that a list is filtered on, or SQLite would walk the index by kind instead.
 CREATE INDEX entity_summaries_open ON entity_summaries
     (account, kind, entity, status, is_open, is_in_conflict, has_unpaid, due_at, last_event) WHERE is_open = 1;
 CREATE INDEX entity_summaries_in_conflict ON entity_summaries

@@ -6,7 +6,7 @@ use super::doubt;
 use crate::db::Sql;
 use crate::entities::{self, EntityNumber, identity};
 use crate::error::Result;
-use crate::index::{self, EntityName, SummaryRow, summaries};
+use crate::index::{self, SummaryRow, summaries};
 
 /// By Waffo's id, or failing that by the merchant's request id.
 pub fn find(sql: &mut Sql, account: &str, kind: &str, id: &str) -> Result<Option<SummaryRow>> {
@@ -34,6 +34,7 @@ pub(super) fn of_kind(
     kind: &str,
     numbers: impl IntoIterator<Item = EntityNumber>,
 ) -> Result<Vec<SummaryRow>> {
-    let name = |number| EntityName { account: account.to_owned(), kind: kind.to_owned(), number };
-    summaries::summaries(sql, &Vec::from_iter(numbers.into_iter().map(name)))
+    let mut rows = summaries::summaries(sql, &Vec::from_iter(numbers))?;
+    rows.retain(|row| row.name.account == account && row.name.kind == kind);
+    Ok(rows)
 }

@@ -9,7 +9,7 @@ use super::find::of_kind;
 use crate::db::Sql;
 use crate::entities::{self, identity};
 use crate::error::Result;
-use crate::index::{self, EntityName, SummaryRow, summaries};
+use crate::index::{self, SummaryRow, summaries};
 use crate::log;
 
 /// The key of the payment that the entity takes its currency from. A refund states none of its own.
@@ -21,12 +21,8 @@ pub fn currency_source(row: &SummaryRow) -> Option<&String> {
 /// The currency of each payment with one of these keys, where it is known.
 pub fn payment_currencies(sql: &mut Sql, keys: BTreeSet<&String>) -> Result<HashMap<String, String>> {
     let payments = entities::find(sql, keys.iter().copied())?;
-    let names = payments.iter().map(|payment| EntityName {
-        account: identity::account_in_key(&payment.key).to_owned(),
-        kind: identity::kind_in_key(&payment.key).to_owned(),
-        number: payment.number,
-    });
-    let rows = summaries::summaries(sql, &Vec::from_iter(names))?.into_iter();
+    let numbers = Vec::from_iter(payments.iter().map(|payment| payment.number));
+    let rows = summaries::summaries(sql, &numbers)?.into_iter();
     let mut stated: HashMap<_, _> = rows.map(|row| (row.name.number, row.summary.currency)).collect();
     let mut currencies: HashMap<String, String> =
         payments.into_iter().filter_map(|each| Some((each.key, stated.remove(&each.number)??))).collect();

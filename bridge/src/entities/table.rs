@@ -4,7 +4,7 @@ use prost::Message;
 
 use super::lifecycle::Entity;
 use crate::db::migrations::{Batch, Batches};
-use crate::db::{Params, Row, Sql, Value, params, stored_number};
+use crate::db::{Params, Row, Sql, params, stored_number};
 use crate::error::{DamagedEntity, Result};
 
 pub const ADD_CHECKSUMS: Batches = Batches { what: "entities", count, run_next: add_checksums };
@@ -35,7 +35,6 @@ pub fn find<'a>(sql: &mut Sql, keys: impl IntoIterator<Item = &'a String>) -> Re
 
 /// One outcome for each of `keys` that the log has, in no order.
 pub fn check<'a>(sql: &mut Sql, keys: impl IntoIterator<Item = &'a String>) -> Result<Vec<Checked>> {
-    let keys = [(vec![], keys.into_iter().map(Value::from).collect())];
     let rows = sql.select_among(&format!("{SELECT} WHERE entity_key IN (KEYS)"), keys)?;
     Ok(rows.into_iter().map(checked).collect())
 }
@@ -133,6 +132,7 @@ fn add_checksums(sql: &mut Sql, bookmark: Option<&str>) -> Result<Option<Batch>>
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::db::Value;
 
     #[test]
     fn a_change_to_any_column_is_noticed() {

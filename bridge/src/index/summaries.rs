@@ -8,7 +8,7 @@ use waffo_schemas::Facts;
 
 use super::summary::Summary;
 use crate::clock::{self, Time};
-use crate::db::{Conditions, FromRow, Row, Sql, Value, params};
+use crate::db::{Conditions, FromRow, Row, Sql, params};
 use crate::digest::Digest;
 use crate::entities::EntityNumber;
 use crate::error::{Error, Result};
@@ -18,12 +18,11 @@ const SELECT: &str = "SELECT account, kind, entity, summary, checksum FROM entit
 /// An index cannot hold a very long status, so one that is longer is stored as its digest.
 const LONGEST_PLAIN_STATUS: usize = 128;
 
-/// The table's key.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct EntityName {
+    pub number: EntityNumber,
     pub account: String,
     pub kind: String,
-    pub number: EntityNumber,
 }
 
 pub struct SummaryRow {
@@ -54,7 +53,7 @@ impl EntityQuery {
         // One run for each account, kind and status follows one index in order, however rare its rows are.
         let statuses = Vec::from_iter(self.statuses.iter().map(|status| Some(status_column(status))));
         let statuses = if statuses.is_empty() { vec![None] } else { statuses };
-        let (mut shelves, mut runs, mut clause) = (Vec::new(), Vec::new(), String::new());
+        let (mut runs, mut clause) = (Vec::new(), String::new());
         for (account, kind) in self
             .filter
             .accounts
@@ -66,32 +65,26 @@ impl EntityQuery {
                 conditions.compare("account =", account).compare("kind =", kind).any_of("status", status);
                 clause = conditions.compare(&format!("{order} <"), before).clause();
                 runs.push(conditions.params);
-                shelves.push((account, kind));
             }
         }
         let statement = format!(
             "SELECT {order}, entity FROM entity_summaries WHERE {clause} ORDER BY {order} DESC LIMIT {limit}"
         );
-        let mut found = BTreeMap::new();
-        for ((account, kind), rows) in
-            shelves.into_iter().zip(sql.all_for_each::<(Seq, EntityNumber)>(&statement, runs)?)
-        {
-            found.extend(rows.into_iter().map(|(place, number)| (place, (account, kind, number))));
-        }
-        let (places, names): (Vec<Seq>, Vec<EntityName>) = (found.into_iter().rev().take(limit))
-            .map(|(place, (account, kind, number))| {
-                (place, EntityName { account: account.clone(), kind: kind.clone(), number })
-            })
-            .unzip();
-        Ok(places.into_iter().zip(summaries(sql, &names)?).collect())
+        let found = BTreeMap::<Seq, EntityNumber>::from_iter(sql.gather(&statement, runs)?);
+        let (places, numbers): (Vec<Seq>, Vec<EntityNumber>) = found.into_iter().rev().take(limit).unzip();
+        Ok(places.into_iter().zip(summaries(sql, &numbers)?).collect())
     }
 
-    /// `+ 0` keeps the planner off the index of that column, where another filter leaves far fewer rows.
+    /// Whether a filter leaves so few rows that its own index is the one to follow.
+    fn is_narrow(&self) -> bool {
+        let is_flagged = self.only_open || self.only_in_conflict || self.only_unpaid;
+        is_flagged || self.due_before.is_some() || self.among.is_some()
+    }
+
+    /// `+ 0` keeps the planner off the index of that column.
     fn order(&self) -> &'static str {
-        let is_narrow =
-            self.only_open || self.only_in_conflict || self.only_unpaid || self.due_before.is_some();
         match self.last_event {
-            Some(_) if is_narrow || self.among.is_some() => "last_event + 0",
+            Some(_) if self.is_narrow() => "last_event + 0",
             Some(_) => "last_event",
             None if self.among.is_some() => "entity + 0",
             None => "entity",
@@ -105,6 +98,7 @@ impl EntityQuery {
             (self.only_open, "is_open = 1"),
             (self.only_in_conflict, "is_in_conflict = 1"),
             (self.only_unpaid, "has_unpaid = 1"),
+            (!self.is_narrow() && (self.statuses.is_empty() || self.last_event.is_some()), "entity + 0 > 0"),
         ];
         flags
             .into_iter()
@@ -123,25 +117,18 @@ impl EntityQuery {
     }
 }
 
-/// Those of `names` that the index has, in the order given.
-pub fn summaries(sql: &mut Sql, names: &[EntityName]) -> Result<Vec<SummaryRow>> {
-    let mut shelves: BTreeMap<_, Vec<Value>> = BTreeMap::new();
-    for name in names {
-        shelves.entry((&name.account, &name.kind)).or_default().push(name.number.into());
-    }
-    let rows: Vec<SummaryRow> = sql.select_among(
-        &format!("{SELECT} WHERE account = $1 AND kind = $2 AND entity IN (KEYS)"),
-        shelves.into_iter().map(|((account, kind), numbers)| (params![account, kind], numbers)),
-    )?;
-    let mut rows = BTreeMap::from_iter(rows.into_iter().map(|row| (row.name, row.summary)));
-    let found = names.iter().filter_map(|name| rows.remove_entry(name));
-    Ok(found.map(|(name, summary)| SummaryRow { name, summary }).collect())
+/// Those of `numbers` that the index has, in the order given.
+pub fn summaries(sql: &mut Sql, numbers: &[EntityNumber]) -> Result<Vec<SummaryRow>> {
+    let statement = format!("{SELECT} WHERE entity IN (KEYS)");
+    let rows: Vec<SummaryRow> = sql.select_among(&statement, numbers.iter().copied())?;
+    let mut rows = BTreeMap::from_iter(rows.into_iter().map(|row| (row.name.number, row)));
+    Ok(numbers.iter().filter_map(|number| rows.remove(number)).collect())
 }
 
 /// The entities that act on any of those with these keys, such as their refunds.
 pub fn children<'a>(sql: &mut Sql, keys: impl Iterator<Item = &'a String>) -> Result<Vec<SummaryRow>> {
     let statement = format!("{SELECT} WHERE parent_key IS NOT NULL AND parent_key IN (KEYS)");
-    sql.select_among(&statement, [(vec![], keys.map(Value::from).collect())])
+    sql.select_among(&statement, keys)
 }
 
 /// Each account and kind that has entities in conflict, and how many.
@@ -165,7 +152,8 @@ impl Changes {
         let Some((first, _)) = events.first() else { return Ok(()) };
         let older = events.iter().filter(|(event, _)| event.entity.0 < first.cursor.seq.0);
         let names = BTreeSet::from_iter(older.map(|(event, _)| EntityName::of(event)));
-        let unread = Vec::from_iter(names.into_iter().filter(|name| !self.0.contains_key(name)));
+        let unread = names.into_iter().filter(|name| !self.0.contains_key(name));
+        let unread = Vec::from_iter(unread.map(|name| name.number));
         self.0.extend(summaries(sql, &unread)?.into_iter().map(|row| (row.name, row.summary)));
         for (event, facts) in events {
             self.0.entry(EntityName::of(event)).or_default().note(event, facts);
@@ -194,7 +182,7 @@ impl Changes {
         sql.execute_in_bulk(
             "INSERT INTO entity_summaries (account, kind, entity, status, is_open, is_in_conflict, has_unpaid, due_at,
                 last_event, parent_key, checksum, summary)
-             VALUES ROWS ON CONFLICT (account, kind, entity) DO UPDATE
+             VALUES ROWS ON CONFLICT (entity) DO UPDATE
              SET status = excluded.status, is_open = excluded.is_open, is_in_conflict = excluded.is_in_conflict,
                 has_unpaid = excluded.has_unpaid, due_at = excluded.due_at, last_event = excluded.last_event,
                 parent_key = excluded.parent_key, checksum = excluded.checksum, summary = excluded.summary",

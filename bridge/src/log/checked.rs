@@ -13,7 +13,7 @@ use crate::error::{Damage, Error, Outage, Result};
 use crate::limits;
 
 /// A page is unpacked and decoded on several threads, but fewer events than this are not worth one.
-pub const EVENTS_PER_THREAD: usize = 32;
+pub const EVENTS_PER_THREAD: usize = 16;
 /// Read in the same statement as the row, so that an erasure cannot come between the two and look like damage.
 const PACKED_BODY: &str = "COALESCE(
     (SELECT packed FROM moved_bodies WHERE moved_bodies.seq = events.seq ORDER BY moved_bodies.id DESC LIMIT 1),
@@ -111,9 +111,8 @@ fn fetch_together(sql: &mut Sql, columns: &str, seqs: &[Seq]) -> Result<Option<V
         let rows = sql.all(&range, params![*first, *first + seqs.len() as i64])?;
         return Ok(Some(rows).filter(|rows| rows.len() == seqs.len()));
     }
-    let keys = seqs.iter().map(|seq| (*seq).into()).collect();
     let statement = format!("SELECT seq, {columns} FROM events WHERE seq IN (KEYS)");
-    let rows = sql.select_among::<Row>(&statement, [(vec![], keys)])?.into_iter();
+    let rows = sql.select_among::<Row>(&statement, seqs.iter().copied())?.into_iter();
     let mut rows: HashMap<Seq, Row> = rows.filter_map(|mut row| Some((row.take().ok()?, row))).collect();
     Ok(seqs.iter().map(|seq| rows.remove(seq)).collect())
 }

@@ -133,24 +133,17 @@ impl Sql {
         Ok(())
     }
 
-    /// Runs a `SELECT` for sets of keys, with each set in place of the word `KEYS`, all in one round trip.
-    /// A set comes with the statement's other parameters. The rows are in no order.
+    /// Runs a `SELECT` with `keys` in place of the word `KEYS`, in one round trip. The rows are in no order.
     pub fn select_among<'a, T: FromRow>(
         &mut self,
         statement: &str,
-        sets: impl IntoIterator<Item = (Params<'a>, Vec<Value<'a>>)>,
+        keys: impl IntoIterator<Item: Into<Value<'a>>>,
     ) -> Result<Vec<T>> {
-        let sets = Vec::from_iter(sets);
-        let most = sets.iter().map(|(_, keys)| keys.len()).max().unwrap_or(0);
-        let sizes = self.bulk_sizes();
-        let size = sizes.iter().rfind(|size| **size >= most).or(sizes.first()).map_or(1, |size| *size);
-        let others = sets.first().map_or(0, |(others, _)| others.len());
-        let placeholders = List((1..=size).map(|key| format!("${}", others + key)));
+        let (keys, sizes): (Params, _) = (keys.into_iter().map(Into::into).collect(), self.bulk_sizes());
+        let size = sizes.iter().rfind(|size| **size >= keys.len()).or(sizes.first()).map_or(1, |size| *size);
+        let placeholders = List((1..=size).map(|key| format!("${key}")));
         // A short run repeats its keys, so that one statement serves every run.
-        let runs = sets.iter().flat_map(|(others, keys)| {
-            keys.chunks(size)
-                .map(|keys| others.iter().chain(keys.iter().cycle().take(size)).cloned().collect())
-        });
+        let runs = keys.chunks(size).map(|keys| keys.iter().cycle().take(size).cloned().collect());
         self.gather(&statement.replace("KEYS", &placeholders.to_string()), runs)
     }
 

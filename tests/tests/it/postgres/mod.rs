@@ -2,6 +2,7 @@
 
 mod connecting;
 mod outages;
+mod plans;
 mod poolers;
 mod replicas;
 mod standbys;
