@@ -1,4 +1,4 @@
-//! `GetEntity` and `ListEntities`, one call at a time, on a store of a tenth of `--stored` events and then of all.
+//! `GetEntity`, `ListEntities` and the export, one call at a time, on a tenth of `--stored` events and then on all.
 //!
 //! The corpus goes to one account after another, which fills the store without signing as many bodies as it
 //! holds. Each account also gets a few refunds, open cases and unpaid subscriptions, so that the sparse lists have pages.
@@ -14,6 +14,7 @@ use waffo_proto::bridge::v1::{GetEntityRequest, ListEntitiesRequest, event::Payl
 use waffo_tests::load::{self, Corpus};
 use waffo_tests::{Body, Bridge, Setup};
 
+use crate::export;
 use crate::figure::Figure;
 
 type Client = EventServiceClient<Channel>;
@@ -33,7 +34,11 @@ pub async fn run(corpus: &Corpus, setup: Setup, connections: usize, stored: usiz
                 value: ((round + 1) * corpus.count()) as f64,
                 unit: "events",
             });
-            figures.extend(measure(&bridge, &format!("round-{round}")).await?);
+            let accounts = Vec::from_iter((0..=round).map(|round| format!("round-{round}")));
+            figures.extend(measure(&bridge, &accounts[round]).await?);
+            bridge.process.terminate().await.success();
+            bridge = bridge.setup.start().await;
+            figures.extend(export::run(&bridge, &accounts, (round + 1) * corpus.count()).await?);
         }
         bridge.process.terminate().await.success();
     }

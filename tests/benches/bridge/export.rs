@@ -8,22 +8,23 @@ use waffo_tests::{Bridge, Process};
 use crate::figure::Figure;
 
 /// The bridge should have just started, so that its peak is the export's.
-pub async fn run(bridge: &Bridge, events: usize) -> Result<Vec<Figure>> {
+pub async fn run(bridge: &Bridge, accounts: &[String], events: usize) -> Result<Vec<Figure>> {
     let mut figures = Vec::new();
     for (file, rate, memory) in [
         ("books.csv", "export as CSV", "  command's peak, CSV"),
         ("books.xlsx", "export as xlsx", "  command's peak, xlsx"),
     ] {
         let (folder, started, mut peak) = (tempfile::tempdir()?, Instant::now(), 0.0);
-        let mut command =
-            Process::spawn(bridge.cli(&["export", "--output", file]).current_dir(folder.path()));
+        let mut command = bridge.cli(&["export", "--account", &accounts.join(","), "--output", file]);
+        let mut command = Process::spawn(command.current_dir(folder.path()));
         while command.is_running() {
             peak = command.try_memory().map_or(peak, |memory| memory.peak_mb);
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
         figures.extend([Figure::rate(rate, events, started.elapsed()), Figure::megabytes(memory, peak)]);
         let said = command.finish().await.stderr;
-        ensure!(said.contains(&format!("Rows: {events}.")) && folder.path().join(file).exists(), "{said}");
+        let rows = said.split("Rows: ").nth(1).and_then(|rest| rest.split('.').next()?.parse().ok());
+        ensure!(rows >= Some(events) && folder.path().join(file).exists(), "{said}");
     }
     figures.push(Figure::megabytes("  bridge's peak", bridge.process.memory().peak_mb));
     Ok(figures)

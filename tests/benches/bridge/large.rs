@@ -9,7 +9,7 @@ use waffo_tests::load::{BODY_BYTES, Corpus};
 
 use crate::figure::Figure;
 use crate::report::{Report, Section};
-use crate::{Options, console, export, group, intake, subscribers};
+use crate::{Options, console, group, intake, subscribers};
 
 pub const MEMORY: &str = "peak memory";
 pub const DISK: &str = "disk against body";
@@ -52,10 +52,6 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     }
     report.add(Section::LargeStartUp, &results);
     report.add(Section::LargeDisk, &[disk(&bridge.setup, total)?]);
-
-    report.add(Section::LargeExport, &[export::run(&bridge, total).await?]);
-    bridge.process.terminate().await.success();
-    bridge = bridge.setup.start().await;
 
     let (figures, samples) = group::run(&bridge, total).await?;
     report.add(Section::LargeGroup, &[figures]);

@@ -77,7 +77,7 @@ enum Scenario {
     Ceiling,
     /// Intake with ten live subscribers
     Subscribers,
-    /// One store of --stored events: memory, intake, start-up, disk, an export, a group, searches, replay and the console
+    /// One store of --stored events: memory, intake, start-up, disk, a group, searches, replay and the console
     Large,
     /// The cost of decode, facts and canonical, for a payment and for 50, 500 and 5,000 periods
     Codec,
@@ -89,7 +89,7 @@ enum Scenario {
     Postgres,
     /// Time from Waffo to a reader on another replica, at 500 events a second on PostgreSQL
     Replicas,
-    /// GetEntity and ListEntities on SQLite, with a tenth of --stored events and then with all
+    /// GetEntity, ListEntities and the export on SQLite, with a tenth of --stored events and then with all
     Asking,
     /// The same on PostgreSQL
     AskingPostgres,

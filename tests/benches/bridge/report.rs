@@ -16,7 +16,6 @@ pub enum Section {
     EmptyInTurn,
     LargeStartUp,
     LargeDisk,
-    LargeExport,
     LargeGroup,
     LargeReplay,
     LargeConsole,
