@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 
 use crate::text_file;
 
@@ -44,6 +45,9 @@ pub struct Config {
     /// The accounts by name. A name is part of every id and key, so it cannot change.
     #[serde(default)]
     pub accounts: BTreeMap<String, AccountConfig>,
+    /// The endpoints that the bridge posts events to. Each is a consumer group of that name.
+    #[serde(default)]
+    pub push: BTreeMap<String, PushConfig>,
     #[serde(skip)]
     pub folder: PathBuf,
 }
@@ -52,8 +56,11 @@ pub struct Config {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AccountConfig {
-    /// The path of the notify URL. The default is `/webhooks/waffo`.
-    pub path: Option<String>,
+    /// The path of the notify URL, or a list of them. The default is `/webhooks/waffo`.
+    pub path: Option<Paths>,
+    /// The system before the bridge booked everything up to this time, such as `2026-03-15T00:00:00Z`.
+    #[serde(default, deserialize_with = "text_or_time")]
+    pub adopted_at: Option<String>,
     /// Files that each hold one of Waffo's public keys. A body signed by any of them is authentic.
     pub waffo_public_keys: Vec<String>,
     /// Your merchant ids. An authentic body that names another is refused.
@@ -65,6 +72,87 @@ pub struct AccountConfig {
     pub reply_signatures: Option<String>,
     /// The file that holds your public key, which checks `reply_signatures` at start-up.
     pub merchant_public_key: Option<String>,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "`path` must be text in quotes, or a list of such")]
+pub enum Paths {
+    One(String),
+    Several(Vec<String>),
+}
+
+impl From<Paths> for Vec<String> {
+    fn from(paths: Paths) -> Self {
+        match paths {
+            Paths::One(path) => vec![path],
+            Paths::Several(paths) => paths,
+        }
+    }
+}
+
+/// One endpoint of yours, and the events that it gets.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PushConfig {
+    /// Where to post. A user and password in it are sent as basic authentication.
+    pub url: String,
+    pub format: PushFormat,
+    /// Where a new push starts: `earliest`, `latest`, a time or a cursor. From then on it keeps its own place.
+    #[serde(deserialize_with = "text_or_time")]
+    pub start: String,
+    /// For `standard-webhooks`: files that `waffo-bridge new-secret` wrote. Each of them signs every request.
+    #[serde(default)]
+    pub secrets: Vec<String>,
+    /// For `standard-webhooks`: the values that are not withheld.
+    #[serde(default)]
+    pub scopes: Vec<PushScope>,
+    /// For `waffo`: the file of an RSA private key that signs every request in Waffo's place.
+    pub signing_key: Option<String>,
+    /// Required if there are several.
+    #[serde(default)]
+    pub accounts: Vec<String>,
+    /// The default is all.
+    #[serde(default)]
+    pub kinds: Vec<String>,
+    /// Only events that leave their entity in one of these. The default is all.
+    #[serde(default)]
+    pub statuses: Vec<String>,
+    /// The wait before each retry, such as `1m`. The default is Waffo's own schedule.
+    pub retries: Option<Vec<String>>,
+    /// How long the endpoint has to answer. The default is `30s`.
+    pub timeout: Option<String>,
+    /// How many requests each replica makes at once. The default is 16.
+    pub concurrency: Option<u32>,
+    /// A PEM file of the root certificates to trust, in place of the system's.
+    pub tls_roots: Option<PathBuf>,
+    /// Allows an `http://` URL beyond loopback, over which events travel in the clear.
+    #[serde(default)]
+    pub allow_plain_http: bool,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum PushFormat {
+    /// The typed event in JSON, signed as the Standard Webhooks specification says.
+    StandardWebhooks,
+    /// Waffo's own bytes and signature, for a handler that was written for Waffo.
+    Waffo,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum PushScope {
+    Personal,
+    Secrets,
+}
+
+/// TOML lets a time be written with no quotes.
+fn text_or_time<'de, D: Deserializer<'de>, T: From<String>>(deserializer: D) -> Result<T, D::Error> {
+    match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(text) => Ok(text.into()),
+        toml::Value::Datetime(time) => Ok(time.to_string().into()),
+        other => Err(D::Error::custom(format!("expected text or a time, and not {}", other.type_str()))),
+    }
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -62,14 +62,17 @@ pub enum Error {
     #[error("there is no group `{0}`; give a start to create it")]
     NoGroupToJoin(String),
     #[error(
-        "group `{group}` reads accounts {accounts:?}, kinds {kinds:?} and statuses {statuses:?} (none means all); join it with the same"
+        "group `{group}` reads accounts {accounts:?}, kinds {kinds:?} and statuses {statuses:?} (none means all), with include_history {include_history}; join it with the same"
     )]
     FilterMismatch {
         group: String,
         accounts: BTreeSet<String>,
         kinds: BTreeSet<String>,
         statuses: BTreeSet<String>,
+        include_history: bool,
     },
+    #[error("group `{0}` is a push: {1}")]
+    IsPush(String, &'static str),
     #[error("this bridge has as many streams as it allows")]
     TooManyStreams,
     #[error("this bridge has as many waiting calls as it allows")]

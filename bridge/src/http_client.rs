@@ -1,4 +1,4 @@
-//! Outgoing HTTP, for the simulator and for inquiries. The bridge itself calls nobody.
+//! Outgoing HTTP, for pushes, inquiries and the simulator.
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
-use reqwest::{Client, RequestBuilder, Url, redirect};
+use reqwest::{Client, ClientBuilder, RequestBuilder, Url, redirect};
 
 use crate::limits::LARGEST_BODY;
 use crate::reply::SIGNATURE_HEADER;
@@ -22,9 +22,13 @@ pub fn is_loopback(host: &str) -> bool {
     host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }
 
-/// Follows no redirect, which would carry a signed request and its API key to another host.
 pub fn new(url: &Url, timeout: Duration) -> anyhow::Result<Client> {
-    let mut client = Client::builder().timeout(timeout).redirect(redirect::Policy::none());
+    Ok(builder(url).timeout(timeout).build()?)
+}
+
+/// Follows no redirect, which would carry a signed request and its API key to another host.
+pub fn builder(url: &Url) -> ClientBuilder {
+    let mut client = Client::builder().redirect(redirect::Policy::none());
     if url.host_str().is_some_and(is_loopback) {
         client = client.no_proxy();
     }
@@ -32,7 +36,7 @@ pub fn new(url: &Url, timeout: Duration) -> anyhow::Result<Client> {
         // Plain HTTP needs no root certificates, and a bare container has none to load.
         client = client.tls_certs_only([]);
     }
-    Ok(client.build()?)
+    client
 }
 
 /// Reads a reply as large as a webhook may be, since an answer to an inquiry holds the same entity.

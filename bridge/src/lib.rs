@@ -8,7 +8,7 @@
 //! intake  grpc  console  metrics                     fronts: read a request, call an operation, shape the answer
 //! ops                                                all that a caller can ask, with its checks and its audit
 //! maintenance  promotion  mender                     features: each owns its tables, queries and rules
-//! export  store_format  privacy
+//! push  import  export  store_format  privacy
 //! groups  current_state  stream  reconcile  refusals
 //! index  log  accounts  entities  access
 //! db                                                 connections, transactions and the one writer
@@ -33,6 +33,7 @@ mod export;
 pub mod groups;
 mod grpc;
 mod http_client;
+mod import;
 mod index;
 mod inquiry;
 mod intake;
@@ -48,6 +49,7 @@ mod privacy;
 mod private_file;
 mod promotion;
 mod protobuf_json;
+mod push;
 mod random;
 mod reconcile;
 mod refusals;
@@ -60,3 +62,4 @@ mod text_file;
 mod tls;
 mod web_origin;
 mod wording;
+mod zone;

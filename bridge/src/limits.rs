@@ -8,6 +8,8 @@ pub const LARGEST_BODY: usize = 8 << 20;
 pub const LARGEST_PAGE: u32 = 1_000;
 /// Deliveries in one request to resend, as in Waffo's portal.
 pub const MOST_RESENT: usize = 50;
+/// Rows in one request to import. They share a transaction, which intake waits for.
+pub const MOST_IMPORTED: usize = 500;
 /// How long Waffo waits after each failed attempt but the last.
 pub const WAFFO_RETRY_WAITS: [Span; 7] = [
     Span::seconds(30),

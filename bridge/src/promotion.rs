@@ -100,7 +100,13 @@ fn promotion(event: &StoredEvent, accounts: &Accounts) -> Option<Arrival> {
     };
     let facts = waffo_schemas::facts(&body);
     // Only the new schema may know where this kind names its merchant.
-    let ours = accounts.named(&account).is_none_or(|account| account.owns(&facts));
-    (facts.kind.is_some() && ours)
-        .then(|| Arrival::new(Signed { account, body, signature, facts, content }, Origin::Promotion))
+    let configured = accounts.named(&account);
+    let is_ours = configured.is_none_or(|account| account.owns(&facts));
+    let adopted_at = configured.and_then(|account| account.adopted_at);
+    (facts.kind.is_some() && is_ours).then(|| {
+        let signed = Signed { account, body, signature, facts, content, adopted_at };
+        let mut arrival = Arrival::new(signed, Origin::Promotion);
+        arrival.history = event.lifecycle.history;
+        arrival
+    })
 }

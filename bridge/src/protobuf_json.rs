@@ -5,17 +5,24 @@ use std::sync::LazyLock;
 use anyhow::Context;
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage, Kind, MessageDescriptor, MethodDescriptor};
+use serde::Serialize;
 use serde_json::Value;
 
 static POOL: LazyLock<Option<DescriptorPool>> =
     LazyLock::new(|| DescriptorPool::decode(waffo_proto::FILE_DESCRIPTOR_SET).ok());
 
 pub fn of<M: prost::Name>(message: &M) -> anyhow::Result<Value> {
+    of_encoded(&descriptor::<M>()?, &message.encode_to_vec())
+}
+
+/// Serialises as [`of`] does, but in less time, and with a map's entries in any order.
+pub fn unsorted<M: prost::Name>(message: &M) -> anyhow::Result<impl Serialize + use<M>> {
+    Ok(DynamicMessage::decode(descriptor::<M>()?, &*message.encode_to_vec())?)
+}
+
+fn descriptor<M: prost::Name>() -> anyhow::Result<MessageDescriptor> {
     let descriptor = POOL.as_ref().and_then(|pool| pool.get_message_by_name(&M::full_name()));
-    of_encoded(
-        &descriptor.with_context(|| format!("no descriptor for {}", M::NAME))?,
-        &message.encode_to_vec(),
-    )
+    descriptor.with_context(|| format!("no descriptor for {}", M::NAME))
 }
 
 pub fn of_encoded(descriptor: &MessageDescriptor, encoded: &[u8]) -> anyhow::Result<Value> {

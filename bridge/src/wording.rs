@@ -33,6 +33,7 @@ pub fn remarks(event: &Event) -> Vec<String> {
     let count = |n: usize, noun: &str| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
     let remarks = [
         (event.stale, format!("stale (now {})", event.current_status)),
+        (event.history, "history".to_owned()),
         (event.erased, "erased".to_owned()),
         (event.conflict, "conflict".to_owned()),
         (event.maybe_repeat, "maybe a repeat".to_owned()),

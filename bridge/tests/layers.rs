@@ -13,7 +13,7 @@ const LAYERS: &[&[&str]] = &[
     &["log"],
     &["index", "refusals", "reconcile", "stream"],
     &["groups", "current_state"],
-    &["export", "privacy", "store_format"],
+    &["push", "import", "export", "privacy", "store_format"],
     &["promotion", "mender", "maintenance"],
     &["ops"],
     FRONTS,

@@ -6,6 +6,11 @@ use crate::shape::{Field, Kind, Meaning, Place, Role, Shape, Tier};
 /// The kind of an event that no schema describes.
 pub const UNKNOWN_KIND: &str = "unknown";
 
+/// Every kind that an event can have.
+pub fn kind_names() -> impl Iterator<Item = &'static str> {
+    KINDS.iter().map(|kind| kind.name).chain([UNKNOWN_KIND])
+}
+
 /// Where a status stands among its kind's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rank {

@@ -52,7 +52,7 @@ pub use erase::erase;
 pub use facts::{Facts, Id, facts};
 pub use finding::{Finding, FindingKind, MAX_FINDINGS};
 pub use generated::{FINGERPRINT, KINDS, Payload, SCHEMA_FILES};
-pub use kind::{Rank, UNKNOWN_KIND, locate};
+pub use kind::{Rank, UNKNOWN_KIND, kind_names, locate};
 pub use money::{Direction, Fee, Money, money};
 pub use period::{Charge, Period, PeriodOrder};
 pub use redact::Clearance;

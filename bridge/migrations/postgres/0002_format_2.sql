@@ -31,6 +31,8 @@ CREATE TABLE events_format_2 (
     size BIGINT NOT NULL,
     status_term BIGINT NOT NULL,
     version BYTEA NOT NULL,
+    -- For imported history: when the system before the bridge received it.
+    first_received_at BIGINT,
     -- Of the packed body, which it ties to this row.
     body_checksum BIGINT NOT NULL,
     -- Of all the columns above.
@@ -38,7 +40,7 @@ CREATE TABLE events_format_2 (
 );
 -- Each of these grows at a few places only, which keeps a commit to a few pages.
 CREATE INDEX events_by_entity ON events_format_2 (entity, content, seq);
-CREATE INDEX events_by_kind ON events_format_2 (kind, seq, account);
+CREATE INDEX events_by_kind ON events_format_2 (kind, seq, account, flags);
 CREATE INDEX events_by_status ON events_format_2 (kind, status_term, seq, account);
 
 -- Each event's signature and compressed body. Rows are only appended, or overwritten at their own length.
@@ -113,6 +115,19 @@ DELETE FROM settings WHERE name = 'indexed_with';
 
 -- A list, like its accounts and kinds.
 ALTER TABLE consumer_groups ADD COLUMN statuses BYTEA NOT NULL DEFAULT '';
+
+-- Which history it reads: 0 what moves an entity that has live events, 1 all, 2 none.
+ALTER TABLE consumer_groups ADD COLUMN history BIGINT NOT NULL DEFAULT 0;
+
+-- A push's group. It may have deliveries that its present filters would leave out, if they were narrowed.
+ALTER TABLE consumer_groups ADD COLUMN is_push BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE consumer_groups ADD COLUMN was_narrowed BIGINT NOT NULL DEFAULT 0;
+-- Null unless its endpoint is down.
+ALTER TABLE consumer_groups ADD COLUMN down_since BIGINT;
+ALTER TABLE consumer_groups ADD COLUMN down_reason BYTEA;
+
+-- How often a resend or a rewind has asked for it again.
+ALTER TABLE deliveries ADD COLUMN replays BIGINT NOT NULL DEFAULT 0;
 
 -- Where the group began. Format 1 did not record it, but nothing before its first delivery was ever its own.
 ALTER TABLE consumer_groups ADD COLUMN started_after BIGINT NOT NULL DEFAULT 0;

@@ -83,7 +83,8 @@ pub fn narrow(wanted: BTreeSet<String>, limit: &BTreeSet<String>) -> Option<BTre
     if wanted.is_empty() { Some(limit.clone()) } else { within(&wanted, limit).then_some(wanted) }
 }
 
-fn within(wanted: &BTreeSet<String>, limit: &BTreeSet<String>) -> bool {
+/// An empty set is all, on either side.
+pub fn within(wanted: &BTreeSet<String>, limit: &BTreeSet<String>) -> bool {
     limit.is_empty() || (!wanted.is_empty() && wanted.is_subset(limit))
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, bail, ensure};
 
 use super::{Account, Accounts, same_path};
+use crate::clock::{self, DAY, Time};
 use crate::config::{AccountConfig, Config, DEFAULT_PATH};
 use crate::keys::{KeySource, PrivateKey, PublicKey};
 use crate::names;
@@ -23,7 +24,9 @@ impl Accounts {
             );
             let account =
                 Account::load(name, account, &config.folder).with_context(|| format!("account `{name}`"))?;
-            if let Some(other) = active.iter().find(|other| same_path(&other.path, &account.path)) {
+            if let Some(other) =
+                active.iter().find(|other| account.paths.iter().any(|path| other.has_path(path)))
+            {
                 bail!(
                     "accounts `{}` and `{name}` have the same path (a trailing slash does not count); give each its own `path`",
                     other.name
@@ -37,13 +40,10 @@ impl Accounts {
 
 impl Account {
     fn load(name: &str, config: &AccountConfig, folder: &Path) -> anyhow::Result<Self> {
-        let path = config.path.as_deref().unwrap_or(DEFAULT_PATH);
-        let in_path = |c: char| c.is_ascii_graphic() && !"?#".contains(c);
-        let is_health_check = ["/healthz", "/readyz"].iter().any(|taken| same_path(taken, path));
-        ensure!(
-            path.starts_with('/') && path.chars().all(in_path) && !is_health_check,
-            "`path` must start with a slash, hold no space or query, and not be a health check's"
-        );
+        let paths = config.path.clone().map_or_else(|| vec![DEFAULT_PATH.to_owned()], Vec::from);
+        ensure!(!paths.is_empty(), "`path` is an empty list");
+        paths.iter().try_for_each(|path| check_path(path))?;
+        let adopted_at = config.adopted_at.as_deref().map(adoption_time).transpose()?;
         let merchant_ids: Vec<String> =
             config.merchant_ids.iter().map(|id| id.trim().to_owned()).filter(|id| !id.is_empty()).collect();
         ensure!(
@@ -54,8 +54,26 @@ impl Account {
         let waffo_keys = config.waffo_public_keys.iter().map(load).collect::<Result<_, _>>()?;
         let replies = reply_signatures(config, folder)?;
         ensure!(!merchant_ids.is_empty(), "no merchant id: set `merchant_ids` or --merchant-id");
-        Ok(Self { name: name.to_owned(), path: path.to_owned(), waffo_keys, merchant_ids, replies })
+        Ok(Self { name: name.to_owned(), paths, adopted_at, waffo_keys, merchant_ids, replies })
     }
+}
+
+fn check_path(path: &str) -> anyhow::Result<()> {
+    let in_path = |c: char| c.is_ascii_graphic() && !"?#".contains(c);
+    let is_health_check = ["/healthz", "/readyz"].iter().any(|taken| same_path(taken, path));
+    ensure!(
+        path.starts_with('/') && path.chars().all(in_path) && !is_health_check,
+        "`path` must start with a slash, hold no space or query, and not be a health check's"
+    );
+    Ok(())
+}
+
+fn adoption_time(text: &str) -> anyhow::Result<Time> {
+    let time = clock::parse_rfc3339(text.trim())
+        .context("`adopted_at` must be a time with its offset, such as 2026-03-15T00:00:00Z")?;
+    // A mistyped year would keep every renewal from its consumers, in silence.
+    ensure!(time <= clock::now() + DAY, "`adopted_at` is more than a day in the future");
+    Ok(time)
 }
 
 fn reply_signatures(config: &AccountConfig, folder: &Path) -> anyhow::Result<ReplySignatures> {

@@ -13,6 +13,7 @@ use bytes::Bytes;
 use waffo_schemas::Facts;
 
 pub use self::refusal::RefusalCause;
+use crate::clock::Time;
 use crate::digest::Digest;
 use crate::entities::identity;
 use crate::keys::PublicKey;
@@ -20,7 +21,8 @@ use crate::reply::ReplySignatures;
 
 pub struct Account {
     pub name: String,
-    pub path: String,
+    pub paths: Vec<String>,
+    pub adopted_at: Option<Time>,
     pub waffo_keys: Vec<PublicKey>,
     pub merchant_ids: Vec<String>,
     pub replies: ReplySignatures,
@@ -43,7 +45,7 @@ impl Request {
     }
 }
 
-/// A body that Waffo signed for one of our accounts. The log takes nothing else.
+/// A body that Waffo signed for one of our accounts, or that an admin vouches for. The log takes nothing else.
 pub struct Verified(Signed);
 
 /// The parts of a [`Verified`] body.
@@ -53,6 +55,8 @@ pub struct Signed {
     pub signature: Vec<u8>,
     pub facts: Facts,
     pub content: Digest,
+    /// The account's.
+    pub adopted_at: Option<Time>,
 }
 
 impl Verified {
@@ -85,13 +89,23 @@ impl Account {
         entities(&encoding_rs::UTF_8.decode(answer).0).into_iter().map(verified).collect()
     }
 
+    /// Takes a body on an admin's word. Its merchant id is checked all the same.
+    pub fn accept_unsigned(&self, body: Bytes) -> Result<Verified, RefusalCause> {
+        self.accept(body, Vec::new())
+    }
+
+    fn has_path(&self, path: &str) -> bool {
+        self.paths.iter().any(|own| same_path(own, path))
+    }
+
     /// Reads a body whose signature was checked, and checks its merchant id.
     fn accept(&self, body: Bytes, signature: Vec<u8>) -> Result<Verified, RefusalCause> {
         let (facts, content) = identity::read(&self.name, &body);
         if !self.owns(&facts) {
             return Err(RefusalCause::ForeignMerchant);
         }
-        Ok(Verified(Signed { account: self.name.clone(), body, signature, facts, content }))
+        let (account, adopted_at) = (self.name.clone(), self.adopted_at);
+        Ok(Verified(Signed { account, body, signature, facts, content, adopted_at }))
     }
 
     fn key_for(&self, body: &[u8], signature: &[u8]) -> Option<&PublicKey> {
@@ -112,7 +126,7 @@ pub struct Accounts {
 
 impl Accounts {
     pub fn at_path(&self, path: &str) -> Option<&Arc<Account>> {
-        self.active.iter().find(|account| same_path(&account.path, path))
+        self.active.iter().find(|account| account.has_path(path))
     }
 
     pub fn named(&self, name: &str) -> Option<&Arc<Account>> {

@@ -38,6 +38,9 @@ enum Command {
         /// Only events that leave their entity in this status, such as PAY_SUCCESS (repeatable)
         #[arg(long = "status", value_name = "STATUS", value_delimiter = ',')]
         statuses: Vec<String>,
+        /// Also deliver history, such as what was imported
+        #[arg(long)]
+        include_history: bool,
         #[command(flatten)]
         policy: PolicyFlags,
     },
@@ -105,7 +108,14 @@ impl Groups {
         let mut admin = self.connection.admin().await?;
         let groups = match self.command.unwrap_or(Command::List) {
             Command::List => list(&mut admin).await?,
-            Command::Create { name, from, filters: Filters { accounts, kinds }, statuses, policy } => {
+            Command::Create {
+                name,
+                from,
+                filters: Filters { accounts, kinds },
+                statuses,
+                include_history,
+                policy,
+            } => {
                 let (retry_schedule, ack_deadline) = (policy.retries, policy.deadline);
                 let request = CreateGroupRequest {
                     name,
@@ -113,6 +123,7 @@ impl Groups {
                     accounts,
                     kinds,
                     statuses,
+                    include_history,
                     retry_schedule,
                     ack_deadline,
                 };
@@ -150,7 +161,17 @@ impl Groups {
             "ATTEMPTS",
             "DEADLINE",
         ];
-        output::print_table(header, groups.into_iter().map(cells), wording::NO_GROUPS)
+        output::print_table(header, groups.iter().cloned().map(cells), wording::NO_GROUPS)?;
+        for Group { name, down_time, down_reason, .. } in
+            groups.iter().filter(|group| group.down_time.is_some())
+        {
+            say!(
+                "{name} has been down since {}: {}",
+                output::time(*down_time),
+                output::printable(down_reason)
+            )?;
+        }
+        Ok(())
     }
 }
 
@@ -204,9 +225,14 @@ async fn update(
 fn cells(group: Group) -> [String; 12] {
     let deadline =
         group.ack_deadline.and_then(|deadline| Duration::try_from(deadline).ok()).unwrap_or_default();
+    let state = match group {
+        Group { paused: true, .. } => "paused",
+        Group { down_time: Some(_), .. } => "down",
+        _ => "running",
+    };
     [
         group.name,
-        if group.paused { "paused" } else { "running" }.to_owned(),
+        if group.push { format!("{state} push") } else { state.to_owned() },
         group.members.len().to_string(),
         group.lag.to_string(),
         output::time(group.oldest_unacknowledged_time),

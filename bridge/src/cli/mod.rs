@@ -15,8 +15,10 @@ mod erase;
 mod events;
 mod export;
 mod groups;
+mod import;
 mod init;
 mod logging;
+mod new_secret;
 mod output;
 mod paging;
 mod reconcile;
@@ -72,7 +74,9 @@ enum Command {
     Timeline(timeline::Timeline),
     /// Write each movement of money as CSV, xlsx or JSON Lines, with totals
     Export(export::Export),
-    /// List and manage consumer groups
+    /// Bring in the webhooks that your old system stored, as history
+    Import(import::Import),
+    /// List and manage consumer groups and pushes
     Groups(groups::Groups),
     /// List what groups did with events, or show one delivery
     Deliveries(deliveries::Deliveries),
@@ -88,6 +92,8 @@ enum Command {
     Token(token::Tokens),
     /// Sign the two reply bodies, so that the bridge can run without your private key
     SignReplies(sign_replies::SignReplies),
+    /// Make a secret for a push to sign with
+    NewSecret(new_secret::NewSecret),
     /// Remove an entity's or a user's personal and secret values for good
     Erase(erase::Erase),
     /// List what operators changed
@@ -120,6 +126,7 @@ impl Command {
                 | Self::Damage(_)
                 | Self::Export(_)
                 | Self::Restore(_)
+                | Self::Import(_)
         )
     }
 
@@ -140,6 +147,8 @@ impl Command {
             Self::Events(command) => command.run().await?,
             Self::Timeline(command) => command.run().await?,
             Self::Export(command) => command.run().await?,
+            Self::Import(command) => command.run().await?,
+            Self::NewSecret(command) => command.run()?,
             Self::Groups(command) => command.run().await?,
             Self::Deliveries(command) => command.run().await?,
             Self::Resend(command) => command.run().await?,

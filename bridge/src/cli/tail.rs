@@ -20,6 +20,9 @@ pub struct Tail {
     /// Only events that leave their entity in this status, such as PAY_SUCCESS (repeatable)
     #[arg(long = "status", value_name = "STATUS", value_delimiter = ',')]
     statuses: Vec<String>,
+    /// Also print history, such as what was imported
+    #[arg(long)]
+    include_history: bool,
     /// Stop at the present end of the log, and print its cursor to stderr
     #[arg(long)]
     until_caught_up: bool,
@@ -46,6 +49,7 @@ impl Tail {
             accounts,
             kinds,
             statuses: self.statuses,
+            include_history: self.include_history,
             include_raw: self.raw,
             until_caught_up: self.until_caught_up,
         };

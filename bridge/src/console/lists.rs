@@ -75,7 +75,9 @@ pub async fn groups(visitor: Visitor, Query(query): Query<Paged>) -> PageResult 
 pub fn group_table(groups: &[Group]) -> Markup {
     let row = |group: &Group| {
         html! {
-            td { a href={ "/deliveries?group=" (group.name) } { (group.name) } @if group.paused { " " span.badge.warn { "paused" } } }
+            td { a href={ "/deliveries?group=" (group.name) } { (group.name) } @if group.paused { " " span.badge.warn { "paused" } }
+                @if group.down_time.is_some() { " " span.badge.warn { "down: " (group.down_reason) } }
+            }
             td.wrap { @if group.members.is_empty() { span.quiet { "none" } } @else { (group.members.join(", ")) } }
             td { (group.lag) }
             td { (time(group.oldest_unacknowledged_time)) }

@@ -72,6 +72,27 @@ impl<T: Batched> Batcher<T> {
         within(PATIENCE, async { answer.await.map_err(Error::unavailable)? }).await
     }
 
+    /// Writes `items` and what `beside` adds in a transaction of their own, which takes turns with the shared ones.
+    pub async fn write_apart(
+        &self,
+        items: Vec<T>,
+        beside: impl FnOnce(&mut Sql, &[T::Outcome]) -> Result<()> + Send + 'static,
+    ) -> Result<Vec<T::Outcome>> {
+        self.store.fail_if_stalled()?;
+        let (log_id, signals) = (self.store.log_id, self.store.signals.clone());
+        let write = move |sql: &mut Sql| {
+            let outcomes = log_id.transaction(sql, |sql| {
+                let outcomes = T::write_all(sql, log_id, &items)?;
+                beside(sql, &outcomes).map(|()| outcomes)
+            })?;
+            if outcomes.iter().any(T::grew_the_log) {
+                signals.record_growth();
+            }
+            Ok(outcomes)
+        };
+        self.store.on_writer(write).await
+    }
+
     fn commit_job(&self) -> Job {
         let (waiting, log_id, signals) =
             (self.waiting.clone(), self.store.log_id, self.store.signals.clone());

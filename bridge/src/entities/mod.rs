@@ -11,6 +11,7 @@
 //!    Waffo's answer to an inquiry confirms the status or, in one case, until the round closes.
 //! 6. Once an entity is erased it stays so, and its later events are erased before they are stored.
 //! 7. A row that fails its checksum is never used. The log counts the entity's events again.
+//! 8. [`History`] counts for its state like any event, but announces no change of status or of a period.
 //!
 //! The schemas give each status a tier. States rise from left to right, and may skip any step:
 //!
@@ -25,7 +26,7 @@ pub mod identity;
 pub mod lifecycle;
 mod table;
 
-pub use self::lifecycle::{Annotations, Entity, IncomingEvent};
+pub use self::lifecycle::{Annotations, Entity, History, IncomingEvent};
 pub use self::table::EntityNumber;
 pub(crate) use self::table::{
     ADD_CHECKSUMS, StoredEntity, check, find, of_account, remove, save, stated_number, visit_all,

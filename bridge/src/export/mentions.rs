@@ -234,7 +234,7 @@ impl Body<'_> {
             },
             leaves: kind.direction() == Some(Direction::Out),
             updated_at: self.facts.update_time.map(micros),
-            received_at: micros(self.event.received_at),
+            received_at: micros(self.event.first_received_at()),
             ..Mention::default()
         }
     }

@@ -17,6 +17,16 @@ pub struct RetryPolicy {
     pub ack_deadline: Span,
 }
 
+impl RetryPolicy {
+    pub const MOST_WAITS: usize = 100;
+    pub const LONGEST_WAIT: Span = Span::days(30);
+
+    /// The wait after this attempt fails. `None` if it is the last.
+    pub fn wait_after(&self, attempt: u32) -> Option<Span> {
+        self.waits.get(attempt.saturating_sub(1) as usize).copied()
+    }
+}
+
 impl Default for RetryPolicy {
     /// Waffo's own schedule.
     fn default() -> Self {
@@ -54,6 +64,8 @@ pub enum Failure {
     LostMember = 3,
     /// Its event is damaged, and an admin passed over it.
     PassedOver = 4,
+    /// A push had no signature of Waffo's to relay.
+    Unsigned = 5,
 }
 
 stored_enum!(DeliveryState, Outcome, Failure);
@@ -72,6 +84,8 @@ pub struct Progress {
     /// current one.
     pub handouts: u32,
     pub replayed: bool,
+    /// How often a resend or a rewind has asked for it again.
+    pub replays: u32,
     /// The earliest time for the next attempt.
     pub due_at: Time,
     pub updated_at: Time,
@@ -111,15 +125,15 @@ impl Progress {
 
     pub fn fail(&mut self, failure: Failure, policy: &RetryPolicy, retry_after: Option<Span>, now: Time) {
         (self.outcome, self.failure) = (Outcome::Failed, failure);
-        match policy.waits.get(self.attempts.saturating_sub(1) as usize) {
-            Some(wait) => self.enter(DeliveryState::Waiting, now + retry_after.unwrap_or(*wait), now),
+        match policy.wait_after(self.attempts) {
+            Some(wait) => self.enter(DeliveryState::Waiting, now + retry_after.unwrap_or(wait), now),
             None => self.enter(DeliveryState::Done, AT_ONCE, now),
         }
     }
 
-    /// Its event cannot be read, so no attempt could help.
-    pub fn pass_over(&mut self, now: Time) {
-        (self.outcome, self.failure) = (Outcome::Failed, Failure::PassedOver);
+    /// For a failure that no further attempt could help.
+    pub fn give_up(&mut self, failure: Failure, now: Time) {
+        (self.outcome, self.failure) = (Outcome::Failed, failure);
         self.enter(DeliveryState::Done, AT_ONCE, now);
     }
 
@@ -137,7 +151,7 @@ impl Progress {
 
     pub fn resend(&mut self, now: Time) -> Result<(), ResendRefusal> {
         self.can_resend()?;
-        self.replayed = true;
+        (self.replayed, self.replays) = (true, self.replays.saturating_add(1));
         self.enter(DeliveryState::Waiting, AT_ONCE, now);
         Ok(())
     }
@@ -183,6 +197,7 @@ mod tests {
             losses: 0,
             handouts: 0,
             replayed: false,
+            replays: 0,
             due_at: AT_ONCE,
             updated_at: NOW,
         };

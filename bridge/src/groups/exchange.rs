@@ -47,6 +47,8 @@ pub enum Verdict {
     Ack,
     /// Its deadline passed with no answer.
     Missed,
+    /// No further attempt could help.
+    Hopeless(Failure),
     Nack {
         reason: String,
         retry_after: Option<Span>,
@@ -73,6 +75,7 @@ pub struct Handout {
     pub ticket: Ticket,
     pub attempt: u32,
     pub replayed: bool,
+    pub replays: u32,
 }
 
 #[derive(Debug)]
@@ -103,6 +106,10 @@ impl Exchange {
         let mut group = Group::with_id(sql, self.group)?;
         let alive = self.renew_members(sql, now)?;
         let (in_flight, ended) = self.settle(sql, &group, &alive, now)?;
+        let is_answer = |report: &Report| matches!(report.verdict, Verdict::Ack | Verdict::Nack { .. });
+        if group.down.is_some() && self.reports.iter().any(is_answer) {
+            group.mark_up(sql)?;
+        }
         let exhausted = ended.iter().filter(|delivery| delivery.progress.is_exhausted());
         let exhausted =
             Vec::from_iter(exhausted.map(|delivery| DeliveryKey { seq: delivery.seq, group: group.id }));
@@ -215,6 +222,7 @@ impl Exchange {
             match &report.verdict {
                 Verdict::Ack => delivery.progress.succeed(now),
                 Verdict::Missed => delivery.progress.fail(Failure::MissedDeadline, policy, None, now),
+                Verdict::Hopeless(failure) => delivery.progress.give_up(*failure, now),
                 Verdict::Nack { reason, retry_after } => {
                     delivery.progress.fail(Failure::Nacked, policy, *retry_after, now);
                     reasons.push((delivery.seq, reason.as_str()));
@@ -305,7 +313,7 @@ impl<'a> MemberLoad<'a> {
         let progress = &mut delivery.progress;
         progress.hand_out(now);
         let ticket = Ticket { seq: delivery.seq, handout: progress.handouts };
-        Handout { ticket, attempt: progress.attempts, replayed: progress.replayed }
+        Handout { ticket, attempt: progress.attempts, replayed: progress.replayed, replays: progress.replays }
     }
 }
 

@@ -1,7 +1,7 @@
 //! One group: what it reads, how it retries, and where it stands.
 
 use super::attempts::RetryPolicy;
-use crate::clock::{self, MICROSECOND, Span};
+use crate::clock::{self, MICROSECOND, Span, Time};
 use crate::db::{FromRow, List, Row, Setting, Sql, params, stored_number};
 use crate::error::{Error, Result};
 use crate::limits::LARGEST_PAGE;
@@ -9,8 +9,8 @@ use crate::log::{self, Filter, Seq, Start, times};
 
 /// One page lists them all, which the console relies on.
 const MOST_GROUPS: i64 = LARGEST_PAGE as i64;
-const SELECT: &str = "SELECT id, name, accounts, kinds, statuses, retry_waits, ack_deadline, paused,
-    queued_through, rewound_from, started_after FROM consumer_groups";
+const SELECT: &str = "SELECT id, name, accounts, kinds, statuses, history, retry_waits, ack_deadline, paused,
+    queued_through, rewound_from, started_after, is_push, was_narrowed, down_since, down_reason FROM consumer_groups";
 
 const LAST_ID: Setting = Setting("last_group_id");
 
@@ -22,6 +22,14 @@ stored_number! {
 stored_number! {
     /// Random, and new for each stream.
     MemberId
+}
+
+/// Why a push's endpoint takes nothing.
+#[derive(Clone, Debug)]
+pub struct Down {
+    pub since: Time,
+    /// In the bridge's own words, with nothing of the reply or the URL.
+    pub reason: String,
 }
 
 #[derive(Clone, Debug)]
@@ -37,6 +45,11 @@ pub struct Group {
     pub(super) rewound_from: Seq,
     /// The place where the group started. A rewind stops here unless told otherwise.
     pub(super) started_after: Seq,
+    /// Its member is the bridge, and the config sets its filter and policy.
+    pub is_push: bool,
+    /// It may have deliveries of accounts or kinds that its filter no longer has.
+    pub was_narrowed: bool,
+    pub down: Option<Down>,
 }
 
 impl Group {
@@ -79,8 +92,8 @@ impl Group {
         sql.execute(
             "INSERT INTO consumer_groups
              (id, name, accounts, kinds, statuses, retry_waits, ack_deadline, paused, queued_through, rewound_from,
-                started_after)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, 0, $8, 0, $8)",
+                started_after, history)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, 0, $8, 0, $8, $9)",
             params![
                 id,
                 name,
@@ -89,7 +102,8 @@ impl Group {
                 List(&filter.current_statuses).to_string(),
                 stored_waits(&policy.waits),
                 policy.ack_deadline,
-                position
+                position,
+                filter.history
             ],
         )?;
         Self::with_id(sql, id)
@@ -152,6 +166,7 @@ impl FromRow for Group {
             accounts: row.take_list()?,
             kinds: row.take_list()?,
             current_statuses: row.take_list()?,
+            history: row.take()?,
         };
         let policy = RetryPolicy {
             waits: row.take_list::<_, Vec<_>>()?.into_iter().map(Span::microseconds).collect(),
@@ -166,6 +181,9 @@ impl FromRow for Group {
             queued_through: row.take()?,
             rewound_from: row.take()?,
             started_after: row.take()?,
+            is_push: row.take()?,
+            was_narrowed: row.take()?,
+            down: row.take::<Option<Time>>()?.zip(row.take()?).map(|(since, reason)| Down { since, reason }),
         })
     }
 }

@@ -10,7 +10,8 @@
 //! 4. A delivery is done when it is acknowledged or has no attempts left. Only deleting its group removes it.
 //! 5. A nack, a missed deadline, and the third or a later loss of its member each cost an attempt. The
 //!    bridge's slowness, restarts and failures do not.
-//! 6. All that outlives a connection is in the store, so replicas need not talk to each other.
+//! 6. A push's group has no member but the bridge, and only it has filters that can change.
+//! 7. All that outlives a connection is in the store, so replicas need not talk to each other.
 //!
 //! ```text
 //!  queued           head of its lane         handed out            acked, or out of attempts
@@ -30,6 +31,7 @@ mod exchange;
 mod group;
 mod live;
 pub(crate) mod nack_reasons;
+mod pushed;
 mod queue;
 mod rewind;
 pub mod upkeep;
@@ -38,7 +40,7 @@ pub use self::attempts::{DeliveryState, Failure, Outcome, Progress, RetryPolicy}
 pub use self::backlog::Backlog;
 pub use self::delivery_log::{DeliveryKey, DeliveryQuery, Direction, LoggedDelivery, Selection};
 pub use self::exchange::{Departure, Exchange, Handout, LEASE, Member, Report, Ticket, Verdict};
-pub use self::group::{Group, GroupId, MemberId};
-pub(crate) use self::live::{Dispatcher, Reporter};
+pub use self::group::{Down, Group, GroupId, MemberId};
+pub(crate) use self::live::{Dispatcher, Membership, Reporter};
 pub(crate) use self::queue::pass_over;
 pub use self::rewind::Rewind;

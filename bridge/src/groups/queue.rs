@@ -9,7 +9,7 @@
 
 use std::collections::BTreeSet;
 
-use super::attempts::{AT_ONCE, DeliveryState, Outcome, Progress};
+use super::attempts::{AT_ONCE, DeliveryState, Failure, Outcome, Progress};
 use super::group::{Group, GroupId, MemberId};
 use crate::clock::{MICROSECOND, Time};
 use crate::db::{FromRow, Row, Sql, params, stored_number};
@@ -20,8 +20,7 @@ use crate::log::{self, Seq};
 /// The most events that one exchange turns into deliveries.
 const QUEUED_AT_ONCE: usize = 1_000;
 
-pub const COLUMNS: &str =
-    "seq, lane, state, outcome, failure, attempts, losses, handouts, replayed, due_at, updated_at, member_id";
+pub const COLUMNS: &str = "seq, lane, state, outcome, failure, attempts, losses, handouts, replayed, replays, due_at, updated_at, member_id";
 
 const IN_FLIGHT: u8 = DeliveryState::InFlight as u8;
 const READY: u8 = DeliveryState::Ready as u8;
@@ -91,12 +90,13 @@ pub fn save<'a>(
             delivery.member_id,
             delivery.new_member.as_ref(),
             progress.failure,
+            progress.replays,
         ]
     };
     sql.execute_each(
         "UPDATE deliveries SET state = $3, outcome = $4, attempts = $5, losses = $6, suspect = $7,
             handouts = $8, replayed = $9, due_at = $10, updated_at = $11, member_id = $12,
-            member = COALESCE($13, member), failure = $14
+            member = COALESCE($13, member), failure = $14, replays = $15
          WHERE group_id = $1 AND seq = $2",
         deliveries.into_iter().map(row),
     )
@@ -156,7 +156,8 @@ pub fn fill(sql: &mut Sql, group: &mut Group, barrier: Option<Seq>, now: Time) -
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
          ON CONFLICT (group_id, seq) DO UPDATE
          SET updated_at = $6, state = $7, outcome = $8, due_at = $9, attempts = 0, losses = 0, suspect = 0,
-            replayed = CASE WHEN deliveries.handouts > 0 THEN 1 ELSE deliveries.replayed END",
+            replayed = CASE WHEN deliveries.handouts > 0 THEN 1 ELSE deliveries.replayed END,
+            replays = deliveries.replays + 1",
         rows,
     )?;
     elect_heads(sql, group.id, &lanes)?;
@@ -171,7 +172,7 @@ pub fn pass_over(sql: &mut Sql, group: GroupId, seqs: &BTreeSet<Seq>, now: Time)
         &format!("SELECT {COLUMNS} FROM deliveries WHERE group_id = $1 AND seq = $2 AND state IN ({READY}, {WAITING})"),
         seqs.iter().map(|seq| params![group, *seq]),
     )?;
-    open.iter_mut().for_each(|delivery| delivery.progress.pass_over(now));
+    open.iter_mut().for_each(|delivery| delivery.progress.give_up(Failure::PassedOver, now));
     save(sql, group, &open)?;
     elect_heads(sql, group, &open.iter().map(|delivery| delivery.lane).collect())
 }
@@ -232,6 +233,7 @@ impl QueuedDelivery {
             losses: row.take()?,
             handouts: row.take()?,
             replayed: row.take()?,
+            replays: row.take()?,
             due_at: row.take()?,
             updated_at: row.take()?,
         };

@@ -40,6 +40,7 @@ calls! {
 
     list_refusals(ListRefusalsRequest) -> ListRefusalsResponse;
     readmit(ReadmitRequest) -> ReadmitResponse;
+    import(ImportRequest) -> ImportResponse;
     erase(EraseRequest) -> EraseResponse;
 
     list_damage(ListDamageRequest) -> ListDamageResponse;

@@ -33,6 +33,7 @@ impl From<Error> for Status {
             Error::NotFound(_) => (Code::NotFound, "NOT_FOUND"),
             Error::NoJoin => (Code::Unavailable, "NO_JOIN"),
             Error::FilterMismatch { .. } => (Code::FailedPrecondition, "FILTER_MISMATCH"),
+            Error::IsPush(..) => (Code::FailedPrecondition, "GROUP_IS_PUSH"),
             Error::TooManyStreams => (Code::ResourceExhausted, "TOO_MANY_STREAMS"),
             Error::TooManyWaiting => (Code::ResourceExhausted, "TOO_MANY_WAITING"),
             Error::TooManyExports(_) => (Code::ResourceExhausted, "TOO_MANY_EXPORTS"),

@@ -65,7 +65,12 @@ impl Summary {
         self.is_in_conflict = told.conflict;
         // An event that was stored as `unknown` stays so, even once the schemas know its kind.
         if let Some(kind) = facts.kind.filter(|kind| kind.name == event.kind) {
+            let due = self.due;
             self.note_values(kind, &event.account, facts, is_current);
+            // It may be a late retry, and so must not clear a deadline.
+            if told.maybe_repeat {
+                self.due = self.due.or(due);
+            }
             self.note_periods(kind, facts);
         }
     }

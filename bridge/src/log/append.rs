@@ -17,7 +17,7 @@ use crate::accounts::{Signed, Verified};
 use crate::clock::Time;
 use crate::db::{Batched, Batcher, LogId, Row, Sql, params};
 use crate::digest::Digest;
-use crate::entities::{self, Entity, EntityNumber, IncomingEvent, StoredEntity, identity};
+use crate::entities::{self, Entity, EntityNumber, History, IncomingEvent, StoredEntity, identity};
 use crate::error::Result;
 use crate::random;
 
@@ -28,6 +28,8 @@ const MOST_RECEIPTS: usize = 100;
 pub struct Arrival {
     pub(crate) signed: Signed,
     pub(crate) origin: Origin,
+    /// Whether an answer to an inquiry is history is decided only as it is admitted.
+    pub(crate) history: Option<History>,
     pub(crate) entity_key: String,
     parent_key: Option<String>,
     packed: Packed,
@@ -47,6 +49,8 @@ pub(crate) enum Origin {
     },
     /// The log has it as `unknown`, and the schemas now know its kind.
     Promotion,
+    /// From the system before the bridge. If the log has this body already, not even a receipt is added.
+    Import,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,6 +59,14 @@ pub struct Admission {
     pub seq: Seq,
     /// False for a repeat, and for an answer that adds nothing.
     pub is_new: bool,
+    /// It is new, and is history.
+    pub is_history: bool,
+}
+
+impl Admission {
+    fn known(id: Digest, seq: Seq) -> Self {
+        Self { id, seq, is_new: false, is_history: false }
+    }
 }
 
 impl From<Verified> for Arrival {
@@ -68,11 +80,21 @@ impl Arrival {
         Self::new(verified.into_parts(), Origin::Readmission)
     }
 
+    pub(crate) fn imported(verified: Verified, history: History) -> Self {
+        Self { history: Some(history), ..Self::new(verified.into_parts(), Origin::Import) }
+    }
+
+    /// What appending `arrivals` would do. It runs in a transaction, and adds nothing to the log.
+    pub(crate) fn forecast(sql: &mut Sql, log_id: LogId, arrivals: &[Self]) -> Result<Vec<Admission>> {
+        let mut batch = Batch::read(sql, log_id, arrivals)?;
+        Ok(arrivals.iter().map(|arrival| batch.admit(arrival)).collect())
+    }
+
     pub(crate) fn new(signed: Signed, origin: Origin) -> Self {
         let entity_key = identity::entity_key(&signed.account, &signed.facts, signed.content);
         let parent_key = signed.facts.parent_id.as_ref().map(|id| identity::linked_key(&signed.account, id));
         let packed = Packed::new(&signed.signature, &signed.body);
-        Self { signed, origin, entity_key, parent_key, packed }
+        Self { signed, origin, history: None, entity_key, parent_key, packed }
     }
 }
 
@@ -142,10 +164,7 @@ impl<'a> Batch<'a> {
         let seen = known.iter().zip(rows).filter_map(|((arrival, _), rows)| {
             let read = |mut row: Row| Some((row.take().ok()?, row.take().unwrap_or(arrival.signed.content)));
             let (seq, id): (Seq, Digest) = rows.into_iter().filter_map(read).max_by_key(|(seq, _)| *seq)?;
-            Some((
-                (arrival.entity_key.as_str(), arrival.signed.content),
-                Admission { id, seq, is_new: false },
-            ))
+            Some(((arrival.entity_key.as_str(), arrival.signed.content), Admission::known(id, seq)))
         });
         let (seen, now) = (seen.collect(), times::date(sql, seq + 1, last_time, now)?);
         Ok(Self {
@@ -160,16 +179,19 @@ impl<'a> Batch<'a> {
     }
 
     fn admit(&mut self, arrival: &'a Arrival) -> Admission {
-        let Arrival { signed: Signed { account, facts, body, content, .. }, entity_key, .. } = arrival;
+        let Arrival { signed: Signed { account, facts, body, content, adopted_at, .. }, entity_key, .. } =
+            arrival;
         let parent = arrival.parent_key.as_deref().and_then(|key| self.entities.get(key));
         let parent = parent.map(|parent| parent.state.clone());
         let by_inquiry = matches!(arrival.origin, Origin::Inquiry { .. });
+        let mut history = arrival.history;
         if let Origin::Inquiry { says_more_at } = arrival.origin {
             let held =
                 self.entities.get(entity_key.as_str()).map(|entity| entity.state.clone()).unwrap_or_default();
             if !held.learns_from(facts, says_more_at == Some(held.revision)) {
-                return Admission { id: *content, seq: self.last.seq, is_new: false };
+                return Admission::known(*content, self.last.seq);
             }
+            history = held.takes_answer_for_history(facts, *adopted_at).then(History::default);
         }
         let seq = self.last.seq + 1;
         let entity = self.entities.entry(entity_key).or_insert_with(|| StoredEntity {
@@ -181,7 +203,7 @@ impl<'a> Batch<'a> {
         let earlier = self.seen.get(&(entity_key.as_str(), *content)).copied();
         let id = match (arrival.origin, earlier) {
             (Origin::Inquiry { .. }, _) => identity::answer(*content, entity.state.revision),
-            (Origin::Webhook | Origin::Readmission, None) => *content,
+            (Origin::Webhook | Origin::Readmission | Origin::Import, None) => *content,
             (Origin::Webhook, Some(earlier)) => match entity.state.recurrence(facts, *content, earlier.id) {
                 Some(id) => id,
                 None => {
@@ -189,18 +211,32 @@ impl<'a> Batch<'a> {
                     return earlier;
                 }
             },
+            (Origin::Import, Some(earlier)) => {
+                match history.and_then(|history| entity.state.recurrence_in_history(facts, *content, history))
+                {
+                    Some(id) => id,
+                    None => return earlier,
+                }
+            }
             (Origin::Promotion, None) => identity::promotion(*content, facts.kind_name()),
             (Origin::Promotion | Origin::Readmission, Some(earlier)) => return earlier,
         };
 
-        let incoming = IncomingEvent { id, facts, is_answer: by_inquiry, received_at: self.now };
+        let incoming = IncomingEvent {
+            id,
+            facts,
+            is_answer: by_inquiry,
+            received_at: self.now,
+            history,
+            adopted_at: *adopted_at,
+        };
         let mut lifecycle = entity.state.count(incoming, parent.as_ref());
         lifecycle.maybe_repeat = earlier.is_some() && !by_inquiry;
         self.changed.insert(entity_key);
         self.last.seq = seq;
         // A signed webhook must not be merged into an answer that reads the same.
         let content = if by_inquiry { id } else { *content };
-        self.seen.insert((entity_key, content), Admission { id, seq, is_new: false });
+        self.seen.insert((entity_key, content), Admission::known(id, seq));
         let erased = entity.state.erased;
         let packed = if erased { bodies::erased(body) } else { arrival.packed.clone() };
         let event = StoredEvent {
@@ -219,7 +255,7 @@ impl<'a> Batch<'a> {
             body: Bytes::new(),
         };
         self.events.push((EventRow::new(event, body.len(), packed.checksum), packed));
-        Admission { id, seq, is_new: true }
+        Admission { id, seq, is_new: true, is_history: history.is_some() }
     }
 
     fn write(self, sql: &mut Sql) -> Result<()> {

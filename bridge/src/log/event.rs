@@ -24,3 +24,10 @@ pub struct StoredEvent {
     pub signature: Vec<u8>,
     pub body: Bytes,
 }
+
+impl StoredEvent {
+    /// When Waffo told the merchant. For imported history that is before it entered the log.
+    pub fn first_received_at(&self) -> Time {
+        self.lifecycle.history.and_then(|history| history.received_at).unwrap_or(self.received_at)
+    }
+}

@@ -23,7 +23,7 @@ pub struct Resent {
 }
 
 impl Resent {
-    pub fn of(Signed { account, body, signature, facts, content }: &Signed) -> Self {
+    pub fn of(Signed { account, body, signature, facts, content, .. }: &Signed) -> Self {
         Self {
             account: account.clone(),
             kind: facts.kind_name(),

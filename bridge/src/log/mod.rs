@@ -3,8 +3,8 @@
 //! Owns the tables `events`, `bodies`, `moved_bodies`, `repeats`, `accounts`, `clock_falls`, `schema_sets`
 //! and `damaged_events`. What always holds:
 //!
-//! 1. Only a [`Verified`](crate::accounts::Verified) body gets in: a webhook, or an entity out of a signed answer
-//!    to an inquiry. It is durable before its sender is told.
+//! 1. Only a [`Verified`](crate::accounts::Verified) body gets in: a webhook, an entity out of a signed answer
+//!    to an inquiry, or history that an admin imports. It is durable before its sender is told.
 //! 2. Positions count from 1 with no gaps, and commit in order. So a reader that has seen position `n` has
 //!    missed nothing before it.
 //! 3. A repeat takes no position, and adds a receipt to the event that it repeats, up to 100. The same body is
@@ -56,7 +56,7 @@ pub(crate) use self::headers::{
     queueable, readable_events_of, receipts, with_id,
 };
 pub(crate) use self::mending::Resent;
-pub use self::pages::{CheckedPage, Filter, check_page};
+pub use self::pages::{CheckedPage, Filter, WantedHistory, check_page};
 pub(crate) use self::pages::{
     Page, current_event, load_page, load_unless_passed_over, read_after, unknown_after,
 };

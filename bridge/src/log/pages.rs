@@ -7,8 +7,8 @@ use super::cursor::Cursor;
 use super::damaged::{self, NOT_PASSED_OVER};
 use super::event::StoredEvent;
 use super::position::{self, Seq};
-use super::row::EventRow;
-use crate::db::{Conditions, Sql, params};
+use super::row::{EventRow, HISTORY, QUIET_HISTORY};
+use crate::db::{Conditions, Sql, params, stored_enum};
 use crate::entities::EntityNumber;
 use crate::error::{Damage, Error, Result};
 
@@ -23,12 +23,30 @@ pub struct Filter {
     pub kinds: BTreeSet<String>,
     /// Of the entity once the event is counted, which need not be the status that the event states.
     pub current_statuses: BTreeSet<String>,
+    pub history: WantedHistory,
 }
+
+/// The numbers are stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, strum::FromRepr)]
+pub enum WantedHistory {
+    /// Only what moves an entity that has live events, since a consumer holds that entity.
+    OfLiveEntities = 0,
+    #[default]
+    All = 1,
+    Nothing = 2,
+}
+stored_enum!(WantedHistory);
 
 impl Filter {
     pub fn allows(&self, event: &StoredEvent) -> bool {
         let among = |names: &BTreeSet<String>, name| names.is_empty() || names.contains(name);
-        among(&self.accounts, &event.account)
+        let wants_history = match self.history {
+            WantedHistory::OfLiveEntities => event.lifecycle.moves_live_entity,
+            WantedHistory::All => true,
+            WantedHistory::Nothing => false,
+        };
+        (event.lifecycle.history.is_none() || wants_history)
+            && among(&self.accounts, &event.account)
             && among(&self.kinds, &event.kind)
             && among(&self.current_statuses, &event.lifecycle.current_status)
     }
@@ -37,6 +55,11 @@ impl Filter {
         let mut conditions = Conditions::default();
         conditions.any_of("account", &self.accounts).any_of("kind", &self.kinds);
         conditions.any_of("current_status", &self.current_statuses);
+        match self.history {
+            WantedHistory::OfLiveEntities => _ = conditions.require(format!("flags & {QUIET_HISTORY} = 0")),
+            WantedHistory::All => {}
+            WantedHistory::Nothing => _ = conditions.require(format!("flags & {HISTORY} = 0")),
+        }
         conditions
     }
 

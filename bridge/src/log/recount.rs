@@ -62,8 +62,9 @@ fn recount(sql: &mut Sql, number: EntityNumber) -> Result<Option<StoredEntity>> 
         // An event that was stored as `unknown` counted for nothing, whatever the schemas know now.
         let facts = Some(waffo_schemas::facts(&event.body)).filter(|facts| facts.kind_name() == event.kind);
         let facts: Facts = facts.unwrap_or_default();
-        let (id, is_answer, received_at) = (event.id, event.by_inquiry, event.received_at);
-        state.count(IncomingEvent { id, facts: &facts, is_answer, received_at }, None);
+        let (is_answer, history) = (event.by_inquiry, event.lifecycle.history);
+        let webhook = IncomingEvent::new(event.id, &facts, event.received_at);
+        state.count(IncomingEvent { is_answer, history, ..webhook }, None);
         state.stand_by(&event.lifecycle);
         state.erased |= event.erased;
         key = Some(event.entity_key);

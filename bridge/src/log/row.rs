@@ -7,7 +7,7 @@ use super::event::StoredEvent;
 use super::position::Seq;
 use crate::db::{LogId, Params, Row, Value, params};
 use crate::digest::Digest;
-use crate::entities::Annotations;
+use crate::entities::{Annotations, History};
 use crate::error::Result;
 
 const STATUS_CHANGED: i64 = 1;
@@ -17,11 +17,14 @@ const MAYBE_REPEAT: i64 = 1 << 3;
 pub(super) const ERASED: i64 = 1 << 4;
 const BY_INQUIRY: i64 = 1 << 5;
 // Format 1 set 1 << 6 in every row, so that bit can mean nothing.
+pub(super) const HISTORY: i64 = 1 << 7;
+/// History that concerns no entity which consumers hold.
+pub(super) const QUIET_HISTORY: i64 = 1 << 8;
 
 /// The last is the checksum of the others, in this order.
 pub(super) const COLUMNS: &str = "seq, mark, received_at, account, kind, id, content, entity, entity_key, flags, \
     ordering_key, revision, status, current_status, changed_periods, order_currency, size, status_term, version, \
-    body_checksum, checksum";
+    first_received_at, body_checksum, checksum";
 
 pub(super) struct EventRow {
     /// Its body and signature are empty.
@@ -52,7 +55,9 @@ impl EventRow {
             | flag(lifecycle.status_changed, STATUS_CHANGED)
             | flag(lifecycle.stale, STALE)
             | flag(lifecycle.conflict, CONFLICT)
-            | flag(lifecycle.maybe_repeat, MAYBE_REPEAT);
+            | flag(lifecycle.maybe_repeat, MAYBE_REPEAT)
+            | flag(lifecycle.history.is_some(), HISTORY)
+            | flag(lifecycle.history.is_some() && !lifecycle.moves_live_entity, QUIET_HISTORY);
         let periods: Vec<u8> =
             lifecycle.changed_periods.iter().flat_map(|number| number.to_be_bytes()).collect();
         with_checksum(params![
@@ -75,6 +80,7 @@ impl EventRow {
             self.size,
             status_term(&lifecycle.status),
             &lifecycle.version,
+            lifecycle.history.and_then(|history| history.received_at),
             self.body_checksum,
         ])
     }
@@ -109,6 +115,8 @@ impl EventRow {
             changed_periods: periods.as_chunks().0.iter().copied().map(i32::from_be_bytes).collect(),
             order_currency,
             version: row.take()?,
+            history: Some(History { received_at: row.take()? }).filter(|_| flags & HISTORY != 0),
+            moves_live_entity: flags & (HISTORY | QUIET_HISTORY) == HISTORY,
         };
         let event = StoredEvent {
             cursor,

@@ -72,7 +72,8 @@ fn convert(mut old: Row) -> Result<(Seq, Packed, Params<'static>)> {
         // Erasure padded both to their old length.
         Packed::new(&[], body.trim_ascii_end())
     };
-    let values = old.0.chain(params![version::of_format_1(revision as u32), packed.checksum]).collect();
+    let values =
+        old.0.chain(params![version::of_format_1(revision as u32), None::<i64>, packed.checksum]).collect();
     let values = COLUMNS.split(", ").zip(row::with_checksum(values)).map(as_stored).collect();
     Ok((seq, packed, values))
 }

@@ -75,6 +75,10 @@ pub fn registry(
         .map(|(kind, finding, count)| (vec![("kind", kind.clone()), ("finding", finding.clone())], *count));
     family("findings", "Findings in the log that the present schemas still give", findings.collect());
 
+    let pushes = statistics.groups.iter().filter(|(group, _)| group.is_push);
+    let pushes = pushes.map(|(group, _)| (vec![("group", group.name.clone())], group.down.is_some().into()));
+    family("push_down", "Whether a push's endpoint is down", pushes.collect());
+
     let mut by_group = |name: &str, help: &str, value: &dyn Fn(&Group, &Backlog) -> i64| {
         let sample = |(group, backlog): &(Group, Backlog)| {
             (vec![("group", group.name.clone())], value(group, backlog))

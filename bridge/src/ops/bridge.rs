@@ -21,6 +21,7 @@ use crate::log::Appender;
 use crate::mender::Mender;
 use crate::privacy::Eraser;
 use crate::promotion::Promoter;
+use crate::push::Pushes;
 use crate::refusals::RefusalQueue;
 use crate::stream::SharedPages;
 
@@ -40,6 +41,7 @@ pub struct Bridge {
     pub(super) pages: SharedPages,
     pub(super) waiters: Arc<Waiters>,
     pub(super) dispatcher: Dispatcher,
+    pub(super) pushes: Pushes,
     pub(super) refusals: RefusalQueue,
     pub(super) shutdown: CancellationToken,
     /// Callers need no token. That is so only if the store had none at start-up, when the listeners must be
@@ -69,8 +71,10 @@ impl Bridge {
         promoter.adopt_schemas(&configured).await?;
         let (refusals, refusal_writer) = RefusalQueue::new(store.clone(), counters);
         let (mender, mending) = Mender::new(store.clone());
+        let dispatcher = Dispatcher::start(store.clone(), shutdown.clone()).await?;
         let bridge = Arc::new(Self {
-            dispatcher: Dispatcher::start(store.clone(), shutdown.clone()).await?,
+            pushes: Pushes::new(store.clone(), dispatcher.clone(), shutdown.clone()),
+            dispatcher,
             exporter: Exporter::new(store.clone(), index.clone()),
             pages: SharedPages::new(store.clone()),
             waiters: Arc::default(),
@@ -88,6 +92,7 @@ impl Bridge {
         });
         let tasks = vec![
             ("the dispatcher of groups", bridge.dispatcher.clone().keep_running_upkeep().boxed()),
+            ("a push", bridge.pushes.panicked().boxed()),
             ("the writer of refusals", refusal_writer.boxed()),
             ("the follower of revocations", bridge.clone().follow_revocations().boxed()),
             ("the follower of replicas", bridge.store.clone().follow_replicas().boxed()),

@@ -12,6 +12,7 @@ use crate::db::Store;
 use crate::digest::Digest;
 use crate::error::{Error, Result};
 use crate::groups::Group;
+use crate::log::Filter;
 use crate::stream::View;
 
 /// The name in the audit log while the store has no tokens. No token can have it.
@@ -88,7 +89,8 @@ impl Call {
     }
 
     pub(super) fn may_use(&self, group: &Group) -> bool {
-        self.grant.covers_group(&group.name, &group.filter.accounts, &group.filter.kinds)
+        let read = if group.was_narrowed { &Filter::default() } else { &group.filter };
+        self.grant.covers_group(&group.name, &read.accounts, &read.kinds)
     }
 
     /// The groups that the caller may see, by name.

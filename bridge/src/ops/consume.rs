@@ -13,7 +13,7 @@ use crate::access::Scope;
 use crate::db::Sql;
 use crate::error::{Error, Result};
 use crate::groups::{Group, Member, MemberId, Reporter, RetryPolicy, Ticket, Verdict};
-use crate::log::Filter;
+use crate::log::{Filter, WantedHistory};
 use crate::{names, random};
 
 /// How long a stream may take to join. There is a limit because it counts against the limit on streams
@@ -81,7 +81,7 @@ fn member_for(join: &Join, peer: String) -> Result<Member> {
 
 async fn group_for(call: &Call, join: Join) -> Result<Group> {
     names::check("a group", &join.group).map_err(Error::invalid)?;
-    let filter = call.stream_filter(join.accounts, join.kinds, join.statuses)?;
+    let filter = call.stream_filter(join.accounts, join.kinds, join.statuses, join.include_history)?;
     if !call.grant.covers_group(&join.group, &filter.accounts, &filter.kinds) {
         return Err(Error::denied("the token is limited to other groups"));
     }
@@ -99,9 +99,13 @@ async fn group_for(call: &Call, join: Join) -> Result<Group> {
     if !call.may_use(&group) {
         return Err(Error::denied("the group reads more than the token allows"));
     }
+    if group.is_push {
+        return Err(Error::IsPush(group.name, "only the bridge is its member"));
+    }
     if group.filter != filter {
-        let Filter { accounts, kinds, current_statuses: statuses } = group.filter;
-        return Err(Error::FilterMismatch { group: group.name, accounts, kinds, statuses });
+        let Filter { accounts, kinds, current_statuses: statuses, history } = group.filter;
+        let include_history = history == WantedHistory::All;
+        return Err(Error::FilterMismatch { group: group.name, accounts, kinds, statuses, include_history });
     }
     Ok(group)
 }

@@ -15,6 +15,8 @@ use crate::stream::{View, present};
 use crate::{clock, limits, log};
 
 pub const NO_SUCH_DELIVERY: &str = "there is no such delivery";
+const NOTHING_TO_RELAY: &str =
+    "a recovered or erased event has no signature of Waffo's to relay, and the push has no `signing_key`";
 
 pub async fn list_deliveries(call: &Call, request: ListDeliveriesRequest) -> Result<ListDeliveriesResponse> {
     call.require(Scope::Read)?;
@@ -93,6 +95,7 @@ pub fn describe(record: LoggedDelivery, view: View) -> DeliveryRecord {
         Failure::MissedDeadline => ("the deadline passed".to_owned(), false),
         Failure::LostMember => ("its member was lost again".to_owned(), false),
         Failure::PassedOver => ("its event is damaged, and was passed over".to_owned(), false),
+        Failure::Unsigned => (NOTHING_TO_RELAY.to_owned(), false),
     };
     DeliveryRecord {
         id,

@@ -1,16 +1,16 @@
 //! Which accounts and kinds a call reads: those that it names, within its token's limits.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
+
+pub use waffo_schemas::kind_names as kinds;
 
 use super::call::Call;
+use super::requests;
 use crate::access;
+use crate::accounts::Account;
 use crate::error::{Error, Result};
-use crate::log::Filter;
-
-/// Every kind that a filter can name.
-pub fn kinds() -> impl Iterator<Item = &'static str> {
-    waffo_schemas::KINDS.iter().map(|kind| kind.name).chain([waffo_schemas::UNKNOWN_KIND])
-}
+use crate::log::{Filter, WantedHistory};
 
 /// Every name of Waffo's that a filter can give.
 pub fn event_types() -> impl Iterator<Item = &'static str> {
@@ -55,11 +55,21 @@ impl Call {
         accounts: Vec<String>,
         kinds: Vec<String>,
         statuses: Vec<String>,
+        include_history: bool,
     ) -> Result<Filter> {
         Ok(Filter {
+            history: if include_history { WantedHistory::All } else { WantedHistory::OfLiveEntities },
             current_statuses: statuses.into_iter().collect(),
             ..self.consumer_filter(accounts, kinds)?
         })
+    }
+
+    /// The one account that a call hands bodies to.
+    pub(super) fn active_account(&self, name: &str) -> Result<Arc<Account>> {
+        self.require_direct_reading()?;
+        let named = self.consumer_filter(Vec::from_iter(requests::text(name)), Vec::new())?.accounts;
+        let account = named.first().and_then(|name| self.accounts.named(name));
+        account.cloned().ok_or_else(|| Error::invalid("a retired account has no key to verify with"))
     }
 
     /// Refuses a token that is limited to groups, since reading the log directly would get round that limit.

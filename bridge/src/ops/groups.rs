@@ -10,9 +10,8 @@ use crate::clock::{self, DAY, SECOND, Span};
 use crate::db::Sql;
 use crate::error::{Error, Result};
 use crate::groups::{Group, RetryPolicy, Rewind};
+use crate::log::{Cursor, WantedHistory};
 use crate::names;
-
-const MOST_WAITS: usize = 100;
 
 pub async fn list_groups(call: &Call, request: ListGroupsRequest) -> Result<ListGroupsResponse> {
     call.require(Scope::Read)?;
@@ -31,7 +30,8 @@ pub async fn create_group(call: &Call, request: CreateGroupRequest) -> Result<Cr
     call.require(Scope::Admin)?;
     names::check("a group", &request.name).map_err(Error::invalid)?;
     let start = requests::start(request.start)?;
-    let filter = call.stream_filter(request.accounts, request.kinds, request.statuses)?;
+    let filter =
+        call.stream_filter(request.accounts, request.kinds, request.statuses, request.include_history)?;
     let policy =
         PolicyChange::new(request.retry_schedule, request.ack_deadline)?.apply(RetryPolicy::default());
     let create = move |sql: &mut Sql| {
@@ -46,6 +46,9 @@ pub async fn update_group(call: &Call, request: UpdateGroupRequest) -> Result<Up
     let policy = PolicyChange::new(request.retry_schedule, request.ack_deadline)?;
     let update = move |sql: &mut Sql| {
         let mut group = Group::named(sql, &request.name)?;
+        if group.is_push && (policy.waits.is_some() || policy.ack_deadline.is_some()) {
+            return Err(Error::IsPush(group.name, "set its `retries` and `timeout` in the config"));
+        }
         group.paused = request.paused.unwrap_or(group.paused);
         group.policy = policy.apply(group.policy);
         group.save(sql).map(|()| group)
@@ -75,6 +78,10 @@ pub async fn rewind_group(call: &Call, request: RewindGroupRequest) -> Result<Re
 
 pub async fn delete_group(call: &Call, request: DeleteGroupRequest) -> Result<DeleteGroupResponse> {
     call.require(Scope::Admin)?;
+    // It would be made again at the next start, and might post the whole log a second time.
+    if call.bridge.pushes.has(&request.name) {
+        return Err(Error::IsPush(request.name, "take it out of the config first"));
+    }
     let actor = call.actor();
     let delete = move |sql: &mut Sql| {
         Group::named(sql, &request.name)?.delete(sql)?;
@@ -110,6 +117,11 @@ fn describe(sql: &mut Sql, group: Group) -> Result<v1::Group> {
     let now = sql.now();
     let backlog = group.backlog(sql, now)?;
     Ok(v1::Group {
+        cursor: Cursor::at(sql, group.queued_through)?.to_string(),
+        include_history: group.filter.history == WantedHistory::All,
+        push: group.is_push,
+        down_time: group.down.as_ref().map(|down| clock::to_timestamp(down.since)),
+        down_reason: group.down.map(|down| down.reason).unwrap_or_default(),
         name: group.name,
         accounts: group.filter.accounts.into_iter().collect(),
         kinds: group.filter.kinds.into_iter().collect(),
@@ -134,8 +146,11 @@ struct PolicyChange {
 
 impl PolicyChange {
     fn new(schedule: Option<RetrySchedule>, ack_deadline: Option<Duration>) -> Result<Self> {
-        if schedule.as_ref().is_some_and(|schedule| schedule.waits.len() > MOST_WAITS) {
-            return Err(Error::invalid(format!("a retry schedule has at most {MOST_WAITS} waits")));
+        if schedule.as_ref().is_some_and(|schedule| schedule.waits.len() > RetryPolicy::MOST_WAITS) {
+            return Err(Error::invalid(format!(
+                "a retry schedule has at most {} waits",
+                RetryPolicy::MOST_WAITS
+            )));
         }
         let ack_deadline = ack_deadline.map(clock::from_duration);
         if ack_deadline.is_some_and(|deadline| !(SECOND / 10..=DAY).contains(&deadline)) {

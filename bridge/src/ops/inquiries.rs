@@ -1,23 +1,21 @@
 //! The bridge's side of reconciling: it says what to ask, and verifies each answer itself.
 
-use std::sync::Arc;
-
 use futures_util::future::try_join_all;
 use waffo_proto::bridge::v1::*;
 
 use super::call::Call;
 use super::requests;
 use crate::access::Scope;
-use crate::accounts::Account;
 use crate::clock::HOUR;
 use crate::db::Sql;
 use crate::error::{Error, Result};
 use crate::inquiry::{Answer, INQUIRIES};
+use crate::log::Admission;
 use crate::reconcile::{self, Survey};
 
 pub async fn list_questions(call: &Call, request: ListQuestionsRequest) -> Result<ListQuestionsResponse> {
     call.require(Scope::Reconcile)?;
-    let account = account(call, &request.account)?;
+    let account = call.active_account(&request.account)?;
     let patience = request.older_than.map_or(Ok(HOUR), |age| requests::wait("older_than", age))?;
     let (name, all_open) = (account.name.clone(), request.all_open);
     let survey = move |sql: &mut Sql| {
@@ -41,7 +39,7 @@ pub async fn list_questions(call: &Call, request: ListQuestionsRequest) -> Resul
 
 pub async fn admit_answer(call: &Call, request: AdmitAnswerRequest) -> Result<AdmitAnswerResponse> {
     call.require(Scope::Reconcile)?;
-    let account = account(call, &request.account)?;
+    let account = call.active_account(&request.account)?;
     let inquiry = INQUIRIES
         .get(request.kind.as_str())
         .ok_or_else(|| Error::invalid("Waffo has no inquiry for that kind"))?;
@@ -62,17 +60,12 @@ pub async fn admit_answer(call: &Call, request: AdmitAnswerRequest) -> Result<Ad
             .map(|entity| reconcile::admit_answer(call.store(), &call.bridge.appender, entity)),
     )
     .await?;
-    let event_ids =
-        admissions.iter().filter(|admission| admission.is_new).map(|admission| admission.id.to_string());
-    Ok(AdmitAnswerResponse { event_ids: event_ids.collect(), entities })
-}
-
-fn account(call: &Call, name: &str) -> Result<Arc<Account>> {
-    call.require_direct_reading()?;
-    let named = call.consumer_filter(Vec::from_iter(requests::text(name)), Vec::new())?.accounts;
-    named
-        .first()
-        .and_then(|name| call.accounts.named(name))
-        .cloned()
-        .ok_or_else(|| Error::invalid("a retired account has no key to verify answers"))
+    let ids = |wanted: fn(&&Admission) -> bool| {
+        admissions.iter().filter(wanted).map(|admission| admission.id.to_string()).collect()
+    };
+    Ok(AdmitAnswerResponse {
+        event_ids: ids(|admission| admission.is_new),
+        history_event_ids: ids(|admission| admission.is_history),
+        entities,
+    })
 }

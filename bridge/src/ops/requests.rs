@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use waffo_proto::bridge::v1::{self, start::At};
 
-use crate::clock::{self, ALL_TIME, DAY, Span, Time};
+use crate::clock::{self, ALL_TIME, Span, Time};
 use crate::error::{Error, Result};
+use crate::groups::RetryPolicy;
 use crate::log::Start;
 
 pub fn start(start: Option<v1::Start>) -> Result<Start> {
@@ -34,7 +35,7 @@ pub fn time_range(range: Option<v1::TimeRange>) -> Result<Range<Time>> {
 
 pub fn wait(what: &str, wait: prost_types::Duration) -> Result<Span> {
     let wait = clock::from_duration(wait);
-    if (Span::zero()..=DAY * 30).contains(&wait) {
+    if (Span::zero()..=RetryPolicy::LONGEST_WAIT).contains(&wait) {
         Ok(wait)
     } else {
         Err(Error::invalid(format!("{what} must be from zero to 30 days")))

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use crate::clock::ALL_TIME;
 use crate::db::Sql;
 use crate::error::{Error, Result};
-use crate::log::{Filter, Search};
+use crate::log::{Filter, Search, WantedHistory};
 use crate::names;
 
 /// Checks `statuses` against the kinds and accounts that `filter` reads.
@@ -34,7 +34,7 @@ fn listed(kinds: &BTreeSet<String>) -> BTreeSet<&'static str> {
 }
 
 fn has_occurred(sql: &mut Sql, status: &str, filter: &Filter) -> Result<bool> {
-    let filter = Filter { current_statuses: BTreeSet::new(), ..filter.clone() };
+    let filter = Filter { current_statuses: BTreeSet::new(), history: WantedHistory::All, ..filter.clone() };
     let search = Search { filter, status: Some(status.to_owned()), among: None, received: ALL_TIME };
     Ok(!search.run(sql, None, 1)?.events.is_empty())
 }

@@ -18,7 +18,8 @@ pub async fn subscribe(
     call.require(Scope::Read)?;
     call.require_direct_reading()?;
     let start = requests::start(request.start)?;
-    let filter = call.stream_filter(request.accounts, request.kinds, request.statuses)?;
+    let filter =
+        call.stream_filter(request.accounts, request.kinds, request.statuses, request.include_history)?;
     let (pages, view) = (call.bridge.pages.clone(), call.view(request.include_raw));
     let growth = call.store().growth();
     let open = call.store().read(move |sql| {

@@ -29,5 +29,6 @@ fn revision_if_says_more(sql: &mut Sql, answer: &Arrival) -> Result<Option<u32>>
     } else {
         waffo_schemas::says_more(body, &current.body)
     };
-    Ok(says_more.then_some(entity.state.revision))
+    // A repeat may have been a late retry, so that consumers still hold the deadline from before it.
+    Ok((says_more || current.lifecycle.maybe_repeat).then_some(entity.state.revision))
 }

@@ -100,14 +100,15 @@ impl Survey {
         let is_past = |time: Time| time <= self.now - self.patience;
         let (open, steady) = (state.is_open(kind), has_status(state, inquiry.steady));
         let reversible = has_status(state, inquiry.reversible);
-        let is_misdated = current.received_at > self.now + times::JITTER;
+        let received_at = current.first_received_at();
+        let is_misdated = received_at > self.now + times::JITTER;
         let reasons = [
             (state.is_in_conflict(kind), "in conflict"),
-            (reversible && current.received_at > self.now - REVERSIBLE_FOR, "may have been reversed"),
+            (reversible && received_at > self.now - REVERSIBLE_FOR, "may have been reversed"),
             (open && steady && facts.next_payment_time.is_some_and(is_past), "renewal overdue"),
             (open && steady && state.has_unpaid_period(), "may have been repaid"),
             (open && (self.all_open || (kind.recurring && !steady)), "still open"),
-            (open && !steady && (is_past(current.received_at) || is_misdated), "open too long"),
+            (open && !steady && (is_past(received_at) || is_misdated), "open too long"),
         ];
         let (_, reason) = reasons.into_iter().find(|(applies, _)| *applies)?;
 

@@ -23,7 +23,8 @@ use crate::accounts::Accounts;
 use crate::counters::Counters;
 use crate::db::{Address, Closed, Store};
 use crate::intake::{self, Intake};
-use crate::ops::Bridge;
+use crate::ops::{self, Bridge};
+use crate::push::Push;
 use crate::web_origin::OwnNames;
 use crate::{console, grpc, log, metrics, store_format};
 
@@ -33,6 +34,7 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
 pub struct Settings {
     pub store: Address,
     pub accounts: Accounts,
+    pub pushes: Vec<Push>,
     pub webhook: Endpoint,
     pub grpc: Endpoint,
     pub admin: Endpoint,
@@ -52,6 +54,7 @@ pub struct Server {
     accounts: watch::Sender<Arc<Accounts>>,
     tls: [watch::Sender<Option<TlsAcceptor>>; 3],
     counters: Arc<Counters>,
+    bridge: Arc<Bridge>,
     shutdown: CancellationToken,
     /// These end by themselves once shutdown has begun.
     listeners: Supervisor,
@@ -83,6 +86,7 @@ impl Server {
             !has_tokens,
         )
         .await?;
+        ops::configure_pushes(&bridge, settings.pushes).await?;
         let intake = Intake::new(bridge.clone(), counters.clone());
         let own_names = OwnNames::new(settings.console_hosts);
         let console = console::routes(bridge.clone(), own_names.clone());
@@ -111,6 +115,7 @@ impl Server {
             accounts,
             tls,
             counters,
+            bridge,
             shutdown,
             listeners,
             background,
@@ -119,13 +124,14 @@ impl Server {
         })
     }
 
-    /// Takes up new accounts, keys and certificates: all of them, or none. Addresses and the store stay.
-    pub fn reload(&self, settings: Settings) -> anyhow::Result<()> {
+    /// Takes up new accounts, keys, certificates and pushes: all of them, or none. Addresses and the store stay.
+    pub async fn reload(&self, settings: Settings) -> anyhow::Result<()> {
         check_no_account_is_forgotten(self.accounts.borrow().names(), &settings.accounts)?;
         let fresh = [settings.webhook.tls, settings.grpc.tls, settings.admin.tls];
         let same_ports_have_tls =
             self.tls.iter().zip(&fresh).all(|(held, fresh)| held.borrow().is_some() == fresh.is_some());
         ensure!(same_ports_have_tls, "turning TLS on or off takes a restart");
+        ops::configure_pushes(&self.bridge, settings.pushes).await?;
         self.tls.iter().zip(fresh).for_each(|(held, fresh)| _ = held.send_replace(fresh));
         intake::declare_counters(&self.counters, &settings.accounts);
         self.accounts.send_replace(Arc::new(settings.accounts));
@@ -151,6 +157,7 @@ impl Server {
         self.shutdown.cancel();
         self.background.abort().await;
         let _ = timeout(SHUTDOWN_GRACE, self.listeners.join()).await;
+        drop(self.bridge);
         let settled = self.store.settle().await;
         // Everything acknowledged is durable already; a clean close only tidies the files.
         let _ = timeout(Duration::from_secs(1), OptionFuture::from(self.store_closed)).await;
@@ -212,6 +219,7 @@ mod tests {
         let settings = Settings {
             store: (&Location::Sqlite(folder.path().join("events.db"))).into(),
             accounts: Accounts { active: Vec::new(), retired: Vec::new() },
+            pushes: Vec::new(),
             webhook: any_port(),
             grpc: any_port(),
             admin: any_port(),

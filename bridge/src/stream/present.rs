@@ -24,6 +24,11 @@ pub fn stored(event: StoredEvent, view: View) -> Event {
     }
     // A raw body cannot be redacted, so it takes every clearance.
     let readable = (view.clearance == Clearance::FULL).then_some(event.body);
+    let source = match (event.by_inquiry, event.lifecycle.history) {
+        (true, _) => Source::Inquiry,
+        (false, Some(_)) => Source::Import,
+        (false, None) => Source::Webhook,
+    };
     let typed = if decoded.facts.kind_name() == event.kind {
         typed(decoded, event.lifecycle)
     } else {
@@ -37,7 +42,7 @@ pub fn stored(event: StoredEvent, view: View) -> Event {
         cursor: event.cursor.to_string(),
         account: event.account,
         kind: event.kind,
-        source: if event.by_inquiry { Source::Inquiry } else { Source::Webhook }.into(),
+        source: source.into(),
         receive_time: Some(clock::to_timestamp(event.received_at)),
         entity_key: event.entity_key,
         redacted,
@@ -58,8 +63,7 @@ pub fn unstored(account: &str, body: &[u8]) -> Event {
     let decoded = waffo_schemas::decode(body);
     let (_, id) = identity::read(account, body);
     let entity_key = identity::entity_key(account, &decoded.facts, id);
-    let incoming =
-        IncomingEvent { id, facts: &decoded.facts, is_answer: false, received_at: Time::UNIX_EPOCH };
+    let incoming = IncomingEvent::new(id, &decoded.facts, Time::UNIX_EPOCH);
     let counted = Entity::new(account, &entity_key, &decoded.facts, None).count(incoming, None);
     let lifecycle = Annotations { version: String::new(), ..counted };
     let kind = decoded.facts.kind_name().to_owned();
@@ -85,6 +89,11 @@ fn typed(decoded: Decoded, lifecycle: Annotations) -> Event {
         conflict: lifecycle.conflict,
         maybe_repeat: lifecycle.maybe_repeat,
         order_currency: lifecycle.order_currency,
+        history: lifecycle.history.is_some(),
+        original_receive_time: lifecycle
+            .history
+            .and_then(|history| history.received_at)
+            .map(clock::to_timestamp),
         findings: findings.into_iter().map(Into::into).collect(),
         redacted,
         payload: payload.map(Into::into),

@@ -22,12 +22,7 @@ fn every_order(history: &[Body]) -> Vec<(Vec<usize>, Vec<Annotations>)> {
     let (facts, ids): (Vec<_>, Vec<_>) = bodies.iter().map(|body| identity::read("test", body)).unzip();
     let count = |order: Vec<usize>| {
         let mut entity = Entity::new("test", "key", &facts[order[0]], None);
-        let statement = |n: usize| IncomingEvent {
-            id: ids[n],
-            facts: &facts[n],
-            is_answer: false,
-            received_at: Default::default(),
-        };
+        let statement = |n: usize| IncomingEvent::new(ids[n], &facts[n], Default::default());
         let events = order.iter().map(|&n| entity.count(statement(n), None)).collect();
         (order, events)
     };

@@ -180,7 +180,7 @@ async fn a_request_that_met_a_wrong_key_stays_with_the_account_that_it_was_sent_
     bridge.waffo_at("/a").send(Body::payment("A1")).await.assert_failed(401);
     bridge.setup.clone().file("other.pub", WAFFO_KEY.public_pem());
     bridge.process.signal(Signal::HUP);
-    bridge.logged("reloaded the accounts, keys and certificates", &[]).await;
+    bridge.logged("reloaded the config", &[]).await;
     assert!(readmit(&bridge, &["--into", "b"]).await.starts_with("Admitted: 0."));
     readmit(&bridge, &[]).await;
     assert_eq!(stored(&bridge).await, ["a/payment/A1"]);

@@ -60,7 +60,8 @@ impl Demo {
         let (waffo_key, merchant_key) = (PrivateKey::generate()?, PrivateKey::generate()?);
         let account = Account {
             name: "demo".into(),
-            path: DEFAULT_PATH.into(),
+            paths: vec![DEFAULT_PATH.into()],
+            adopted_at: None,
             waffo_keys: vec![waffo_key.public_key()?],
             merchant_ids: vec![MERCHANT_ID.into()],
             replies: ReplySignatures::sign(&merchant_key)?,
@@ -69,6 +70,7 @@ impl Demo {
         let mut server = Server::start(Settings {
             store: Address { location: Location::Sqlite(folder.path().join("demo.db")), log_id: None },
             accounts: Accounts { active: vec![Arc::new(account)], retired: Vec::new() },
+            pushes: Vec::new(),
             webhook: any_port(),
             grpc: any_port(),
             admin: any_port(),

@@ -15,7 +15,8 @@ use self::destination::Destination;
 use super::client::Connection;
 use super::{arguments, output};
 use crate::clock::{self, Time};
-use crate::export::files::{self, Format, Scope, Writer, Zone};
+use crate::export::files::{self, Format, Scope, Writer};
+use crate::zone::Zone;
 
 #[derive(clap::Args)]
 pub struct Export {

@@ -24,6 +24,7 @@ const MOST_UNDECIDED_IN_A_ROW: u32 = 5;
 struct Tally {
     requests: usize,
     new_events: usize,
+    history: usize,
     unchanged: usize,
     not_found: usize,
     unresolved: usize,
@@ -75,6 +76,9 @@ impl Run {
         say!(
             "Asked: {requests}. New events: {new_events}. Unchanged: {unchanged}. Not found: {not_found}. Unresolved: {unresolved}."
         )?;
+        if self.tally.history > 0 {
+            say!("History among the new events, from before `adopted_at`: {}.", self.tally.history)?;
+        }
         outcome?;
         ensure!(
             unresolved == 0,
@@ -191,7 +195,13 @@ impl Run {
         self.tally.new_events += admitted.event_ids.len();
         self.tally.unchanged += (admitted.entities as usize).saturating_sub(admitted.event_ids.len());
         for id in &admitted.event_ids {
-            self.report(kind, subject, &format!("new event {id}"))?;
+            let is_history = admitted.history_event_ids.contains(id);
+            self.tally.history += usize::from(is_history);
+            self.report(
+                kind,
+                subject,
+                &format!("new event {id}{}", if is_history { ", as history" } else { "" }),
+            )?;
         }
         Ok(Some(admitted.entities))
     }

@@ -7,7 +7,8 @@ use tracing::level_filters::LevelFilter;
 
 use crate::accounts::Accounts;
 use crate::cli::arguments::StoreFlags;
-use crate::config::{self, AccountConfig, Config, TlsConfig, TlsConfigs};
+use crate::config::{self, AccountConfig, Config, Paths, TlsConfig, TlsConfigs};
+use crate::push::Push;
 use crate::server::{Endpoint, Settings};
 use crate::tls;
 
@@ -91,9 +92,12 @@ struct AccountFlags {
     /// Your merchant id (repeatable)
     #[arg(long, env = "WAFFO_BRIDGE_MERCHANT_ID", value_name = "ID", value_delimiter = ',')]
     merchant_id: Vec<String>,
-    /// The path of the notify URL [default: /webhooks/waffo]
+    /// The path of the notify URL (repeatable) [default: /webhooks/waffo]
     #[arg(long, env = "WAFFO_BRIDGE_PATH", hide_env_values = true)]
-    path: Option<String>,
+    path: Vec<String>,
+    /// The system before the bridge booked everything up to this time, such as 2026-03-15T00:00:00Z
+    #[arg(long, env = "WAFFO_BRIDGE_ADOPTED_AT", value_name = "TIME")]
+    adopted_at: Option<String>,
 }
 
 impl Serve {
@@ -117,8 +121,10 @@ impl Serve {
             (None, None) => Ok(None),
         };
         let tls_flags = self.tls.to_configs();
+        let accounts = Accounts::load(&config)?;
         Ok(Settings {
-            accounts: Accounts::load(&config)?,
+            pushes: Push::load_all(&config, &accounts)?,
+            accounts,
             console_hosts: [&self.console_host[..], &config.console_hosts].concat(),
             store: self.store.address_with(&config)?,
             webhook: Endpoint {
@@ -159,7 +165,8 @@ impl AccountFlags {
             ("reply-signatures", self.reply_signatures.is_some()),
             ("merchant-public-key", self.merchant_public_key.is_some()),
             ("merchant-id", !self.merchant_id.is_empty()),
-            ("path", self.path.is_some()),
+            ("path", !self.path.is_empty()),
+            ("adopted-at", self.adopted_at.is_some()),
         ];
         for (flag, is_given) in flags {
             let variable = format!("WAFFO_BRIDGE_{}", flag.replace('-', "_").to_uppercase());
@@ -177,7 +184,8 @@ impl AccountFlags {
             "give --config FILE (`waffo-bridge init` writes one), or --waffo-public-key, --merchant-private-key and --merchant-id"
         );
         let account = AccountConfig {
-            path: self.path.clone(),
+            path: (!self.path.is_empty()).then(|| Paths::Several(self.path.clone())),
+            adopted_at: self.adopted_at.clone(),
             waffo_public_keys: self.waffo_public_key.clone(),
             merchant_ids: self.merchant_id.clone(),
             merchant_private_key: self.merchant_private_key.clone(),

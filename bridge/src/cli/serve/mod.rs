@@ -32,8 +32,8 @@ impl Serve {
                 _ = terminate.recv() => break Ok(()),
                 _ = interrupt.recv() => break Ok(()),
                 error = server.failure() => break Err(error),
-                _ = hang_up.recv() => match self.settings().and_then(|settings| server.reload(settings)) {
-                    Ok(()) => tracing::info!("reloaded the accounts, keys and certificates"),
+                _ = hang_up.recv() => match async { server.reload(self.settings()?).await }.await {
+                    Ok(()) => tracing::info!("reloaded the config"),
                     Err(error) => tracing::error!(error = format!("{error:#}"), "cannot reload; keeping the old settings"),
                 },
             }

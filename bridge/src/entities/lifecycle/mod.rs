@@ -4,9 +4,10 @@
 //! entity keeps the greatest that it has seen. That is why every order of arrival ends the same.
 //!
 //! Where a kind has no update time, the later arrival wins in two cases: between two open statuses that can
-//! recur, and for Waffo's answer to an inquiry, which is its present state.
+//! recur, and for Waffo's answer to an inquiry, which is its present state. [`history`] has rules of its own.
 
 mod conflict;
+mod history;
 mod periods;
 mod state;
 #[cfg(test)]
@@ -18,6 +19,8 @@ use std::collections::BTreeMap;
 use waffo_schemas::{Facts, Kind, Tier};
 
 use self::conflict::RoundSummary;
+pub use self::history::History;
+use self::history::HistoryRank;
 pub use self::periods::{leading_periods, period_tier};
 use self::state::{FIRST_ROUND, Micros, State};
 use super::identity;
@@ -64,6 +67,14 @@ pub struct Entity {
     /// The tier at which each top-up and repayment was last announced, by a digest of its period and id.
     #[prost(btree_map = "sfixed64, uint32", tag = "14")]
     period_order_tiers: BTreeMap<i64, u32>,
+    #[prost(bool, tag = "15")]
+    is_only_history: bool,
+    /// Set while its state is one that history gave it.
+    #[prost(message, optional, tag = "16")]
+    set_by_history: Option<HistoryRank>,
+    /// Its state is Waffo's answer to an inquiry, and its kind has no update time to set beside that.
+    #[prost(bool, tag = "17")]
+    set_by_answer: bool,
 }
 
 /// An event that is about to be counted towards its entity's state.
@@ -74,6 +85,16 @@ pub struct IncomingEvent<'a> {
     /// It is Waffo's answer to an inquiry, and not a webhook.
     pub is_answer: bool,
     pub received_at: Time,
+    pub history: Option<History>,
+    /// The old system booked all of the account's money before this time.
+    pub adopted_at: Option<Time>,
+}
+
+impl<'a> IncomingEvent<'a> {
+    /// A live webhook, of an account that has no past.
+    pub fn new(id: Digest, facts: &'a Facts, received_at: Time) -> Self {
+        Self { id, facts, is_answer: false, received_at, history: None, adopted_at: None }
+    }
 }
 
 /// The lifecycle fields of one event. They never change once it is stored.
@@ -90,6 +111,9 @@ pub struct Annotations {
     pub maybe_repeat: bool,
     pub changed_periods: Vec<i32>,
     pub order_currency: Option<String>,
+    pub history: Option<History>,
+    /// It is history, and changed an entity that has live events.
+    pub moves_live_entity: bool,
 }
 
 /// Whether a body leaves the outcome open, as one with no status does.
@@ -119,7 +143,8 @@ impl Entity {
 
     /// Counts one more event. `parent` is the payment that it refers to, if the log has it.
     pub fn count(&mut self, incoming: IncomingEvent, parent: Option<&Self>) -> Annotations {
-        let facts = incoming.facts;
+        let (facts, was_live) = (incoming.facts, self.is_live());
+        self.is_only_history = incoming.history.is_some() && !was_live;
         self.revision = self.revision.saturating_add(1);
         let mut event = Annotations {
             ordering_key: self.ordering_key.clone(),
@@ -128,9 +153,11 @@ impl Entity {
             order_currency: parent
                 .filter(|_| facts.in_parent_currency)
                 .and_then(|parent| parent.currency.clone()),
+            history: incoming.history,
             ..Annotations::default()
         };
         let Some(kind) = facts.kind else { return event };
+        let was_in_conflict = self.is_in_conflict(kind);
 
         if let Some(stated) = State::stated_by(facts) {
             event.status.clone_from(&stated.status);
@@ -148,7 +175,12 @@ impl Entity {
         event.current_status = self.status().unwrap_or_default().to_owned();
         event.version = self.advance_version(kind, event.status_changed);
         event.conflict = self.is_in_conflict(kind);
-        event.changed_periods = self.advance_periods(kind, facts);
+        event.changed_periods = self.advance_periods(kind, facts, incoming.adopted_at, was_live);
+        if incoming.history.is_some() {
+            let moved = !(event.stale || event.status.is_empty()) || event.conflict != was_in_conflict;
+            event.moves_live_entity = was_live && (moved || !event.changed_periods.is_empty());
+            (event.status_changed, event.changed_periods) = (false, Vec::new());
+        }
         event
     }
 
@@ -169,10 +201,9 @@ impl Entity {
     /// event which set the entity's state does not.
     pub fn learns_from(&self, facts: &Facts, says_more: bool) -> bool {
         let (Some(kind), Some(_)) = (facts.kind, &facts.entity_id) else { return false };
-        let trial = self.clone().count(
-            IncomingEvent { id: Digest([0; 16]), facts, is_answer: true, received_at: Time::UNIX_EPOCH },
-            None,
-        );
+        let answer =
+            IncomingEvent { is_answer: true, ..IncomingEvent::new(Digest([0; 16]), facts, Time::UNIX_EPOCH) };
+        let trial = self.clone().count(answer, None);
         trial.status_changed
             || !trial.changed_periods.is_empty()
             || trial.conflict != self.is_in_conflict(kind)
@@ -197,14 +228,20 @@ impl Entity {
 
     /// Makes `stated` the entity's state and returns true, unless the entity has a later state already.
     fn advance_state(&mut self, kind: &Kind, mut stated: State, incoming: IncomingEvent) -> bool {
-        if incoming.is_answer && !kind.has_update_time {
+        let rank = incoming.history.map(|history| HistoryRank::of(history, kind, incoming.facts));
+        let outranks_all = incoming.is_answer && !kind.has_update_time;
+        if let Some(rank) = &rank {
+            if !self.gives_way_to_history(kind, &stated, rank) {
+                return false;
+            }
+        } else if outranks_all {
             stated.raise_round_to(self.round());
         } else if !self.goes_by_arrival(kind, &stated)
             && self.state.as_ref().is_some_and(|held| held.order(kind) > stated.order(kind))
         {
             return false;
         }
-        self.state = Some(stated);
+        (self.state, self.set_by_history, self.set_by_answer) = (Some(stated), rank, outranks_all);
         if !kind.has_update_time {
             self.changed_at = incoming.received_at.timestamp_micros().max(self.changed_at + 1);
         }

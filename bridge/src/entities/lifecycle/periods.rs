@@ -7,20 +7,35 @@ use std::collections::BTreeMap;
 use waffo_schemas::{Facts, Kind, Period, Tier};
 
 use super::Entity;
+use crate::clock::Time;
 use crate::digest::Digest;
 
 impl Entity {
-    /// Returns the numbers of the periods that are new or have moved, or whose top-ups or repayments have.
-    pub(super) fn advance_periods(&mut self, kind: &Kind, facts: &Facts) -> Vec<i32> {
+    /// Returns the numbers of the periods that are new or have moved, or whose top-ups or repayments have. It
+    /// leaves out those that consumers have not heard of, and that were settled before `adopted_at`.
+    pub(super) fn advance_periods(
+        &mut self,
+        kind: &Kind,
+        facts: &Facts,
+        adopted_at: Option<Time>,
+        was_live: bool,
+    ) -> Vec<i32> {
         let mut changed = Vec::new();
         for (number, period) in leading_periods(facts) {
-            let mut has_moved = rises(&mut self.period_tiers, number, period_tier(kind, period));
+            let (held, tier) = (self.period_tiers.get(&number).copied(), period_tier(kind, period));
+            // History may have shown it before it was settled. A repayment does not move its period's time.
+            let is_first_sight = held.is_none_or(|held| !was_live && own_tier(kind, period) as u32 > held);
+            let times = period.update_time.or(facts.update_time).zip(adopted_at);
+            let is_booked = is_first_sight
+                && tier > Tier::Open
+                && times.is_some_and(|(settled, adopted)| settled < adopted);
+            let mut has_moved = rises(&mut self.period_tiers, number, tier);
             for (index, order) in period.orders.iter().enumerate() {
                 let id = order.id.clone().unwrap_or_else(|| format!("{}#{index}", order.is_repayment));
                 let key = Digest::of(&[&number.to_be_bytes(), id.as_bytes()]).short();
                 has_moved |= rises(&mut self.period_order_tiers, key, order.tier);
             }
-            changed.extend(has_moved.then_some(number));
+            changed.extend((has_moved && !is_booked).then_some(number));
         }
         changed
     }
@@ -45,6 +60,10 @@ pub fn period_tier(kind: &Kind, period: &Period) -> Tier {
     if period.orders.iter().any(|order| order.is_repayment && order.tier == Tier::Overriding) {
         return Tier::Overriding;
     }
+    own_tier(kind, period)
+}
+
+fn own_tier(kind: &Kind, period: &Period) -> Tier {
     period.status.as_ref().map_or(Tier::Open, |status| kind.rank_period(status).tier)
 }
 

@@ -42,7 +42,7 @@ fn period(number: u32, status: &str) -> Value {
 impl Entity {
     fn receive(&mut self, body: &str, is_answer: bool) -> Annotations {
         let (facts, id) = identity::read("shop", body.as_bytes());
-        self.count(IncomingEvent { id, facts: &facts, is_answer, received_at: Time::UNIX_EPOCH }, None)
+        self.count(IncomingEvent { is_answer, ..IncomingEvent::new(id, &facts, Time::UNIX_EPOCH) }, None)
     }
 
     fn webhook(&mut self, body: &str) -> Annotations {

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use chrono::{NaiveDate, SecondsFormat};
 use waffo_proto::bridge::v1::Movement;
 
-use super::zone::Zone;
 use crate::clock;
+use crate::zone::Zone;
 
 /// Each column's name, and its width in a spreadsheet.
 pub const COLUMNS: [(&str, u8); 15] = [

@@ -5,14 +5,12 @@ mod csv;
 mod jsonl;
 mod summary;
 mod xlsx;
-mod zone;
 
 use std::io::Write;
 
 use waffo_proto::bridge::v1::{ExportSummary, Movement};
 
 pub use self::summary::{Scope, TOTALS_HEADER, total_texts, warnings};
-pub use self::zone::Zone;
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]

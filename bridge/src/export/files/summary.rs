@@ -4,8 +4,8 @@ use chrono::SecondsFormat;
 use waffo_proto::bridge::v1::{ExportSummary, ExportTotal};
 
 use super::columns::Cell;
-use super::zone::Zone;
 use crate::clock::Time;
+use crate::zone::Zone;
 
 pub const TOTALS_HEADER: [&str; 5] = ["currency", "type", "amount", "rows", "unvalued"];
 

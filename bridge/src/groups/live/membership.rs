@@ -88,6 +88,7 @@ impl Membership {
             id: handout.ticket.to_string(),
             attempt: handout.attempt,
             replayed: handout.replayed,
+            replay_count: handout.replays,
             event: Some(event),
         };
         Ok(self.unsent.drain(..events.len()).zip(events).map(delivery).collect())

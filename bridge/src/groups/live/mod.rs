@@ -15,4 +15,5 @@ mod reporter;
 mod shared_commits;
 
 pub use self::dispatcher::Dispatcher;
+pub use self::membership::Membership;
 pub use self::reporter::Reporter;

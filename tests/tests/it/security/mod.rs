@@ -23,7 +23,7 @@ fn two_accounts() -> String {
 /// Works once for each bridge, since it waits for the first such line.
 async fn reload(bridge: &Bridge) {
     bridge.process.signal(Signal::HUP);
-    bridge.logged("reloaded the accounts, keys and certificates", &[]).await;
+    bridge.logged("reloaded the config", &[]).await;
 }
 
 /// Protobuf JSON leaves out an empty list.

@@ -1,4 +1,4 @@
-//! The time zone in which an export's days begin and its times are shown.
+//! A time zone that an operator names: for an export's days, or for imported times that have no offset.
 
 use std::str::FromStr;
 

@@ -1,0 +1,160 @@
+//! Makes each push from the config, and says what is wrong with it. No error quotes the URL.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use reqwest::{Certificate, Url};
+use waffo_schemas::Clearance;
+
+use super::endpoint::Endpoint;
+use super::format::Format;
+use super::secret::Secret;
+use crate::accounts::Accounts;
+use crate::clock::{self, HOUR, MINUTE, SECOND, Span};
+use crate::config::{Config, PushConfig, PushFormat, PushScope};
+use crate::groups::RetryPolicy;
+use crate::keys::{KeySource, PrivateKey};
+use crate::log::{Filter, Start};
+use crate::{http_client, names, tls};
+
+const DEFAULT_TIMEOUT: Span = Span::seconds(30);
+const DEFAULT_CONCURRENCY: u32 = 16;
+const MOST_CONCURRENT: u32 = 1_000;
+
+pub struct Push {
+    pub name: String,
+    pub start: Start,
+    /// Its statuses are yet to be checked, which takes the store.
+    pub filter: Filter,
+    pub policy: RetryPolicy,
+    pub(super) concurrency: usize,
+    pub(super) format: Format,
+    pub(super) endpoint: Endpoint,
+}
+
+impl Push {
+    pub fn load_all(config: &Config, accounts: &Accounts) -> anyhow::Result<Vec<Self>> {
+        let load = |(name, push): (&String, _)| {
+            names::check("a push", name)?;
+            Self::load(name, push, &config.folder, accounts).with_context(|| format!("push `{name}`"))
+        };
+        config.push.iter().map(load).collect()
+    }
+
+    fn load(name: &str, config: &PushConfig, folder: &Path, accounts: &Accounts) -> anyhow::Result<Self> {
+        let timeout = config.timeout.as_deref().map_or(Ok(DEFAULT_TIMEOUT), span).context("`timeout`")?;
+        ensure!((SECOND / 10..=HOUR).contains(&timeout), "`timeout` must be from 100ms to 1h");
+        let concurrency = config.concurrency.unwrap_or(DEFAULT_CONCURRENCY);
+        ensure!(
+            (1..=MOST_CONCURRENT).contains(&concurrency),
+            "`concurrency` must be from 1 to {MOST_CONCURRENT}"
+        );
+        let format = format(config, folder)?;
+        Ok(Self {
+            name: name.to_owned(),
+            start: start(config.start.trim())?,
+            filter: Filter { history: format.history(), ..filter(config, accounts)? },
+            // The push keeps its own time, and an attempt may be two requests.
+            policy: RetryPolicy {
+                waits: waits(config).context("`retries`")?,
+                ack_deadline: timeout * 2 + MINUTE,
+            },
+            concurrency: concurrency as usize,
+            format,
+            endpoint: endpoint(config, folder, timeout.to_std()?)?,
+        })
+    }
+}
+
+fn endpoint(config: &PushConfig, folder: &Path, timeout: Duration) -> anyhow::Result<Endpoint> {
+    let url: Url =
+        config.url.trim().parse().context("`url` must be a whole URL, such as https://shop.example/hooks")?;
+    match url.scheme() {
+        "https" => {}
+        "http" => ensure!(
+            config.allow_plain_http || url.host_str().is_some_and(http_client::is_loopback),
+            "events would cross the network in the clear; use https, or set `allow_plain_http = true`"
+        ),
+        _ => bail!("`url` must start with https:// or http://"),
+    }
+    let roots = |file| -> anyhow::Result<Vec<Certificate>> {
+        tls::certificates(&folder.join(file))?.iter().map(|root| Ok(Certificate::from_der(root)?)).collect()
+    };
+    Endpoint::new(url, timeout, config.tls_roots.as_ref().map(roots).transpose()?)
+}
+
+fn format(config: &PushConfig, folder: &Path) -> anyhow::Result<Format> {
+    match config.format {
+        PushFormat::StandardWebhooks => {
+            ensure!(config.signing_key.is_none(), "`signing_key` is for the format `waffo`");
+            ensure!(!config.secrets.is_empty(), "set `secrets`; `waffo-bridge new-secret FILE` makes one");
+            let has = |scope| config.scopes.contains(&scope);
+            Ok(Format::StandardWebhooks {
+                secrets: config
+                    .secrets
+                    .iter()
+                    .map(|file| Secret::load(file, folder))
+                    .collect::<Result<_, _>>()?,
+                clearance: Clearance { personal: has(PushScope::Personal), secret: has(PushScope::Secrets) },
+            })
+        }
+        PushFormat::Waffo => {
+            ensure!(
+                config.secrets.is_empty() && config.scopes.is_empty(),
+                "`secrets` and `scopes` are for the format `standard-webhooks`; `waffo` sends each body whole"
+            );
+            let load = |key: &String| KeySource::new(key, folder).load("signing key", PrivateKey::parse);
+            Ok(Format::Waffo { signing_key: config.signing_key.as_ref().map(load).transpose()? })
+        }
+    }
+}
+
+fn filter(config: &PushConfig, accounts: &Accounts) -> anyhow::Result<Filter> {
+    let among = |what: &str, chosen: &[String], known: BTreeSet<String>| match chosen
+        .iter()
+        .find(|name| !known.contains(*name))
+    {
+        Some(name) => {
+            bail!("there is no {what} {name:?}; the {what}s are {}", Vec::from_iter(known).join(", "))
+        }
+        None => Ok(BTreeSet::from_iter(chosen.iter().cloned())),
+    };
+    let (named, all) = (among("account", &config.accounts, accounts.names())?, accounts.names());
+    ensure!(
+        !named.is_empty() || all.len() == 1,
+        "this bridge has several accounts, so set `accounts`, or a sandbox payment could ship goods"
+    );
+    Ok(Filter {
+        accounts: if named.is_empty() { all } else { named },
+        kinds: among("kind", &config.kinds, waffo_schemas::kind_names().map(str::to_owned).collect())?,
+        current_statuses: config.statuses.iter().cloned().collect(),
+        ..Filter::default()
+    })
+}
+
+fn start(text: &str) -> anyhow::Result<Start> {
+    match text {
+        "earliest" => Ok(Start::Earliest),
+        "latest" => Ok(Start::Latest),
+        _ => (text.parse().ok().map(Start::After))
+            .or_else(|| clock::parse_rfc3339(text).map(Start::Time))
+            .context("`start` must be earliest, latest, a cursor, or a time such as 2026-03-15T00:00:00Z"),
+    }
+}
+
+fn waits(config: &PushConfig) -> anyhow::Result<Vec<Span>> {
+    let Some(waits) = &config.retries else { return Ok(RetryPolicy::default().waits) };
+    let waits = waits.iter().map(|wait| span(wait)).collect::<anyhow::Result<Vec<_>>>()?;
+    ensure!(
+        waits.len() <= RetryPolicy::MOST_WAITS && waits.iter().all(|wait| *wait <= RetryPolicy::LONGEST_WAIT),
+        "give at most {} waits, of up to 30 days each",
+        RetryPolicy::MOST_WAITS
+    );
+    Ok(waits)
+}
+
+fn span(text: &str) -> anyhow::Result<Span> {
+    Ok(Span::from_std(humantime::parse_duration(text.trim())?)?)
+}
