@@ -55,6 +55,8 @@ type ConsumeOptions struct {
 	Kinds []string
 	// Statuses are such as "PAY_SUCCESS"; empty means all. They must match an existing group's.
 	Statuses []string
+	// IncludeHistory is as in [SubscribeOptions]. It must match an existing group's.
+	IncludeHistory bool
 	// Member names this process in the delivery log. The default is its network address.
 	Member string
 	// Concurrency is the most handlers that run at once, up to 10,000. The default is 16.
@@ -82,13 +84,14 @@ func (c *Client) Consume(ctx context.Context, options ConsumeOptions, handler Ha
 		return errors.New("waffobridge: MaxExtension or DrainTimeout is negative")
 	}
 	join := &bridgev1.Join{
-		Group:       options.Group,
-		Start:       options.Start,
-		Accounts:    options.Accounts,
-		Kinds:       options.Kinds,
-		Statuses:    options.Statuses,
-		MaxInFlight: uint32(options.Concurrency),
-		Member:      options.Member,
+		Group:          options.Group,
+		Start:          options.Start,
+		Accounts:       options.Accounts,
+		Kinds:          options.Kinds,
+		Statuses:       options.Statuses,
+		IncludeHistory: options.IncludeHistory,
+		MaxInFlight:    uint32(options.Concurrency),
+		Member:         options.Member,
 	}
 	if err := sendable(join); err != nil {
 		return err

@@ -32,14 +32,15 @@ type scriptedBridge struct {
 
 type scriptedStream struct {
 	bridgev1.EventService_ConsumeServer
-	t   *testing.T
-	end func()
+	t    *testing.T
+	end  func()
+	join *bridgev1.Join
 }
 
 func (b *scriptedBridge) Consume(stream bridgev1.EventService_ConsumeServer) error {
 	ctx, end := context.WithCancel(stream.Context())
-	if _, err := stream.Recv(); err == nil {
-		b.streams <- scriptedStream{stream, b.t, end}
+	if first, err := stream.Recv(); err == nil {
+		b.streams <- scriptedStream{stream, b.t, end, first.GetJoin()}
 		<-ctx.Done()
 	}
 	end()
@@ -102,6 +103,19 @@ func TestTheTokenIsSent(t *testing.T) {
 	stream := <-consumeScripted(t, ConsumeOptions{}, func(context.Context, *Delivery) error { return nil }).streams
 	if got := metadata.ValueFromIncomingContext(stream.Context(), "authorization"); !slices.Equal(got, []string{"Bearer secret"}) {
 		t.Errorf("authorization = %q", got)
+	}
+}
+
+func TestEveryJoinSaysWhetherToIncludeHistory(t *testing.T) {
+	for _, want := range []bool{false, true} {
+		bridge := consumeScripted(t, ConsumeOptions{IncludeHistory: want}, func(context.Context, *Delivery) error { return nil })
+		for range 2 {
+			stream := <-bridge.streams
+			if stream.join.GetIncludeHistory() != want {
+				t.Errorf("join = %v, want include_history %v", stream.join, want)
+			}
+			stream.end()
+		}
 	}
 }
 

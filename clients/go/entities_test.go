@@ -29,9 +29,9 @@ type falteringBridge struct {
 
 func (falteringBridge) Subscribe(request *bridgev1.SubscribeRequest, stream bridgev1.EventService_SubscribeServer) error {
 	if request.Start.GetAfterCursor() == "1" {
-		return stream.Send(&bridgev1.SubscribeResponse{Events: []*Event{{Id: "b"}}, Cursor: "2"})
+		return stream.Send(&bridgev1.SubscribeResponse{Events: []*Event{{Id: "b", History: request.IncludeHistory}}, Cursor: "2"})
 	}
-	_ = stream.Send(&bridgev1.SubscribeResponse{Events: []*Event{{Id: "a"}}, Cursor: "1"})
+	_ = stream.Send(&bridgev1.SubscribeResponse{Events: []*Event{{Id: "a", History: request.IncludeHistory}}, Cursor: "1"})
 	return errRestarting
 }
 
@@ -72,6 +72,20 @@ func TestCatchUpResumesAStreamThatBreaksHalfway(t *testing.T) {
 	})
 	if err != nil || cursor != "2" || !slices.Equal(ids, []string{"a", "b"}) {
 		t.Fatalf("got %v, the cursor %q and %v", ids, cursor, err)
+	}
+}
+
+func TestEverySubscriptionSaysWhetherToIncludeHistory(t *testing.T) {
+	client, _ := faltering(t)
+	for _, want := range []bool{false, true} {
+		var got []bool
+		_, err := client.CatchUp(t.Context(), SubscribeOptions{Start: Earliest(), IncludeHistory: want}, func(event *Event) error {
+			got = append(got, event.History)
+			return nil
+		})
+		if err != nil || !slices.Equal(got, []bool{want, want}) {
+			t.Errorf("IncludeHistory %v: got %v and %v", want, got, err)
+		}
 	}
 }
 

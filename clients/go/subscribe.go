@@ -28,6 +28,8 @@ type SubscribeOptions struct {
 	Kinds []string
 	// Statuses keeps the events whose CurrentStatus is one of these, such as "PAY_SUCCESS". Empty means all.
 	Statuses []string
+	// IncludeHistory asks for all history: what the system before the bridge booked. Mirror it, and do not act on it.
+	IncludeHistory bool
 	// IncludeRaw asks for each event's body and signature as received.
 	IncludeRaw bool
 }
@@ -65,11 +67,12 @@ func (c *Client) CatchUp(ctx context.Context, options SubscribeOptions, handle f
 
 func (o SubscribeOptions) request() *bridgev1.SubscribeRequest {
 	return &bridgev1.SubscribeRequest{
-		Start:      o.Start,
-		Accounts:   o.Accounts,
-		Kinds:      o.Kinds,
-		Statuses:   o.Statuses,
-		IncludeRaw: o.IncludeRaw,
+		Start:          o.Start,
+		Accounts:       o.Accounts,
+		Kinds:          o.Kinds,
+		Statuses:       o.Statuses,
+		IncludeHistory: o.IncludeHistory,
+		IncludeRaw:     o.IncludeRaw,
 	}
 }
 

@@ -81,7 +81,7 @@ def on_subscription(db: sqlite3.Connection, event: Event) -> None:
 
 
 def on_payout(db: sqlite3.Connection, event: Event) -> None:
-    if event.stale:
+    if event.stale or event.history:
         return
     payout = event.payout
     sent = payout.payout_amount, payout.payout_currency
@@ -95,7 +95,7 @@ def on_chargeback(db: sqlite3.Connection, event: Event) -> None:
         return
     due = case.expiry_date_time.ToJsonString() if case.HasField("expiry_date_time") else None
     save(db, "tasks", event, status, status not in WAITING | KEPT | LOST, due)
-    if status in KEPT | LOST:
+    if status in KEPT | LOST and not event.history:
         lost = case.amount if status in LOST else "0"
         save(db, "disputes", event, lost, case.currency, case.fee_amount, case.fee_currency)
 

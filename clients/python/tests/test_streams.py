@@ -5,6 +5,7 @@ import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
 
 import grpc
 import pytest
@@ -27,6 +28,7 @@ class Bridge(service.EventServiceServicer):
         self.settled = threading.Event()
 
     def Subscribe(self, request, context):
+        self.heard.append(request)
         self.tokens.append(dict(context.invocation_metadata()).get("authorization"))
         yield SubscribeResponse(events=[Event(id="1")], cursor="1")
         yield SubscribeResponse(events=[Event(id="2")], cursor="2")
@@ -78,6 +80,45 @@ def test_a_slow_asyncio_reader_is_not_silence(bridge):
         await events.aclose()
 
     asyncio.run(read())
+
+
+history = pytest.mark.parametrize("options", [{}, {"include_history": True}])
+
+
+@history
+@pytest.mark.parametrize("call", ["subscribe", "catch_up", "consume"])
+def test_history_is_asked_for_only_when_set(bridge, call, options):
+    client = Client(**bridge.options)
+    if call == "subscribe":
+        next(client.subscribe(EARLIEST, **options))
+    elif call == "catch_up":
+        client.catch_up(EARLIEST, lambda _: None, **options)
+    else:
+        client.consume("g", lambda _: None, stop=bridge.settled, **options)
+    request = bridge.heard[0].join if call == "consume" else bridge.heard[0]
+    assert request.include_history == bool(options)
+
+
+@history
+@pytest.mark.parametrize("call", ["subscribe", "catch_up", "consume"])
+def test_asyncio_asks_for_history_only_when_set(bridge, call, options):
+    async def read():
+        client = AsyncClient(**bridge.options)
+        if call == "subscribe":
+            async with aclosing(client.subscribe(EARLIEST, **options)) as events:
+                await anext(events)
+        elif call == "catch_up":
+            await client.catch_up(EARLIEST, lambda _: asyncio.sleep(0), **options)
+        else:
+            consuming = asyncio.create_task(client.consume("g", lambda _: asyncio.sleep(0), **options))
+            await asyncio.to_thread(bridge.settled.wait, 60)
+            consuming.cancel()
+            with pytest.raises(asyncio.CancelledError):
+                await consuming
+
+    asyncio.run(asyncio.wait_for(read(), 60))
+    request = bridge.heard[0].join if call == "consume" else bridge.heard[0]
+    assert request.include_history == bool(options)
 
 
 def verdict(bridge, handler):

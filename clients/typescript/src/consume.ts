@@ -25,6 +25,8 @@ export interface ConsumeOptions {
   kinds?: string[] | undefined;
   /** Such as `"PAY_SUCCESS"`. The default is all. Must match an existing group's. */
   statuses?: string[] | undefined;
+  /** Asks for all history: what the system before the bridge booked. Must match an existing group's. */
+  includeHistory?: boolean | undefined;
   /** Names this process in the delivery log. The default is its network address. */
   member?: string | undefined;
   /** The most handlers that run at once, up to 10,000. The default is 16. */
@@ -51,7 +53,7 @@ export type Handler = (delivery: {
 export async function consume(endpoint: Endpoint, options: ConsumeOptions, handler: Handler): Promise<void> {
   if (!options.group || typeof handler !== "function")
     throw new TypeError("consume needs a group and a handler");
-  const { group, start, accounts = [], kinds = [], statuses = [] } = options;
+  const { group, start, accounts = [], kinds = [], statuses = [], includeHistory = false } = options;
   const { signal = new AbortController().signal } = options;
   const maxInFlight = upTo(10_000, "concurrency", options.concurrency ?? 16);
   const drainTimeoutMs = upTo(LONGEST_TIMER_MS, "drainTimeoutMs", options.drainTimeoutMs ?? 30_000);
@@ -60,6 +62,7 @@ export async function consume(endpoint: Endpoint, options: ConsumeOptions, handl
     accounts,
     kinds,
     statuses,
+    includeHistory,
     maxInFlight,
     member: options.member ?? "",
   });

@@ -22,6 +22,8 @@ export interface SubscribeOptions {
   kinds?: string[] | undefined;
   /** Keeps the events whose `currentStatus` is one of these, such as `"PAY_SUCCESS"`. The default is all. */
   statuses?: string[] | undefined;
+  /** Asks for all history: what the system before the bridge booked. Mirror it, and do not act on it. */
+  includeHistory?: boolean | undefined;
   /** Asks for each event's body and signature as received. */
   includeRaw?: boolean | undefined;
   /** Ends `subscribe` with no error. `catchUp` throws its reason. */
@@ -46,8 +48,22 @@ export async function catchUp(
 }
 
 function toRequest(options: SubscribeOptions): SubscribeRequest {
-  const { start, accounts = [], kinds = [], statuses = [], includeRaw = false } = options;
-  return create(SubscribeRequestSchema, { start: toStart(start), accounts, kinds, statuses, includeRaw });
+  const {
+    start,
+    accounts = [],
+    kinds = [],
+    statuses = [],
+    includeHistory = false,
+    includeRaw = false,
+  } = options;
+  return create(SubscribeRequestSchema, {
+    start: toStart(start),
+    accounts,
+    kinds,
+    statuses,
+    includeHistory,
+    includeRaw,
+  });
 }
 
 /** Moves the request's start as it goes, and ends only when it has caught up or the signal aborts. */

@@ -42,9 +42,10 @@ async function faltering(t: TestContext) {
       methodKind === "unary" ? "unary" : "serverStream",
     );
   serve(EventService.method.subscribe, (call: ServerWritableStream<SubscribeRequest, object>) => {
+    const history = call.request.includeHistory;
     if (call.request.start?.at.value === "1")
-      call.write({ events: [{ id: "b" }], cursor: "2" }, () => call.end());
-    else call.write({ events: [{ id: "a" }], cursor: "1" }, () => call.emit("error", RESTARTING));
+      call.write({ events: [{ id: "b", history }], cursor: "2" }, () => call.end());
+    else call.write({ events: [{ id: "a", history }], cursor: "1" }, () => call.emit("error", RESTARTING));
   });
   const lists: unknown[] = [];
   serve(
@@ -73,6 +74,15 @@ void test("catchUp resumes a stream that breaks halfway", async (t) => {
   const ids: string[] = [];
   assert.equal(await client.catchUp({ start: "earliest" }, ({ id }) => ids.push(id)), "2");
   assert.deepEqual(ids, ["a", "b"]);
+});
+
+void test("every subscription says whether to include history", async (t) => {
+  const { client } = await faltering(t);
+  for (const includeHistory of [undefined, true]) {
+    const asked: boolean[] = [];
+    await client.catchUp({ start: "earliest", includeHistory }, ({ history }) => asked.push(history));
+    assert.deepEqual(asked, [includeHistory ?? false, includeHistory ?? false]);
+  }
 });
 
 void test("an aborted catchUp has not caught up", async (t) => {

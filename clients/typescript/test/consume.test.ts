@@ -13,6 +13,16 @@ test("the token is sent, and a failed call names its status", async (t) => {
   await assert.rejects(bridge.client.call(EventService.method.getTimeline, {}), { code: "UNIMPLEMENTED" });
 });
 
+test("every join says whether to include history", async (t) => {
+  for (const includeHistory of [undefined, true]) {
+    const bridge = await consumeScripted(t, () => undefined, { includeHistory });
+    const old = await bridge.joined();
+    assert.equal(old.join.includeHistory, includeHistory ?? false);
+    old.call.end();
+    assert.equal((await bridge.joined()).join.includeHistory, includeHistory ?? false);
+  }
+});
+
 test("every failure is a nack that the bridge accepts", async (t) => {
   const cases: [thrown: unknown, reason: string, afterMs?: number][] = [
     ["text", "text"],

@@ -51,8 +51,9 @@ export async function consumeScripted(
     async joined() {
       const [call] = (await calls.next()).value as [Call];
       const stream = script(call);
-      assert.equal((await stream.next())?.case, "join");
-      return stream;
+      const first = await stream.next();
+      assert.ok(first?.case === "join");
+      return { ...stream, join: first.value };
     },
   };
 }

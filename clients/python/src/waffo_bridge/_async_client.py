@@ -110,6 +110,7 @@ class AsyncClient(Connection):
         accounts: Sequence[str] = (),
         kinds: Sequence[str] = (),
         statuses: Sequence[str] = (),
+        include_history: bool = False,
         include_raw: bool = False,
     ) -> AsyncGenerator[Event, None]:
         """Yields events in log order, with no gaps, and reconnects by itself.
@@ -117,7 +118,7 @@ class AsyncClient(Connection):
         To resume in a later run, save `event.cursor` and start from `Start(after_cursor=...)`.
         Raises `BridgeError` when a retry cannot help.
         """
-        request = _requests.subscription(start, accounts, kinds, statuses, include_raw)
+        request = _requests.subscription(start, accounts, kinds, statuses, include_history, include_raw)
         async with aclosing(self._events(request)) as events:
             async for event in events:
                 yield event
@@ -130,13 +131,14 @@ class AsyncClient(Connection):
         accounts: Sequence[str] = (),
         kinds: Sequence[str] = (),
         statuses: Sequence[str] = (),
+        include_history: bool = False,
         include_raw: bool = False,
     ) -> str:
         """Calls `handler` with each event up to the present end of the log, and returns the cursor there.
 
         It resumes a broken connection. Raises `BridgeError` when a retry cannot help, and what `handler` raises.
         """
-        request = _requests.subscription(start, accounts, kinds, statuses, include_raw)
+        request = _requests.subscription(start, accounts, kinds, statuses, include_history, include_raw)
         request.until_caught_up = True
         async with aclosing(self._events(request)) as events:
             async for event in events:
@@ -152,6 +154,7 @@ class AsyncClient(Connection):
         accounts: Sequence[str] = (),
         kinds: Sequence[str] = (),
         statuses: Sequence[str] = (),
+        include_history: bool = False,
         member: str = "",
         concurrency: int = 16,
         max_extension: float = 600,
@@ -172,7 +175,7 @@ class AsyncClient(Connection):
         def launch(delivery: Delivery, lease: Lease) -> Future[None]:
             return asyncio.run_coroutine_threadsafe(call(delivery, lease), loop)
 
-        join = _requests.join(group, start, accounts, kinds, statuses, member, concurrency)
+        join = _requests.join(group, start, accounts, kinds, statuses, include_history, member, concurrency)
         stop = threading.Event()
         run = Member(self, join, launch, stop, max_extension, drain_timeout).run
         # Not the loop's own executor, whose few threads the handlers may need.

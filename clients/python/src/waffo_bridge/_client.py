@@ -110,6 +110,7 @@ class Client(Connection):
         accounts: Sequence[str] = (),
         kinds: Sequence[str] = (),
         statuses: Sequence[str] = (),
+        include_history: bool = False,
         include_raw: bool = False,
     ) -> Generator[Event, None, None]:
         """Yields events in log order, with no gaps, and reconnects by itself.
@@ -117,7 +118,9 @@ class Client(Connection):
         To resume in a later run, save `event.cursor` and start from `Start(after_cursor=...)`.
         Raises `BridgeError` when a retry cannot help.
         """
-        yield from self._events(_requests.subscription(start, accounts, kinds, statuses, include_raw))
+        yield from self._events(
+            _requests.subscription(start, accounts, kinds, statuses, include_history, include_raw)
+        )
 
     def catch_up(
         self,
@@ -127,13 +130,14 @@ class Client(Connection):
         accounts: Sequence[str] = (),
         kinds: Sequence[str] = (),
         statuses: Sequence[str] = (),
+        include_history: bool = False,
         include_raw: bool = False,
     ) -> str:
         """Calls `handler` with each event up to the present end of the log, and returns the cursor there.
 
         It resumes a broken connection. Raises `BridgeError` when a retry cannot help, and what `handler` raises.
         """
-        request = _requests.subscription(start, accounts, kinds, statuses, include_raw)
+        request = _requests.subscription(start, accounts, kinds, statuses, include_history, include_raw)
         request.until_caught_up = True
         with closing(self._events(request)) as events:
             for event in events:
@@ -149,6 +153,7 @@ class Client(Connection):
         accounts: Sequence[str] = (),
         kinds: Sequence[str] = (),
         statuses: Sequence[str] = (),
+        include_history: bool = False,
         member: str = "",
         concurrency: int = 16,
         max_extension: float = 600,
@@ -163,7 +168,7 @@ class Client(Connection):
         """
         if inspect.iscoroutinefunction(handler):
             raise TypeError(_NEEDS_ASYNC_CLIENT)
-        join = _requests.join(group, start, accounts, kinds, statuses, member, concurrency)
+        join = _requests.join(group, start, accounts, kinds, statuses, include_history, member, concurrency)
         workers = ThreadPoolExecutor(concurrency, "waffo-bridge-handler")
 
         def launch(delivery: Delivery, lease: Lease) -> Future[None]:

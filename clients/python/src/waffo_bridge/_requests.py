@@ -15,13 +15,19 @@ LATEST = Start(latest=True)
 
 
 def subscription(
-    start: Start, accounts: Sequence[str], kinds: Sequence[str], statuses: Sequence[str], include_raw: bool
+    start: Start,
+    accounts: Sequence[str],
+    kinds: Sequence[str],
+    statuses: Sequence[str],
+    include_history: bool,
+    include_raw: bool,
 ) -> SubscribeRequest:
     return SubscribeRequest(
         start=start,
         accounts=_names(accounts),
         kinds=_names(kinds),
         statuses=_names(statuses),
+        include_history=include_history,
         include_raw=include_raw,
     )
 
@@ -32,6 +38,7 @@ def join(
     accounts: Sequence[str],
     kinds: Sequence[str],
     statuses: Sequence[str],
+    include_history: bool,
     member: str,
     concurrency: int,
 ) -> Join:
@@ -43,6 +50,7 @@ def join(
         accounts=_names(accounts),
         kinds=_names(kinds),
         statuses=_names(statuses),
+        include_history=include_history,
         member=member,
         max_in_flight=concurrency,
     )

@@ -33,7 +33,8 @@ const (
 	DeliveryStatus_DELIVERY_STATUS_PENDING DeliveryStatus = 1
 	// Acknowledged.
 	DeliveryStatus_DELIVERY_STATUS_SUCCESS DeliveryStatus = 2
-	// Nacked, past its deadline, lost with its member once too often, or passed over as damaged.
+	// Nacked, past its deadline, lost with its member once too often, passed over as damaged, or not taken by a
+	// push's endpoint.
 	DeliveryStatus_DELIVERY_STATUS_FAILED DeliveryStatus = 3
 )
 
@@ -710,7 +711,17 @@ type Group struct {
 	// Failed deliveries with no attempts left.
 	Exhausted uint64 `protobuf:"varint,11,opt,name=exhausted,proto3" json:"exhausted,omitempty"`
 	// It reads only events whose `current_status` is one of these. Empty means all.
-	Statuses      []string `protobuf:"bytes,12,rep,name=statuses,proto3" json:"statuses,omitempty"`
+	Statuses []string `protobuf:"bytes,12,rep,name=statuses,proto3" json:"statuses,omitempty"`
+	// As in `SubscribeRequest`.
+	IncludeHistory bool `protobuf:"varint,13,opt,name=include_history,json=includeHistory,proto3" json:"include_history,omitempty"`
+	// Its place in the log: it has a delivery of each matching event up to here, and none beyond.
+	Cursor string `protobuf:"bytes,14,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// It is a push. The bridge is its only member, and the config sets its filters and retries.
+	Push bool `protobuf:"varint,15,opt,name=push,proto3" json:"push,omitempty"`
+	// Set while a push's endpoint is down: since when.
+	DownTime *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=down_time,json=downTime,proto3" json:"down_time,omitempty"`
+	// What the endpoint last did then.
+	DownReason    string `protobuf:"bytes,17,opt,name=down_reason,json=downReason,proto3" json:"down_reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -827,6 +838,41 @@ func (x *Group) GetStatuses() []string {
 		return x.Statuses
 	}
 	return nil
+}
+
+func (x *Group) GetIncludeHistory() bool {
+	if x != nil {
+		return x.IncludeHistory
+	}
+	return false
+}
+
+func (x *Group) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+func (x *Group) GetPush() bool {
+	if x != nil {
+		return x.Push
+	}
+	return false
+}
+
+func (x *Group) GetDownTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DownTime
+	}
+	return nil
+}
+
+func (x *Group) GetDownReason() string {
+	if x != nil {
+		return x.DownReason
+	}
+	return ""
 }
 
 // Asks for the groups.
@@ -955,9 +1001,11 @@ type CreateGroupRequest struct {
 	// From 100 ms to 24 hours. Defaults to 60 seconds.
 	AckDeadline *durationpb.Duration `protobuf:"bytes,6,opt,name=ack_deadline,json=ackDeadline,proto3" json:"ack_deadline,omitempty"`
 	// As in `SubscribeRequest`.
-	Statuses      []string `protobuf:"bytes,7,rep,name=statuses,proto3" json:"statuses,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Statuses []string `protobuf:"bytes,7,rep,name=statuses,proto3" json:"statuses,omitempty"`
+	// As in `SubscribeRequest`.
+	IncludeHistory bool `protobuf:"varint,8,opt,name=include_history,json=includeHistory,proto3" json:"include_history,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *CreateGroupRequest) Reset() {
@@ -1037,6 +1085,13 @@ func (x *CreateGroupRequest) GetStatuses() []string {
 		return x.Statuses
 	}
 	return nil
+}
+
+func (x *CreateGroupRequest) GetIncludeHistory() bool {
+	if x != nil {
+		return x.IncludeHistory
+	}
+	return false
 }
 
 // The group created.
@@ -2508,6 +2563,262 @@ func (x *ReadmitResponse) GetMisaddressed() uint64 {
 	return 0
 }
 
+// Hands in webhooks from before the bridge.
+type ImportRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// May be empty only where the bridge has one account.
+	Account string `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	// At most 500.
+	Rows []*ImportRow `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
+	// Also take a notification that has no signature, or whose signature fails. Its merchant id is still checked.
+	Unsigned bool `protobuf:"varint,3,opt,name=unsigned,proto3" json:"unsigned,omitempty"`
+	// Change nothing; say what would be imported.
+	DryRun        bool `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportRequest) Reset() {
+	*x = ImportRequest{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportRequest) ProtoMessage() {}
+
+func (x *ImportRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportRequest.ProtoReflect.Descriptor instead.
+func (*ImportRequest) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *ImportRequest) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *ImportRequest) GetRows() []*ImportRow {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *ImportRequest) GetUnsigned() bool {
+	if x != nil {
+		return x.Unsigned
+	}
+	return false
+}
+
+func (x *ImportRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+// One webhook, as it was stored.
+type ImportRow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The request's body.
+	Body []byte `protobuf:"bytes,1,opt,name=body,proto3" json:"body,omitempty"`
+	// The request's `X-SIGNATURE`.
+	Signature string `protobuf:"bytes,2,opt,name=signature,proto3" json:"signature,omitempty"`
+	// When it was received, if that is known. It dates what has no time of its own, such as a chargeback.
+	ReceiveTime   *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=receive_time,json=receiveTime,proto3" json:"receive_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportRow) Reset() {
+	*x = ImportRow{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportRow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportRow) ProtoMessage() {}
+
+func (x *ImportRow) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportRow.ProtoReflect.Descriptor instead.
+func (*ImportRow) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *ImportRow) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+func (x *ImportRow) GetSignature() string {
+	if x != nil {
+		return x.Signature
+	}
+	return ""
+}
+
+func (x *ImportRow) GetReceiveTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ReceiveTime
+	}
+	return nil
+}
+
+// What became of the rows, or would.
+type ImportResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many are now events.
+	Imported uint32 `protobuf:"varint,1,opt,name=imported,proto3" json:"imported,omitempty"`
+	// How many the log had already.
+	Repeats uint32 `protobuf:"varint,2,opt,name=repeats,proto3" json:"repeats,omitempty"`
+	// The others, in order.
+	Refused       []*RefusedRow `protobuf:"bytes,3,rep,name=refused,proto3" json:"refused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportResponse) Reset() {
+	*x = ImportResponse{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportResponse) ProtoMessage() {}
+
+func (x *ImportResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportResponse.ProtoReflect.Descriptor instead.
+func (*ImportResponse) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *ImportResponse) GetImported() uint32 {
+	if x != nil {
+		return x.Imported
+	}
+	return 0
+}
+
+func (x *ImportResponse) GetRepeats() uint32 {
+	if x != nil {
+		return x.Repeats
+	}
+	return 0
+}
+
+func (x *ImportResponse) GetRefused() []*RefusedRow {
+	if x != nil {
+		return x.Refused
+	}
+	return nil
+}
+
+// A row that was not imported.
+type RefusedRow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Into `ImportRequest.rows`, from 0.
+	Index uint32 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	// Why.
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RefusedRow) Reset() {
+	*x = RefusedRow{}
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RefusedRow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RefusedRow) ProtoMessage() {}
+
+func (x *RefusedRow) ProtoReflect() protoreflect.Message {
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RefusedRow.ProtoReflect.Descriptor instead.
+func (*RefusedRow) Descriptor() ([]byte, []int) {
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *RefusedRow) GetIndex() uint32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *RefusedRow) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // Says whose values to erase. Ids, amounts and statuses remain.
 type EraseRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2528,7 +2839,7 @@ type EraseRequest struct {
 
 func (x *EraseRequest) Reset() {
 	*x = EraseRequest{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[34]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2540,7 +2851,7 @@ func (x *EraseRequest) String() string {
 func (*EraseRequest) ProtoMessage() {}
 
 func (x *EraseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[34]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2553,7 +2864,7 @@ func (x *EraseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseRequest.ProtoReflect.Descriptor instead.
 func (*EraseRequest) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{34}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *EraseRequest) GetTarget() isEraseRequest_Target {
@@ -2631,7 +2942,7 @@ type EraseResponse struct {
 
 func (x *EraseResponse) Reset() {
 	*x = EraseResponse{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[35]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2643,7 +2954,7 @@ func (x *EraseResponse) String() string {
 func (*EraseResponse) ProtoMessage() {}
 
 func (x *EraseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[35]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2656,7 +2967,7 @@ func (x *EraseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseResponse.ProtoReflect.Descriptor instead.
 func (*EraseResponse) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{35}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *EraseResponse) GetEntityKeys() []string {
@@ -2710,7 +3021,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[36]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2722,7 +3033,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[36]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2735,7 +3046,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{36}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Token) GetName() string {
@@ -2798,7 +3109,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[37]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2810,7 +3121,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[37]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2823,7 +3134,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{37}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *CreateTokenRequest) GetToken() *Token {
@@ -2844,7 +3155,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[38]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2856,7 +3167,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[38]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2869,7 +3180,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{38}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *CreateTokenResponse) GetSecret() string {
@@ -2892,7 +3203,7 @@ type ListTokensRequest struct {
 
 func (x *ListTokensRequest) Reset() {
 	*x = ListTokensRequest{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[39]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2904,7 +3215,7 @@ func (x *ListTokensRequest) String() string {
 func (*ListTokensRequest) ProtoMessage() {}
 
 func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[39]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2917,7 +3228,7 @@ func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensRequest.ProtoReflect.Descriptor instead.
 func (*ListTokensRequest) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{39}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ListTokensRequest) GetPageSize() uint32 {
@@ -2947,7 +3258,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[40]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2959,7 +3270,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[40]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2972,7 +3283,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{40}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ListTokensResponse) GetTokens() []*Token {
@@ -3000,7 +3311,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[41]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3012,7 +3323,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[41]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3025,7 +3336,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{41}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *RevokeTokenRequest) GetName() string {
@@ -3044,7 +3355,7 @@ type RevokeTokenResponse struct {
 
 func (x *RevokeTokenResponse) Reset() {
 	*x = RevokeTokenResponse{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[42]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3056,7 +3367,7 @@ func (x *RevokeTokenResponse) String() string {
 func (*RevokeTokenResponse) ProtoMessage() {}
 
 func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[42]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3069,7 +3380,7 @@ func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{42}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{46}
 }
 
 // One change that an operator made.
@@ -3089,7 +3400,7 @@ type AuditRecord struct {
 
 func (x *AuditRecord) Reset() {
 	*x = AuditRecord{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[43]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3101,7 +3412,7 @@ func (x *AuditRecord) String() string {
 func (*AuditRecord) ProtoMessage() {}
 
 func (x *AuditRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[43]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3114,7 +3425,7 @@ func (x *AuditRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditRecord.ProtoReflect.Descriptor instead.
 func (*AuditRecord) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{43}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *AuditRecord) GetTime() *timestamppb.Timestamp {
@@ -3158,7 +3469,7 @@ type ListAuditRequest struct {
 
 func (x *ListAuditRequest) Reset() {
 	*x = ListAuditRequest{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[44]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3170,7 +3481,7 @@ func (x *ListAuditRequest) String() string {
 func (*ListAuditRequest) ProtoMessage() {}
 
 func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[44]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3183,7 +3494,7 @@ func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditRequest.ProtoReflect.Descriptor instead.
 func (*ListAuditRequest) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{44}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ListAuditRequest) GetPageSize() uint32 {
@@ -3213,7 +3524,7 @@ type ListAuditResponse struct {
 
 func (x *ListAuditResponse) Reset() {
 	*x = ListAuditResponse{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[45]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3225,7 +3536,7 @@ func (x *ListAuditResponse) String() string {
 func (*ListAuditResponse) ProtoMessage() {}
 
 func (x *ListAuditResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[45]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3238,7 +3549,7 @@ func (x *ListAuditResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditResponse.ProtoReflect.Descriptor instead.
 func (*ListAuditResponse) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{45}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ListAuditResponse) GetRecords() []*AuditRecord {
@@ -3264,7 +3575,7 @@ type GetTrafficRequest struct {
 
 func (x *GetTrafficRequest) Reset() {
 	*x = GetTrafficRequest{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[46]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3276,7 +3587,7 @@ func (x *GetTrafficRequest) String() string {
 func (*GetTrafficRequest) ProtoMessage() {}
 
 func (x *GetTrafficRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[46]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3289,7 +3600,7 @@ func (x *GetTrafficRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTrafficRequest.ProtoReflect.Descriptor instead.
 func (*GetTrafficRequest) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{46}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{50}
 }
 
 // The last day's traffic, over all accounts.
@@ -3305,7 +3616,7 @@ type GetTrafficResponse struct {
 
 func (x *GetTrafficResponse) Reset() {
 	*x = GetTrafficResponse{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[47]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3317,7 +3628,7 @@ func (x *GetTrafficResponse) String() string {
 func (*GetTrafficResponse) ProtoMessage() {}
 
 func (x *GetTrafficResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[47]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3330,7 +3641,7 @@ func (x *GetTrafficResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTrafficResponse.ProtoReflect.Descriptor instead.
 func (*GetTrafficResponse) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{47}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *GetTrafficResponse) GetHours() []*TrafficHour {
@@ -3360,7 +3671,7 @@ type TrafficHour struct {
 
 func (x *TrafficHour) Reset() {
 	*x = TrafficHour{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[48]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3372,7 +3683,7 @@ func (x *TrafficHour) String() string {
 func (*TrafficHour) ProtoMessage() {}
 
 func (x *TrafficHour) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[48]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3385,7 +3696,7 @@ func (x *TrafficHour) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrafficHour.ProtoReflect.Descriptor instead.
 func (*TrafficHour) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{48}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *TrafficHour) GetStartTime() *timestamppb.Timestamp {
@@ -3419,7 +3730,7 @@ type ListQuestionsRequest struct {
 
 func (x *ListQuestionsRequest) Reset() {
 	*x = ListQuestionsRequest{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[49]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3431,7 +3742,7 @@ func (x *ListQuestionsRequest) String() string {
 func (*ListQuestionsRequest) ProtoMessage() {}
 
 func (x *ListQuestionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[49]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3444,7 +3755,7 @@ func (x *ListQuestionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQuestionsRequest.ProtoReflect.Descriptor instead.
 func (*ListQuestionsRequest) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{49}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *ListQuestionsRequest) GetAccount() string {
@@ -3490,7 +3801,7 @@ type ListQuestionsResponse struct {
 
 func (x *ListQuestionsResponse) Reset() {
 	*x = ListQuestionsResponse{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[50]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3502,7 +3813,7 @@ func (x *ListQuestionsResponse) String() string {
 func (*ListQuestionsResponse) ProtoMessage() {}
 
 func (x *ListQuestionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[50]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3515,7 +3826,7 @@ func (x *ListQuestionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQuestionsResponse.ProtoReflect.Descriptor instead.
 func (*ListQuestionsResponse) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{50}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *ListQuestionsResponse) GetQuestions() []*Question {
@@ -3556,7 +3867,7 @@ type Question struct {
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[51]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3568,7 +3879,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[51]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3581,7 +3892,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{51}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *Question) GetKind() string {
@@ -3629,7 +3940,7 @@ type AdmitAnswerRequest struct {
 
 func (x *AdmitAnswerRequest) Reset() {
 	*x = AdmitAnswerRequest{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[52]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3641,7 +3952,7 @@ func (x *AdmitAnswerRequest) String() string {
 func (*AdmitAnswerRequest) ProtoMessage() {}
 
 func (x *AdmitAnswerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[52]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3654,7 +3965,7 @@ func (x *AdmitAnswerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdmitAnswerRequest.ProtoReflect.Descriptor instead.
 func (*AdmitAnswerRequest) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{52}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *AdmitAnswerRequest) GetAccount() string {
@@ -3691,14 +4002,16 @@ type AdmitAnswerResponse struct {
 	// The new events.
 	EventIds []string `protobuf:"bytes,1,rep,name=event_ids,json=eventIds,proto3" json:"event_ids,omitempty"`
 	// How many entities the answer held.
-	Entities      uint32 `protobuf:"varint,2,opt,name=entities,proto3" json:"entities,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Entities uint32 `protobuf:"varint,2,opt,name=entities,proto3" json:"entities,omitempty"`
+	// Those of `event_ids` that are history.
+	HistoryEventIds []string `protobuf:"bytes,3,rep,name=history_event_ids,json=historyEventIds,proto3" json:"history_event_ids,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *AdmitAnswerResponse) Reset() {
 	*x = AdmitAnswerResponse{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[53]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3710,7 +4023,7 @@ func (x *AdmitAnswerResponse) String() string {
 func (*AdmitAnswerResponse) ProtoMessage() {}
 
 func (x *AdmitAnswerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[53]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3723,7 +4036,7 @@ func (x *AdmitAnswerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdmitAnswerResponse.ProtoReflect.Descriptor instead.
 func (*AdmitAnswerResponse) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{53}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *AdmitAnswerResponse) GetEventIds() []string {
@@ -3738,6 +4051,13 @@ func (x *AdmitAnswerResponse) GetEntities() uint32 {
 		return x.Entities
 	}
 	return 0
+}
+
+func (x *AdmitAnswerResponse) GetHistoryEventIds() []string {
+	if x != nil {
+		return x.HistoryEventIds
+	}
+	return nil
 }
 
 // An event that is not as it was stored.
@@ -3761,7 +4081,7 @@ type DamagedEvent struct {
 
 func (x *DamagedEvent) Reset() {
 	*x = DamagedEvent{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[54]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3773,7 +4093,7 @@ func (x *DamagedEvent) String() string {
 func (*DamagedEvent) ProtoMessage() {}
 
 func (x *DamagedEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[54]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3786,7 +4106,7 @@ func (x *DamagedEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DamagedEvent.ProtoReflect.Descriptor instead.
 func (*DamagedEvent) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{54}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *DamagedEvent) GetPosition() uint64 {
@@ -3844,7 +4164,7 @@ type ListDamageRequest struct {
 
 func (x *ListDamageRequest) Reset() {
 	*x = ListDamageRequest{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[55]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3856,7 +4176,7 @@ func (x *ListDamageRequest) String() string {
 func (*ListDamageRequest) ProtoMessage() {}
 
 func (x *ListDamageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[55]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3869,7 +4189,7 @@ func (x *ListDamageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDamageRequest.ProtoReflect.Descriptor instead.
 func (*ListDamageRequest) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{55}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *ListDamageRequest) GetPageSize() uint32 {
@@ -3899,7 +4219,7 @@ type ListDamageResponse struct {
 
 func (x *ListDamageResponse) Reset() {
 	*x = ListDamageResponse{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[56]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3911,7 +4231,7 @@ func (x *ListDamageResponse) String() string {
 func (*ListDamageResponse) ProtoMessage() {}
 
 func (x *ListDamageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[56]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3924,7 +4244,7 @@ func (x *ListDamageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDamageResponse.ProtoReflect.Descriptor instead.
 func (*ListDamageResponse) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{56}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *ListDamageResponse) GetEvents() []*DamagedEvent {
@@ -3954,7 +4274,7 @@ type PassOverRequest struct {
 
 func (x *PassOverRequest) Reset() {
 	*x = PassOverRequest{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[57]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3966,7 +4286,7 @@ func (x *PassOverRequest) String() string {
 func (*PassOverRequest) ProtoMessage() {}
 
 func (x *PassOverRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[57]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3979,7 +4299,7 @@ func (x *PassOverRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PassOverRequest.ProtoReflect.Descriptor instead.
 func (*PassOverRequest) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{57}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *PassOverRequest) GetPosition() uint64 {
@@ -4007,7 +4327,7 @@ type PassOverResponse struct {
 
 func (x *PassOverResponse) Reset() {
 	*x = PassOverResponse{}
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[58]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4019,7 +4339,7 @@ func (x *PassOverResponse) String() string {
 func (*PassOverResponse) ProtoMessage() {}
 
 func (x *PassOverResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[58]
+	mi := &file_waffo_bridge_v1_admin_service_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4032,7 +4352,7 @@ func (x *PassOverResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PassOverResponse.ProtoReflect.Descriptor instead.
 func (*PassOverResponse) Descriptor() ([]byte, []int) {
-	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{58}
+	return file_waffo_bridge_v1_admin_service_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *PassOverResponse) GetEvent() *DamagedEvent {
@@ -4091,7 +4411,7 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"\x0elast_seen_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\flastSeenTime\x12(\n" +
 	"\x10example_event_id\x18\t \x01(\tR\x0eexampleEventId\"@\n" +
 	"\rRetrySchedule\x12/\n" +
-	"\x05waits\x18\x01 \x03(\v2\x19.google.protobuf.DurationR\x05waits\"\xc2\x03\n" +
+	"\x05waits\x18\x01 \x03(\v2\x19.google.protobuf.DurationR\x05waits\"\xf1\x04\n" +
 	"\x05Group\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\baccounts\x18\x02 \x03(\tR\baccounts\x12\x14\n" +
@@ -4105,14 +4425,20 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"\x06failed\x18\n" +
 	" \x01(\x04R\x06failed\x12\x1c\n" +
 	"\texhausted\x18\v \x01(\x04R\texhausted\x12\x1a\n" +
-	"\bstatuses\x18\f \x03(\tR\bstatuses\"O\n" +
+	"\bstatuses\x18\f \x03(\tR\bstatuses\x12'\n" +
+	"\x0finclude_history\x18\r \x01(\bR\x0eincludeHistory\x12\x16\n" +
+	"\x06cursor\x18\x0e \x01(\tR\x06cursor\x12\x12\n" +
+	"\x04push\x18\x0f \x01(\bR\x04push\x127\n" +
+	"\tdown_time\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\bdownTime\x12\x1f\n" +
+	"\vdown_reason\x18\x11 \x01(\tR\n" +
+	"downReason\"O\n" +
 	"\x11ListGroupsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\"l\n" +
 	"\x12ListGroupsResponse\x12.\n" +
 	"\x06groups\x18\x01 \x03(\v2\x16.waffo.bridge.v1.GroupR\x06groups\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xa9\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xd2\x02\n" +
 	"\x12CreateGroupRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12,\n" +
 	"\x05start\x18\x02 \x01(\v2\x16.waffo.bridge.v1.StartR\x05start\x12\x1a\n" +
@@ -4120,7 +4446,8 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"\x05kinds\x18\x04 \x03(\tR\x05kinds\x12E\n" +
 	"\x0eretry_schedule\x18\x05 \x01(\v2\x1e.waffo.bridge.v1.RetryScheduleR\rretrySchedule\x12<\n" +
 	"\fack_deadline\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\vackDeadline\x12\x1a\n" +
-	"\bstatuses\x18\a \x03(\tR\bstatuses\"C\n" +
+	"\bstatuses\x18\a \x03(\tR\bstatuses\x12'\n" +
+	"\x0finclude_history\x18\b \x01(\bR\x0eincludeHistory\"C\n" +
 	"\x13CreateGroupResponse\x12,\n" +
 	"\x05group\x18\x01 \x01(\v2\x16.waffo.bridge.v1.GroupR\x05group\"\xd5\x01\n" +
 	"\x12UpdateGroupRequest\x12\x12\n" +
@@ -4230,7 +4557,24 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"\arepeats\x18\x02 \x01(\x04R\arepeats\x12#\n" +
 	"\rstill_refused\x18\x03 \x01(\x04R\fstillRefused\x12&\n" +
 	"\x0fnext_page_token\x18\x04 \x01(\tR\rnextPageToken\x12\"\n" +
-	"\fmisaddressed\x18\x05 \x01(\x04R\fmisaddressed\"\x82\x01\n" +
+	"\fmisaddressed\x18\x05 \x01(\x04R\fmisaddressed\"\x8e\x01\n" +
+	"\rImportRequest\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12.\n" +
+	"\x04rows\x18\x02 \x03(\v2\x1a.waffo.bridge.v1.ImportRowR\x04rows\x12\x1a\n" +
+	"\bunsigned\x18\x03 \x01(\bR\bunsigned\x12\x17\n" +
+	"\adry_run\x18\x04 \x01(\bR\x06dryRun\"|\n" +
+	"\tImportRow\x12\x12\n" +
+	"\x04body\x18\x01 \x01(\fR\x04body\x12\x1c\n" +
+	"\tsignature\x18\x02 \x01(\tR\tsignature\x12=\n" +
+	"\freceive_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\vreceiveTime\"}\n" +
+	"\x0eImportResponse\x12\x1a\n" +
+	"\bimported\x18\x01 \x01(\rR\bimported\x12\x18\n" +
+	"\arepeats\x18\x02 \x01(\rR\arepeats\x125\n" +
+	"\arefused\x18\x03 \x03(\v2\x1b.waffo.bridge.v1.RefusedRowR\arefused\":\n" +
+	"\n" +
+	"RefusedRow\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\rR\x05index\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x82\x01\n" +
 	"\fEraseRequest\x12\x18\n" +
 	"\x06entity\x18\x01 \x01(\tH\x00R\x06entity\x12\x19\n" +
 	"\auser_id\x18\x02 \x01(\tH\x00R\x06userId\x12\x1a\n" +
@@ -4311,10 +4655,11 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04body\x18\x03 \x01(\fR\x04body\x12\x1c\n" +
-	"\tsignature\x18\x04 \x01(\tR\tsignature\"N\n" +
+	"\tsignature\x18\x04 \x01(\tR\tsignature\"z\n" +
 	"\x13AdmitAnswerResponse\x12\x1b\n" +
 	"\tevent_ids\x18\x01 \x03(\tR\beventIds\x12\x1a\n" +
-	"\bentities\x18\x02 \x01(\rR\bentities\"\xfd\x01\n" +
+	"\bentities\x18\x02 \x01(\rR\bentities\x12*\n" +
+	"\x11history_event_ids\x18\x03 \x03(\tR\x0fhistoryEventIds\"\xfd\x01\n" +
 	"\fDamagedEvent\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x12\x19\n" +
 	"\bevent_id\x18\x02 \x01(\tR\aeventId\x12\x1d\n" +
@@ -4340,7 +4685,7 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"\x1bDELIVERY_STATUS_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17DELIVERY_STATUS_PENDING\x10\x01\x12\x1b\n" +
 	"\x17DELIVERY_STATUS_SUCCESS\x10\x02\x12\x1a\n" +
-	"\x16DELIVERY_STATUS_FAILED\x10\x032\xdc\x0f\n" +
+	"\x16DELIVERY_STATUS_FAILED\x10\x032\xa7\x10\n" +
 	"\fAdminService\x12U\n" +
 	"\n" +
 	"ListEvents\x12\".waffo.bridge.v1.ListEventsRequest\x1a#.waffo.bridge.v1.ListEventsResponse\x12O\n" +
@@ -4358,7 +4703,8 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"\vGetDelivery\x12#.waffo.bridge.v1.GetDeliveryRequest\x1a$.waffo.bridge.v1.GetDeliveryResponse\x12I\n" +
 	"\x06Resend\x12\x1e.waffo.bridge.v1.ResendRequest\x1a\x1f.waffo.bridge.v1.ResendResponse\x12[\n" +
 	"\fListRefusals\x12$.waffo.bridge.v1.ListRefusalsRequest\x1a%.waffo.bridge.v1.ListRefusalsResponse\x12L\n" +
-	"\aReadmit\x12\x1f.waffo.bridge.v1.ReadmitRequest\x1a .waffo.bridge.v1.ReadmitResponse\x12F\n" +
+	"\aReadmit\x12\x1f.waffo.bridge.v1.ReadmitRequest\x1a .waffo.bridge.v1.ReadmitResponse\x12I\n" +
+	"\x06Import\x12\x1e.waffo.bridge.v1.ImportRequest\x1a\x1f.waffo.bridge.v1.ImportResponse\x12F\n" +
 	"\x05Erase\x12\x1d.waffo.bridge.v1.EraseRequest\x1a\x1e.waffo.bridge.v1.EraseResponse\x12U\n" +
 	"\n" +
 	"ListDamage\x12\".waffo.bridge.v1.ListDamageRequest\x1a#.waffo.bridge.v1.ListDamageResponse\x12O\n" +
@@ -4385,7 +4731,7 @@ func file_waffo_bridge_v1_admin_service_proto_rawDescGZIP() []byte {
 }
 
 var file_waffo_bridge_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_waffo_bridge_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 60)
+var file_waffo_bridge_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 64)
 var file_waffo_bridge_v1_admin_service_proto_goTypes = []any{
 	(DeliveryStatus)(0),            // 0: waffo.bridge.v1.DeliveryStatus
 	(*TimeRange)(nil),              // 1: waffo.bridge.v1.TimeRange
@@ -4422,145 +4768,155 @@ var file_waffo_bridge_v1_admin_service_proto_goTypes = []any{
 	(*ListRefusalsResponse)(nil),   // 32: waffo.bridge.v1.ListRefusalsResponse
 	(*ReadmitRequest)(nil),         // 33: waffo.bridge.v1.ReadmitRequest
 	(*ReadmitResponse)(nil),        // 34: waffo.bridge.v1.ReadmitResponse
-	(*EraseRequest)(nil),           // 35: waffo.bridge.v1.EraseRequest
-	(*EraseResponse)(nil),          // 36: waffo.bridge.v1.EraseResponse
-	(*Token)(nil),                  // 37: waffo.bridge.v1.Token
-	(*CreateTokenRequest)(nil),     // 38: waffo.bridge.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),    // 39: waffo.bridge.v1.CreateTokenResponse
-	(*ListTokensRequest)(nil),      // 40: waffo.bridge.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),     // 41: waffo.bridge.v1.ListTokensResponse
-	(*RevokeTokenRequest)(nil),     // 42: waffo.bridge.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),    // 43: waffo.bridge.v1.RevokeTokenResponse
-	(*AuditRecord)(nil),            // 44: waffo.bridge.v1.AuditRecord
-	(*ListAuditRequest)(nil),       // 45: waffo.bridge.v1.ListAuditRequest
-	(*ListAuditResponse)(nil),      // 46: waffo.bridge.v1.ListAuditResponse
-	(*GetTrafficRequest)(nil),      // 47: waffo.bridge.v1.GetTrafficRequest
-	(*GetTrafficResponse)(nil),     // 48: waffo.bridge.v1.GetTrafficResponse
-	(*TrafficHour)(nil),            // 49: waffo.bridge.v1.TrafficHour
-	(*ListQuestionsRequest)(nil),   // 50: waffo.bridge.v1.ListQuestionsRequest
-	(*ListQuestionsResponse)(nil),  // 51: waffo.bridge.v1.ListQuestionsResponse
-	(*Question)(nil),               // 52: waffo.bridge.v1.Question
-	(*AdmitAnswerRequest)(nil),     // 53: waffo.bridge.v1.AdmitAnswerRequest
-	(*AdmitAnswerResponse)(nil),    // 54: waffo.bridge.v1.AdmitAnswerResponse
-	(*DamagedEvent)(nil),           // 55: waffo.bridge.v1.DamagedEvent
-	(*ListDamageRequest)(nil),      // 56: waffo.bridge.v1.ListDamageRequest
-	(*ListDamageResponse)(nil),     // 57: waffo.bridge.v1.ListDamageResponse
-	(*PassOverRequest)(nil),        // 58: waffo.bridge.v1.PassOverRequest
-	(*PassOverResponse)(nil),       // 59: waffo.bridge.v1.PassOverResponse
-	nil,                            // 60: waffo.bridge.v1.Question.KnownEntry
-	(*timestamppb.Timestamp)(nil),  // 61: google.protobuf.Timestamp
-	(*Event)(nil),                  // 62: waffo.bridge.v1.Event
-	(FindingKind)(0),               // 63: waffo.bridge.v1.FindingKind
-	(*durationpb.Duration)(nil),    // 64: google.protobuf.Duration
-	(*Start)(nil),                  // 65: waffo.bridge.v1.Start
+	(*ImportRequest)(nil),          // 35: waffo.bridge.v1.ImportRequest
+	(*ImportRow)(nil),              // 36: waffo.bridge.v1.ImportRow
+	(*ImportResponse)(nil),         // 37: waffo.bridge.v1.ImportResponse
+	(*RefusedRow)(nil),             // 38: waffo.bridge.v1.RefusedRow
+	(*EraseRequest)(nil),           // 39: waffo.bridge.v1.EraseRequest
+	(*EraseResponse)(nil),          // 40: waffo.bridge.v1.EraseResponse
+	(*Token)(nil),                  // 41: waffo.bridge.v1.Token
+	(*CreateTokenRequest)(nil),     // 42: waffo.bridge.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),    // 43: waffo.bridge.v1.CreateTokenResponse
+	(*ListTokensRequest)(nil),      // 44: waffo.bridge.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),     // 45: waffo.bridge.v1.ListTokensResponse
+	(*RevokeTokenRequest)(nil),     // 46: waffo.bridge.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),    // 47: waffo.bridge.v1.RevokeTokenResponse
+	(*AuditRecord)(nil),            // 48: waffo.bridge.v1.AuditRecord
+	(*ListAuditRequest)(nil),       // 49: waffo.bridge.v1.ListAuditRequest
+	(*ListAuditResponse)(nil),      // 50: waffo.bridge.v1.ListAuditResponse
+	(*GetTrafficRequest)(nil),      // 51: waffo.bridge.v1.GetTrafficRequest
+	(*GetTrafficResponse)(nil),     // 52: waffo.bridge.v1.GetTrafficResponse
+	(*TrafficHour)(nil),            // 53: waffo.bridge.v1.TrafficHour
+	(*ListQuestionsRequest)(nil),   // 54: waffo.bridge.v1.ListQuestionsRequest
+	(*ListQuestionsResponse)(nil),  // 55: waffo.bridge.v1.ListQuestionsResponse
+	(*Question)(nil),               // 56: waffo.bridge.v1.Question
+	(*AdmitAnswerRequest)(nil),     // 57: waffo.bridge.v1.AdmitAnswerRequest
+	(*AdmitAnswerResponse)(nil),    // 58: waffo.bridge.v1.AdmitAnswerResponse
+	(*DamagedEvent)(nil),           // 59: waffo.bridge.v1.DamagedEvent
+	(*ListDamageRequest)(nil),      // 60: waffo.bridge.v1.ListDamageRequest
+	(*ListDamageResponse)(nil),     // 61: waffo.bridge.v1.ListDamageResponse
+	(*PassOverRequest)(nil),        // 62: waffo.bridge.v1.PassOverRequest
+	(*PassOverResponse)(nil),       // 63: waffo.bridge.v1.PassOverResponse
+	nil,                            // 64: waffo.bridge.v1.Question.KnownEntry
+	(*timestamppb.Timestamp)(nil),  // 65: google.protobuf.Timestamp
+	(*Event)(nil),                  // 66: waffo.bridge.v1.Event
+	(FindingKind)(0),               // 67: waffo.bridge.v1.FindingKind
+	(*durationpb.Duration)(nil),    // 68: google.protobuf.Duration
+	(*Start)(nil),                  // 69: waffo.bridge.v1.Start
 }
 var file_waffo_bridge_v1_admin_service_proto_depIdxs = []int32{
-	61, // 0: waffo.bridge.v1.TimeRange.start_time:type_name -> google.protobuf.Timestamp
-	61, // 1: waffo.bridge.v1.TimeRange.end_time:type_name -> google.protobuf.Timestamp
+	65, // 0: waffo.bridge.v1.TimeRange.start_time:type_name -> google.protobuf.Timestamp
+	65, // 1: waffo.bridge.v1.TimeRange.end_time:type_name -> google.protobuf.Timestamp
 	1,  // 2: waffo.bridge.v1.ListEventsRequest.received:type_name -> waffo.bridge.v1.TimeRange
-	62, // 3: waffo.bridge.v1.ListEventsResponse.events:type_name -> waffo.bridge.v1.Event
-	62, // 4: waffo.bridge.v1.GetEventResponse.event:type_name -> waffo.bridge.v1.Event
-	61, // 5: waffo.bridge.v1.GetEventResponse.receipt_times:type_name -> google.protobuf.Timestamp
+	66, // 3: waffo.bridge.v1.ListEventsResponse.events:type_name -> waffo.bridge.v1.Event
+	66, // 4: waffo.bridge.v1.GetEventResponse.event:type_name -> waffo.bridge.v1.Event
+	65, // 5: waffo.bridge.v1.GetEventResponse.receipt_times:type_name -> google.protobuf.Timestamp
 	21, // 6: waffo.bridge.v1.GetEventResponse.deliveries:type_name -> waffo.bridge.v1.DeliveryRecord
 	8,  // 7: waffo.bridge.v1.ListDriftResponse.drift:type_name -> waffo.bridge.v1.Drift
-	63, // 8: waffo.bridge.v1.Drift.finding:type_name -> waffo.bridge.v1.FindingKind
-	61, // 9: waffo.bridge.v1.Drift.first_seen_time:type_name -> google.protobuf.Timestamp
-	61, // 10: waffo.bridge.v1.Drift.last_seen_time:type_name -> google.protobuf.Timestamp
-	64, // 11: waffo.bridge.v1.RetrySchedule.waits:type_name -> google.protobuf.Duration
+	67, // 8: waffo.bridge.v1.Drift.finding:type_name -> waffo.bridge.v1.FindingKind
+	65, // 9: waffo.bridge.v1.Drift.first_seen_time:type_name -> google.protobuf.Timestamp
+	65, // 10: waffo.bridge.v1.Drift.last_seen_time:type_name -> google.protobuf.Timestamp
+	68, // 11: waffo.bridge.v1.RetrySchedule.waits:type_name -> google.protobuf.Duration
 	9,  // 12: waffo.bridge.v1.Group.retry_schedule:type_name -> waffo.bridge.v1.RetrySchedule
-	64, // 13: waffo.bridge.v1.Group.ack_deadline:type_name -> google.protobuf.Duration
-	61, // 14: waffo.bridge.v1.Group.oldest_unacknowledged_time:type_name -> google.protobuf.Timestamp
-	10, // 15: waffo.bridge.v1.ListGroupsResponse.groups:type_name -> waffo.bridge.v1.Group
-	65, // 16: waffo.bridge.v1.CreateGroupRequest.start:type_name -> waffo.bridge.v1.Start
-	9,  // 17: waffo.bridge.v1.CreateGroupRequest.retry_schedule:type_name -> waffo.bridge.v1.RetrySchedule
-	64, // 18: waffo.bridge.v1.CreateGroupRequest.ack_deadline:type_name -> google.protobuf.Duration
-	10, // 19: waffo.bridge.v1.CreateGroupResponse.group:type_name -> waffo.bridge.v1.Group
-	9,  // 20: waffo.bridge.v1.UpdateGroupRequest.retry_schedule:type_name -> waffo.bridge.v1.RetrySchedule
-	64, // 21: waffo.bridge.v1.UpdateGroupRequest.ack_deadline:type_name -> google.protobuf.Duration
-	10, // 22: waffo.bridge.v1.UpdateGroupResponse.group:type_name -> waffo.bridge.v1.Group
-	65, // 23: waffo.bridge.v1.RewindGroupRequest.to:type_name -> waffo.bridge.v1.Start
-	10, // 24: waffo.bridge.v1.RewindGroupResponse.group:type_name -> waffo.bridge.v1.Group
-	0,  // 25: waffo.bridge.v1.DeliveryRecord.status:type_name -> waffo.bridge.v1.DeliveryStatus
-	61, // 26: waffo.bridge.v1.DeliveryRecord.create_time:type_name -> google.protobuf.Timestamp
-	61, // 27: waffo.bridge.v1.DeliveryRecord.update_time:type_name -> google.protobuf.Timestamp
-	61, // 28: waffo.bridge.v1.DeliveryRecord.next_retry_time:type_name -> google.protobuf.Timestamp
-	0,  // 29: waffo.bridge.v1.DeliveryFilter.status:type_name -> waffo.bridge.v1.DeliveryStatus
-	1,  // 30: waffo.bridge.v1.DeliveryFilter.created:type_name -> waffo.bridge.v1.TimeRange
-	22, // 31: waffo.bridge.v1.ListDeliveriesRequest.filter:type_name -> waffo.bridge.v1.DeliveryFilter
-	21, // 32: waffo.bridge.v1.ListDeliveriesResponse.deliveries:type_name -> waffo.bridge.v1.DeliveryRecord
-	21, // 33: waffo.bridge.v1.GetDeliveryResponse.delivery:type_name -> waffo.bridge.v1.DeliveryRecord
-	62, // 34: waffo.bridge.v1.GetDeliveryResponse.event:type_name -> waffo.bridge.v1.Event
-	22, // 35: waffo.bridge.v1.ResendRequest.failures:type_name -> waffo.bridge.v1.DeliveryFilter
-	29, // 36: waffo.bridge.v1.ResendResponse.results:type_name -> waffo.bridge.v1.ResendResult
-	61, // 37: waffo.bridge.v1.Refusal.first_seen_time:type_name -> google.protobuf.Timestamp
-	61, // 38: waffo.bridge.v1.Refusal.last_seen_time:type_name -> google.protobuf.Timestamp
-	30, // 39: waffo.bridge.v1.ListRefusalsResponse.refusals:type_name -> waffo.bridge.v1.Refusal
-	61, // 40: waffo.bridge.v1.Token.create_time:type_name -> google.protobuf.Timestamp
-	61, // 41: waffo.bridge.v1.Token.revoke_time:type_name -> google.protobuf.Timestamp
-	37, // 42: waffo.bridge.v1.CreateTokenRequest.token:type_name -> waffo.bridge.v1.Token
-	37, // 43: waffo.bridge.v1.ListTokensResponse.tokens:type_name -> waffo.bridge.v1.Token
-	61, // 44: waffo.bridge.v1.AuditRecord.time:type_name -> google.protobuf.Timestamp
-	44, // 45: waffo.bridge.v1.ListAuditResponse.records:type_name -> waffo.bridge.v1.AuditRecord
-	49, // 46: waffo.bridge.v1.GetTrafficResponse.hours:type_name -> waffo.bridge.v1.TrafficHour
-	61, // 47: waffo.bridge.v1.TrafficHour.start_time:type_name -> google.protobuf.Timestamp
-	64, // 48: waffo.bridge.v1.ListQuestionsRequest.older_than:type_name -> google.protobuf.Duration
-	52, // 49: waffo.bridge.v1.ListQuestionsResponse.questions:type_name -> waffo.bridge.v1.Question
-	60, // 50: waffo.bridge.v1.Question.known:type_name -> waffo.bridge.v1.Question.KnownEntry
-	61, // 51: waffo.bridge.v1.DamagedEvent.receive_time:type_name -> google.protobuf.Timestamp
-	61, // 52: waffo.bridge.v1.DamagedEvent.find_time:type_name -> google.protobuf.Timestamp
-	55, // 53: waffo.bridge.v1.ListDamageResponse.events:type_name -> waffo.bridge.v1.DamagedEvent
-	55, // 54: waffo.bridge.v1.PassOverResponse.event:type_name -> waffo.bridge.v1.DamagedEvent
-	2,  // 55: waffo.bridge.v1.AdminService.ListEvents:input_type -> waffo.bridge.v1.ListEventsRequest
-	4,  // 56: waffo.bridge.v1.AdminService.GetEvent:input_type -> waffo.bridge.v1.GetEventRequest
-	6,  // 57: waffo.bridge.v1.AdminService.ListDrift:input_type -> waffo.bridge.v1.ListDriftRequest
-	47, // 58: waffo.bridge.v1.AdminService.GetTraffic:input_type -> waffo.bridge.v1.GetTrafficRequest
-	11, // 59: waffo.bridge.v1.AdminService.ListGroups:input_type -> waffo.bridge.v1.ListGroupsRequest
-	13, // 60: waffo.bridge.v1.AdminService.CreateGroup:input_type -> waffo.bridge.v1.CreateGroupRequest
-	15, // 61: waffo.bridge.v1.AdminService.UpdateGroup:input_type -> waffo.bridge.v1.UpdateGroupRequest
-	17, // 62: waffo.bridge.v1.AdminService.RewindGroup:input_type -> waffo.bridge.v1.RewindGroupRequest
-	19, // 63: waffo.bridge.v1.AdminService.DeleteGroup:input_type -> waffo.bridge.v1.DeleteGroupRequest
-	23, // 64: waffo.bridge.v1.AdminService.ListDeliveries:input_type -> waffo.bridge.v1.ListDeliveriesRequest
-	25, // 65: waffo.bridge.v1.AdminService.GetDelivery:input_type -> waffo.bridge.v1.GetDeliveryRequest
-	27, // 66: waffo.bridge.v1.AdminService.Resend:input_type -> waffo.bridge.v1.ResendRequest
-	31, // 67: waffo.bridge.v1.AdminService.ListRefusals:input_type -> waffo.bridge.v1.ListRefusalsRequest
-	33, // 68: waffo.bridge.v1.AdminService.Readmit:input_type -> waffo.bridge.v1.ReadmitRequest
-	35, // 69: waffo.bridge.v1.AdminService.Erase:input_type -> waffo.bridge.v1.EraseRequest
-	56, // 70: waffo.bridge.v1.AdminService.ListDamage:input_type -> waffo.bridge.v1.ListDamageRequest
-	58, // 71: waffo.bridge.v1.AdminService.PassOver:input_type -> waffo.bridge.v1.PassOverRequest
-	50, // 72: waffo.bridge.v1.AdminService.ListQuestions:input_type -> waffo.bridge.v1.ListQuestionsRequest
-	53, // 73: waffo.bridge.v1.AdminService.AdmitAnswer:input_type -> waffo.bridge.v1.AdmitAnswerRequest
-	38, // 74: waffo.bridge.v1.AdminService.CreateToken:input_type -> waffo.bridge.v1.CreateTokenRequest
-	40, // 75: waffo.bridge.v1.AdminService.ListTokens:input_type -> waffo.bridge.v1.ListTokensRequest
-	42, // 76: waffo.bridge.v1.AdminService.RevokeToken:input_type -> waffo.bridge.v1.RevokeTokenRequest
-	45, // 77: waffo.bridge.v1.AdminService.ListAudit:input_type -> waffo.bridge.v1.ListAuditRequest
-	3,  // 78: waffo.bridge.v1.AdminService.ListEvents:output_type -> waffo.bridge.v1.ListEventsResponse
-	5,  // 79: waffo.bridge.v1.AdminService.GetEvent:output_type -> waffo.bridge.v1.GetEventResponse
-	7,  // 80: waffo.bridge.v1.AdminService.ListDrift:output_type -> waffo.bridge.v1.ListDriftResponse
-	48, // 81: waffo.bridge.v1.AdminService.GetTraffic:output_type -> waffo.bridge.v1.GetTrafficResponse
-	12, // 82: waffo.bridge.v1.AdminService.ListGroups:output_type -> waffo.bridge.v1.ListGroupsResponse
-	14, // 83: waffo.bridge.v1.AdminService.CreateGroup:output_type -> waffo.bridge.v1.CreateGroupResponse
-	16, // 84: waffo.bridge.v1.AdminService.UpdateGroup:output_type -> waffo.bridge.v1.UpdateGroupResponse
-	18, // 85: waffo.bridge.v1.AdminService.RewindGroup:output_type -> waffo.bridge.v1.RewindGroupResponse
-	20, // 86: waffo.bridge.v1.AdminService.DeleteGroup:output_type -> waffo.bridge.v1.DeleteGroupResponse
-	24, // 87: waffo.bridge.v1.AdminService.ListDeliveries:output_type -> waffo.bridge.v1.ListDeliveriesResponse
-	26, // 88: waffo.bridge.v1.AdminService.GetDelivery:output_type -> waffo.bridge.v1.GetDeliveryResponse
-	28, // 89: waffo.bridge.v1.AdminService.Resend:output_type -> waffo.bridge.v1.ResendResponse
-	32, // 90: waffo.bridge.v1.AdminService.ListRefusals:output_type -> waffo.bridge.v1.ListRefusalsResponse
-	34, // 91: waffo.bridge.v1.AdminService.Readmit:output_type -> waffo.bridge.v1.ReadmitResponse
-	36, // 92: waffo.bridge.v1.AdminService.Erase:output_type -> waffo.bridge.v1.EraseResponse
-	57, // 93: waffo.bridge.v1.AdminService.ListDamage:output_type -> waffo.bridge.v1.ListDamageResponse
-	59, // 94: waffo.bridge.v1.AdminService.PassOver:output_type -> waffo.bridge.v1.PassOverResponse
-	51, // 95: waffo.bridge.v1.AdminService.ListQuestions:output_type -> waffo.bridge.v1.ListQuestionsResponse
-	54, // 96: waffo.bridge.v1.AdminService.AdmitAnswer:output_type -> waffo.bridge.v1.AdmitAnswerResponse
-	39, // 97: waffo.bridge.v1.AdminService.CreateToken:output_type -> waffo.bridge.v1.CreateTokenResponse
-	41, // 98: waffo.bridge.v1.AdminService.ListTokens:output_type -> waffo.bridge.v1.ListTokensResponse
-	43, // 99: waffo.bridge.v1.AdminService.RevokeToken:output_type -> waffo.bridge.v1.RevokeTokenResponse
-	46, // 100: waffo.bridge.v1.AdminService.ListAudit:output_type -> waffo.bridge.v1.ListAuditResponse
-	78, // [78:101] is the sub-list for method output_type
-	55, // [55:78] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	68, // 13: waffo.bridge.v1.Group.ack_deadline:type_name -> google.protobuf.Duration
+	65, // 14: waffo.bridge.v1.Group.oldest_unacknowledged_time:type_name -> google.protobuf.Timestamp
+	65, // 15: waffo.bridge.v1.Group.down_time:type_name -> google.protobuf.Timestamp
+	10, // 16: waffo.bridge.v1.ListGroupsResponse.groups:type_name -> waffo.bridge.v1.Group
+	69, // 17: waffo.bridge.v1.CreateGroupRequest.start:type_name -> waffo.bridge.v1.Start
+	9,  // 18: waffo.bridge.v1.CreateGroupRequest.retry_schedule:type_name -> waffo.bridge.v1.RetrySchedule
+	68, // 19: waffo.bridge.v1.CreateGroupRequest.ack_deadline:type_name -> google.protobuf.Duration
+	10, // 20: waffo.bridge.v1.CreateGroupResponse.group:type_name -> waffo.bridge.v1.Group
+	9,  // 21: waffo.bridge.v1.UpdateGroupRequest.retry_schedule:type_name -> waffo.bridge.v1.RetrySchedule
+	68, // 22: waffo.bridge.v1.UpdateGroupRequest.ack_deadline:type_name -> google.protobuf.Duration
+	10, // 23: waffo.bridge.v1.UpdateGroupResponse.group:type_name -> waffo.bridge.v1.Group
+	69, // 24: waffo.bridge.v1.RewindGroupRequest.to:type_name -> waffo.bridge.v1.Start
+	10, // 25: waffo.bridge.v1.RewindGroupResponse.group:type_name -> waffo.bridge.v1.Group
+	0,  // 26: waffo.bridge.v1.DeliveryRecord.status:type_name -> waffo.bridge.v1.DeliveryStatus
+	65, // 27: waffo.bridge.v1.DeliveryRecord.create_time:type_name -> google.protobuf.Timestamp
+	65, // 28: waffo.bridge.v1.DeliveryRecord.update_time:type_name -> google.protobuf.Timestamp
+	65, // 29: waffo.bridge.v1.DeliveryRecord.next_retry_time:type_name -> google.protobuf.Timestamp
+	0,  // 30: waffo.bridge.v1.DeliveryFilter.status:type_name -> waffo.bridge.v1.DeliveryStatus
+	1,  // 31: waffo.bridge.v1.DeliveryFilter.created:type_name -> waffo.bridge.v1.TimeRange
+	22, // 32: waffo.bridge.v1.ListDeliveriesRequest.filter:type_name -> waffo.bridge.v1.DeliveryFilter
+	21, // 33: waffo.bridge.v1.ListDeliveriesResponse.deliveries:type_name -> waffo.bridge.v1.DeliveryRecord
+	21, // 34: waffo.bridge.v1.GetDeliveryResponse.delivery:type_name -> waffo.bridge.v1.DeliveryRecord
+	66, // 35: waffo.bridge.v1.GetDeliveryResponse.event:type_name -> waffo.bridge.v1.Event
+	22, // 36: waffo.bridge.v1.ResendRequest.failures:type_name -> waffo.bridge.v1.DeliveryFilter
+	29, // 37: waffo.bridge.v1.ResendResponse.results:type_name -> waffo.bridge.v1.ResendResult
+	65, // 38: waffo.bridge.v1.Refusal.first_seen_time:type_name -> google.protobuf.Timestamp
+	65, // 39: waffo.bridge.v1.Refusal.last_seen_time:type_name -> google.protobuf.Timestamp
+	30, // 40: waffo.bridge.v1.ListRefusalsResponse.refusals:type_name -> waffo.bridge.v1.Refusal
+	36, // 41: waffo.bridge.v1.ImportRequest.rows:type_name -> waffo.bridge.v1.ImportRow
+	65, // 42: waffo.bridge.v1.ImportRow.receive_time:type_name -> google.protobuf.Timestamp
+	38, // 43: waffo.bridge.v1.ImportResponse.refused:type_name -> waffo.bridge.v1.RefusedRow
+	65, // 44: waffo.bridge.v1.Token.create_time:type_name -> google.protobuf.Timestamp
+	65, // 45: waffo.bridge.v1.Token.revoke_time:type_name -> google.protobuf.Timestamp
+	41, // 46: waffo.bridge.v1.CreateTokenRequest.token:type_name -> waffo.bridge.v1.Token
+	41, // 47: waffo.bridge.v1.ListTokensResponse.tokens:type_name -> waffo.bridge.v1.Token
+	65, // 48: waffo.bridge.v1.AuditRecord.time:type_name -> google.protobuf.Timestamp
+	48, // 49: waffo.bridge.v1.ListAuditResponse.records:type_name -> waffo.bridge.v1.AuditRecord
+	53, // 50: waffo.bridge.v1.GetTrafficResponse.hours:type_name -> waffo.bridge.v1.TrafficHour
+	65, // 51: waffo.bridge.v1.TrafficHour.start_time:type_name -> google.protobuf.Timestamp
+	68, // 52: waffo.bridge.v1.ListQuestionsRequest.older_than:type_name -> google.protobuf.Duration
+	56, // 53: waffo.bridge.v1.ListQuestionsResponse.questions:type_name -> waffo.bridge.v1.Question
+	64, // 54: waffo.bridge.v1.Question.known:type_name -> waffo.bridge.v1.Question.KnownEntry
+	65, // 55: waffo.bridge.v1.DamagedEvent.receive_time:type_name -> google.protobuf.Timestamp
+	65, // 56: waffo.bridge.v1.DamagedEvent.find_time:type_name -> google.protobuf.Timestamp
+	59, // 57: waffo.bridge.v1.ListDamageResponse.events:type_name -> waffo.bridge.v1.DamagedEvent
+	59, // 58: waffo.bridge.v1.PassOverResponse.event:type_name -> waffo.bridge.v1.DamagedEvent
+	2,  // 59: waffo.bridge.v1.AdminService.ListEvents:input_type -> waffo.bridge.v1.ListEventsRequest
+	4,  // 60: waffo.bridge.v1.AdminService.GetEvent:input_type -> waffo.bridge.v1.GetEventRequest
+	6,  // 61: waffo.bridge.v1.AdminService.ListDrift:input_type -> waffo.bridge.v1.ListDriftRequest
+	51, // 62: waffo.bridge.v1.AdminService.GetTraffic:input_type -> waffo.bridge.v1.GetTrafficRequest
+	11, // 63: waffo.bridge.v1.AdminService.ListGroups:input_type -> waffo.bridge.v1.ListGroupsRequest
+	13, // 64: waffo.bridge.v1.AdminService.CreateGroup:input_type -> waffo.bridge.v1.CreateGroupRequest
+	15, // 65: waffo.bridge.v1.AdminService.UpdateGroup:input_type -> waffo.bridge.v1.UpdateGroupRequest
+	17, // 66: waffo.bridge.v1.AdminService.RewindGroup:input_type -> waffo.bridge.v1.RewindGroupRequest
+	19, // 67: waffo.bridge.v1.AdminService.DeleteGroup:input_type -> waffo.bridge.v1.DeleteGroupRequest
+	23, // 68: waffo.bridge.v1.AdminService.ListDeliveries:input_type -> waffo.bridge.v1.ListDeliveriesRequest
+	25, // 69: waffo.bridge.v1.AdminService.GetDelivery:input_type -> waffo.bridge.v1.GetDeliveryRequest
+	27, // 70: waffo.bridge.v1.AdminService.Resend:input_type -> waffo.bridge.v1.ResendRequest
+	31, // 71: waffo.bridge.v1.AdminService.ListRefusals:input_type -> waffo.bridge.v1.ListRefusalsRequest
+	33, // 72: waffo.bridge.v1.AdminService.Readmit:input_type -> waffo.bridge.v1.ReadmitRequest
+	35, // 73: waffo.bridge.v1.AdminService.Import:input_type -> waffo.bridge.v1.ImportRequest
+	39, // 74: waffo.bridge.v1.AdminService.Erase:input_type -> waffo.bridge.v1.EraseRequest
+	60, // 75: waffo.bridge.v1.AdminService.ListDamage:input_type -> waffo.bridge.v1.ListDamageRequest
+	62, // 76: waffo.bridge.v1.AdminService.PassOver:input_type -> waffo.bridge.v1.PassOverRequest
+	54, // 77: waffo.bridge.v1.AdminService.ListQuestions:input_type -> waffo.bridge.v1.ListQuestionsRequest
+	57, // 78: waffo.bridge.v1.AdminService.AdmitAnswer:input_type -> waffo.bridge.v1.AdmitAnswerRequest
+	42, // 79: waffo.bridge.v1.AdminService.CreateToken:input_type -> waffo.bridge.v1.CreateTokenRequest
+	44, // 80: waffo.bridge.v1.AdminService.ListTokens:input_type -> waffo.bridge.v1.ListTokensRequest
+	46, // 81: waffo.bridge.v1.AdminService.RevokeToken:input_type -> waffo.bridge.v1.RevokeTokenRequest
+	49, // 82: waffo.bridge.v1.AdminService.ListAudit:input_type -> waffo.bridge.v1.ListAuditRequest
+	3,  // 83: waffo.bridge.v1.AdminService.ListEvents:output_type -> waffo.bridge.v1.ListEventsResponse
+	5,  // 84: waffo.bridge.v1.AdminService.GetEvent:output_type -> waffo.bridge.v1.GetEventResponse
+	7,  // 85: waffo.bridge.v1.AdminService.ListDrift:output_type -> waffo.bridge.v1.ListDriftResponse
+	52, // 86: waffo.bridge.v1.AdminService.GetTraffic:output_type -> waffo.bridge.v1.GetTrafficResponse
+	12, // 87: waffo.bridge.v1.AdminService.ListGroups:output_type -> waffo.bridge.v1.ListGroupsResponse
+	14, // 88: waffo.bridge.v1.AdminService.CreateGroup:output_type -> waffo.bridge.v1.CreateGroupResponse
+	16, // 89: waffo.bridge.v1.AdminService.UpdateGroup:output_type -> waffo.bridge.v1.UpdateGroupResponse
+	18, // 90: waffo.bridge.v1.AdminService.RewindGroup:output_type -> waffo.bridge.v1.RewindGroupResponse
+	20, // 91: waffo.bridge.v1.AdminService.DeleteGroup:output_type -> waffo.bridge.v1.DeleteGroupResponse
+	24, // 92: waffo.bridge.v1.AdminService.ListDeliveries:output_type -> waffo.bridge.v1.ListDeliveriesResponse
+	26, // 93: waffo.bridge.v1.AdminService.GetDelivery:output_type -> waffo.bridge.v1.GetDeliveryResponse
+	28, // 94: waffo.bridge.v1.AdminService.Resend:output_type -> waffo.bridge.v1.ResendResponse
+	32, // 95: waffo.bridge.v1.AdminService.ListRefusals:output_type -> waffo.bridge.v1.ListRefusalsResponse
+	34, // 96: waffo.bridge.v1.AdminService.Readmit:output_type -> waffo.bridge.v1.ReadmitResponse
+	37, // 97: waffo.bridge.v1.AdminService.Import:output_type -> waffo.bridge.v1.ImportResponse
+	40, // 98: waffo.bridge.v1.AdminService.Erase:output_type -> waffo.bridge.v1.EraseResponse
+	61, // 99: waffo.bridge.v1.AdminService.ListDamage:output_type -> waffo.bridge.v1.ListDamageResponse
+	63, // 100: waffo.bridge.v1.AdminService.PassOver:output_type -> waffo.bridge.v1.PassOverResponse
+	55, // 101: waffo.bridge.v1.AdminService.ListQuestions:output_type -> waffo.bridge.v1.ListQuestionsResponse
+	58, // 102: waffo.bridge.v1.AdminService.AdmitAnswer:output_type -> waffo.bridge.v1.AdmitAnswerResponse
+	43, // 103: waffo.bridge.v1.AdminService.CreateToken:output_type -> waffo.bridge.v1.CreateTokenResponse
+	45, // 104: waffo.bridge.v1.AdminService.ListTokens:output_type -> waffo.bridge.v1.ListTokensResponse
+	47, // 105: waffo.bridge.v1.AdminService.RevokeToken:output_type -> waffo.bridge.v1.RevokeTokenResponse
+	50, // 106: waffo.bridge.v1.AdminService.ListAudit:output_type -> waffo.bridge.v1.ListAuditResponse
+	83, // [83:107] is the sub-list for method output_type
+	59, // [59:83] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_waffo_bridge_v1_admin_service_proto_init() }
@@ -4571,7 +4927,7 @@ func file_waffo_bridge_v1_admin_service_proto_init() {
 	file_waffo_bridge_v1_event_proto_init()
 	file_waffo_bridge_v1_event_service_proto_init()
 	file_waffo_bridge_v1_admin_service_proto_msgTypes[14].OneofWrappers = []any{}
-	file_waffo_bridge_v1_admin_service_proto_msgTypes[34].OneofWrappers = []any{
+	file_waffo_bridge_v1_admin_service_proto_msgTypes[38].OneofWrappers = []any{
 		(*EraseRequest_Entity)(nil),
 		(*EraseRequest_UserId)(nil),
 	}
@@ -4581,7 +4937,7 @@ func file_waffo_bridge_v1_admin_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_waffo_bridge_v1_admin_service_proto_rawDesc), len(file_waffo_bridge_v1_admin_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   60,
+			NumMessages:   64,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -33,6 +33,7 @@ const (
 	AdminService_Resend_FullMethodName         = "/waffo.bridge.v1.AdminService/Resend"
 	AdminService_ListRefusals_FullMethodName   = "/waffo.bridge.v1.AdminService/ListRefusals"
 	AdminService_Readmit_FullMethodName        = "/waffo.bridge.v1.AdminService/Readmit"
+	AdminService_Import_FullMethodName         = "/waffo.bridge.v1.AdminService/Import"
 	AdminService_Erase_FullMethodName          = "/waffo.bridge.v1.AdminService/Erase"
 	AdminService_ListDamage_FullMethodName     = "/waffo.bridge.v1.AdminService/ListDamage"
 	AdminService_PassOver_FullMethodName       = "/waffo.bridge.v1.AdminService/PassOver"
@@ -85,6 +86,9 @@ type AdminServiceClient interface {
 	ListRefusals(ctx context.Context, in *ListRefusalsRequest, opts ...grpc.CallOption) (*ListRefusalsResponse, error)
 	// Verifies a page of the refusal log again, oldest first, and admits the requests that now pass.
 	Readmit(ctx context.Context, in *ReadmitRequest, opts ...grpc.CallOption) (*ReadmitResponse, error)
+	// Verifies webhooks that the system before the bridge stored, and appends them as history. A row that is
+	// refused does not stop the others. Sending a row again adds nothing.
+	Import(ctx context.Context, in *ImportRequest, opts ...grpc.CallOption) (*ImportResponse, error)
 	// Removes personal and secret values for good. After an error, calling it again finishes the job.
 	Erase(ctx context.Context, in *EraseRequest, opts ...grpc.CallOption) (*EraseResponse, error)
 	// Lists the damaged events that the bridge has met and that are not mended, in log order.
@@ -255,6 +259,16 @@ func (c *adminServiceClient) Readmit(ctx context.Context, in *ReadmitRequest, op
 	return out, nil
 }
 
+func (c *adminServiceClient) Import(ctx context.Context, in *ImportRequest, opts ...grpc.CallOption) (*ImportResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ImportResponse)
+	err := c.cc.Invoke(ctx, AdminService_Import_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminServiceClient) Erase(ctx context.Context, in *EraseRequest, opts ...grpc.CallOption) (*EraseResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(EraseResponse)
@@ -386,6 +400,9 @@ type AdminServiceServer interface {
 	ListRefusals(context.Context, *ListRefusalsRequest) (*ListRefusalsResponse, error)
 	// Verifies a page of the refusal log again, oldest first, and admits the requests that now pass.
 	Readmit(context.Context, *ReadmitRequest) (*ReadmitResponse, error)
+	// Verifies webhooks that the system before the bridge stored, and appends them as history. A row that is
+	// refused does not stop the others. Sending a row again adds nothing.
+	Import(context.Context, *ImportRequest) (*ImportResponse, error)
 	// Removes personal and secret values for good. After an error, calling it again finishes the job.
 	Erase(context.Context, *EraseRequest) (*EraseResponse, error)
 	// Lists the damaged events that the bridge has met and that are not mended, in log order.
@@ -457,6 +474,9 @@ func (UnimplementedAdminServiceServer) ListRefusals(context.Context, *ListRefusa
 }
 func (UnimplementedAdminServiceServer) Readmit(context.Context, *ReadmitRequest) (*ReadmitResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Readmit not implemented")
+}
+func (UnimplementedAdminServiceServer) Import(context.Context, *ImportRequest) (*ImportResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Import not implemented")
 }
 func (UnimplementedAdminServiceServer) Erase(context.Context, *EraseRequest) (*EraseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Erase not implemented")
@@ -758,6 +778,24 @@ func _AdminService_Readmit_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdminService_Import_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ImportRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).Import(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_Import_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).Import(ctx, req.(*ImportRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _AdminService_Erase_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(EraseRequest)
 	if err := dec(in); err != nil {
@@ -982,6 +1020,10 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Readmit",
 			Handler:    _AdminService_Readmit_Handler,
+		},
+		{
+			MethodName: "Import",
+			Handler:    _AdminService_Import_Handler,
 		},
 		{
 			MethodName: "Erase",

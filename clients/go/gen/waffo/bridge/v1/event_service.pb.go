@@ -161,8 +161,10 @@ type SubscribeRequest struct {
 	// End the stream, with the status OK, at the end of the log as it stood when the stream opened. The last
 	// response has the cursor of that place. Any other end means that the reader has not caught up.
 	UntilCaughtUp bool `protobuf:"varint,6,opt,name=until_caught_up,json=untilCaughtUp,proto3" json:"until_caught_up,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Also send all of `Event.history`. Without this, only history that moves an entity with live events is sent.
+	IncludeHistory bool `protobuf:"varint,7,opt,name=include_history,json=includeHistory,proto3" json:"include_history,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *SubscribeRequest) Reset() {
@@ -233,6 +235,13 @@ func (x *SubscribeRequest) GetStatuses() []string {
 func (x *SubscribeRequest) GetUntilCaughtUp() bool {
 	if x != nil {
 		return x.UntilCaughtUp
+	}
+	return false
+}
+
+func (x *SubscribeRequest) GetIncludeHistory() bool {
+	if x != nil {
+		return x.IncludeHistory
 	}
 	return false
 }
@@ -446,9 +455,11 @@ type Join struct {
 	// Names this member in the delivery log. Defaults to its network address.
 	Member string `protobuf:"bytes,6,opt,name=member,proto3" json:"member,omitempty"`
 	// As in `SubscribeRequest`. Must match an existing group's.
-	Statuses      []string `protobuf:"bytes,7,rep,name=statuses,proto3" json:"statuses,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Statuses []string `protobuf:"bytes,7,rep,name=statuses,proto3" json:"statuses,omitempty"`
+	// As in `SubscribeRequest`. Must match an existing group's.
+	IncludeHistory bool `protobuf:"varint,8,opt,name=include_history,json=includeHistory,proto3" json:"include_history,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Join) Reset() {
@@ -528,6 +539,13 @@ func (x *Join) GetStatuses() []string {
 		return x.Statuses
 	}
 	return nil
+}
+
+func (x *Join) GetIncludeHistory() bool {
+	if x != nil {
+		return x.IncludeHistory
+	}
+	return false
 }
 
 // Reports deliveries as handled. An unknown or late id is ignored.
@@ -808,7 +826,9 @@ type Delivery struct {
 	// An operator asked for this event again, by a resend or a rewind.
 	Replayed bool `protobuf:"varint,3,opt,name=replayed,proto3" json:"replayed,omitempty"`
 	// The event to handle.
-	Event         *Event `protobuf:"bytes,4,opt,name=event,proto3" json:"event,omitempty"`
+	Event *Event `protobuf:"bytes,4,opt,name=event,proto3" json:"event,omitempty"`
+	// How often an operator has asked for it again. Retries have the same count.
+	ReplayCount   uint32 `protobuf:"varint,5,opt,name=replay_count,json=replayCount,proto3" json:"replay_count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -869,6 +889,13 @@ func (x *Delivery) GetEvent() *Event {
 		return x.Event
 	}
 	return nil
+}
+
+func (x *Delivery) GetReplayCount() uint32 {
+	if x != nil {
+		return x.ReplayCount
+	}
+	return 0
 }
 
 // Asks for everything linked to one id.
@@ -1292,6 +1319,7 @@ type ListEntitiesResponse struct {
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	// The same on every page. Subscribe after it, and every change that the list lacks is in the stream.
+	// Set `include_history` there, if history may be imported meanwhile.
 	Cursor string `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// How many damaged events that may be of these accounts and kinds were passed over. The list leaves out the
 	// entities whose state they held.
@@ -1368,7 +1396,7 @@ const file_waffo_bridge_v1_event_service_proto_rawDesc = "" +
 	"\x06latest\x18\x02 \x01(\bH\x00R\x06latest\x12#\n" +
 	"\fafter_cursor\x18\x03 \x01(\tH\x00R\vafterCursor\x120\n" +
 	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampH\x00R\x04timeB\x04\n" +
-	"\x02at\"\xd7\x01\n" +
+	"\x02at\"\x80\x02\n" +
 	"\x10SubscribeRequest\x12,\n" +
 	"\x05start\x18\x01 \x01(\v2\x16.waffo.bridge.v1.StartR\x05start\x12\x1a\n" +
 	"\baccounts\x18\x02 \x03(\tR\baccounts\x12\x14\n" +
@@ -1376,7 +1404,8 @@ const file_waffo_bridge_v1_event_service_proto_rawDesc = "" +
 	"\vinclude_raw\x18\x04 \x01(\bR\n" +
 	"includeRaw\x12\x1a\n" +
 	"\bstatuses\x18\x05 \x03(\tR\bstatuses\x12&\n" +
-	"\x0funtil_caught_up\x18\x06 \x01(\bR\runtilCaughtUp\"[\n" +
+	"\x0funtil_caught_up\x18\x06 \x01(\bR\runtilCaughtUp\x12'\n" +
+	"\x0finclude_history\x18\a \x01(\bR\x0eincludeHistory\"[\n" +
 	"\x11SubscribeResponse\x12.\n" +
 	"\x06events\x18\x01 \x03(\v2\x16.waffo.bridge.v1.EventR\x06events\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"\x81\x02\n" +
@@ -1386,7 +1415,7 @@ const file_waffo_bridge_v1_event_service_proto_rawDesc = "" +
 	"\x04nack\x18\x03 \x01(\v2\x15.waffo.bridge.v1.NackH\x00R\x04nack\x121\n" +
 	"\x06extend\x18\x04 \x01(\v2\x17.waffo.bridge.v1.ExtendH\x00R\x06extend\x12.\n" +
 	"\x05drain\x18\x05 \x01(\v2\x16.waffo.bridge.v1.DrainH\x00R\x05drainB\b\n" +
-	"\x06action\"\xd4\x01\n" +
+	"\x06action\"\xfd\x01\n" +
 	"\x04Join\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12,\n" +
 	"\x05start\x18\x02 \x01(\v2\x16.waffo.bridge.v1.StartR\x05start\x12\x1a\n" +
@@ -1394,7 +1423,8 @@ const file_waffo_bridge_v1_event_service_proto_rawDesc = "" +
 	"\x05kinds\x18\x04 \x03(\tR\x05kinds\x12\"\n" +
 	"\rmax_in_flight\x18\x05 \x01(\rR\vmaxInFlight\x12\x16\n" +
 	"\x06member\x18\x06 \x01(\tR\x06member\x12\x1a\n" +
-	"\bstatuses\x18\a \x03(\tR\bstatuses\"(\n" +
+	"\bstatuses\x18\a \x03(\tR\bstatuses\x12'\n" +
+	"\x0finclude_history\x18\b \x01(\bR\x0eincludeHistory\"(\n" +
 	"\x03Ack\x12!\n" +
 	"\fdelivery_ids\x18\x01 \x03(\tR\vdeliveryIds\"+\n" +
 	"\x06Extend\x12!\n" +
@@ -1413,12 +1443,13 @@ const file_waffo_bridge_v1_event_service_proto_rawDesc = "" +
 	"\fack_deadline\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\vackDeadline\x12\x18\n" +
 	"\adrained\x18\x03 \x01(\bR\adrained\x127\n" +
 	"\vgroup_start\x18\x04 \x01(\v2\x16.waffo.bridge.v1.StartR\n" +
-	"groupStart\"~\n" +
+	"groupStart\"\xa1\x01\n" +
 	"\bDelivery\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12\x1a\n" +
 	"\breplayed\x18\x03 \x01(\bR\breplayed\x12,\n" +
-	"\x05event\x18\x04 \x01(\v2\x16.waffo.bridge.v1.EventR\x05event\"\x9f\x01\n" +
+	"\x05event\x18\x04 \x01(\v2\x16.waffo.bridge.v1.EventR\x05event\x12!\n" +
+	"\freplay_count\x18\x05 \x01(\rR\vreplayCount\"\x9f\x01\n" +
 	"\x12GetTimelineRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +

@@ -41,7 +41,7 @@ const (
 //
 //	INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
 //	OUT_OF_RANGE         a cursor from another log, or from a part of this one that a restore lost
-//	FAILED_PRECONDITION  joining a group with other filters than it has
+//	FAILED_PRECONDITION  joining a group with other filters than it has, or a push's group
 //	NOT_FOUND            a group that was deleted, or does not exist and was joined with no start
 //	UNAUTHENTICATED, PERMISSION_DENIED
 //
@@ -171,7 +171,7 @@ func (c *eventServiceClient) ListEntities(ctx context.Context, in *ListEntitiesR
 //
 //	INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
 //	OUT_OF_RANGE         a cursor from another log, or from a part of this one that a restore lost
-//	FAILED_PRECONDITION  joining a group with other filters than it has
+//	FAILED_PRECONDITION  joining a group with other filters than it has, or a push's group
 //	NOT_FOUND            a group that was deleted, or does not exist and was joined with no start
 //	UNAUTHENTICATED, PERMISSION_DENIED
 //

@@ -36,7 +36,9 @@ class _DeliveryStatusEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Delive
     DELIVERY_STATUS_SUCCESS: _DeliveryStatus.ValueType  # 2
     """Acknowledged."""
     DELIVERY_STATUS_FAILED: _DeliveryStatus.ValueType  # 3
-    """Nacked, past its deadline, lost with its member once too often, or passed over as damaged."""
+    """Nacked, past its deadline, lost with its member once too often, passed over as damaged, or not taken by a
+    push's endpoint.
+    """
 
 class DeliveryStatus(_DeliveryStatus, metaclass=_DeliveryStatusEnumTypeWrapper):
     """How a delivery's last finished attempt went."""
@@ -48,7 +50,9 @@ DELIVERY_STATUS_PENDING: DeliveryStatus.ValueType  # 1
 DELIVERY_STATUS_SUCCESS: DeliveryStatus.ValueType  # 2
 """Acknowledged."""
 DELIVERY_STATUS_FAILED: DeliveryStatus.ValueType  # 3
-"""Nacked, past its deadline, lost with its member once too often, or passed over as damaged."""
+"""Nacked, past its deadline, lost with its member once too often, passed over as damaged, or not taken by a
+push's endpoint.
+"""
 Global___DeliveryStatus: _TypeAlias = DeliveryStatus  # noqa: Y015
 
 @_typing.final
@@ -379,6 +383,11 @@ class Group(_message.Message):
     FAILED_FIELD_NUMBER: _builtins.int
     EXHAUSTED_FIELD_NUMBER: _builtins.int
     STATUSES_FIELD_NUMBER: _builtins.int
+    INCLUDE_HISTORY_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    PUSH_FIELD_NUMBER: _builtins.int
+    DOWN_TIME_FIELD_NUMBER: _builtins.int
+    DOWN_REASON_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """As in `Join.group`."""
     paused: _builtins.bool
@@ -389,6 +398,14 @@ class Group(_message.Message):
     """Deliveries whose last attempt failed, exhausted ones included."""
     exhausted: _builtins.int
     """Failed deliveries with no attempts left."""
+    include_history: _builtins.bool
+    """As in `SubscribeRequest`."""
+    cursor: _builtins.str
+    """Its place in the log: it has a delivery of each matching event up to here, and none beyond."""
+    push: _builtins.bool
+    """It is a push. The bridge is its only member, and the config sets its filters and retries."""
+    down_reason: _builtins.str
+    """What the endpoint last did then."""
     @_builtins.property
     def accounts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The accounts that it reads."""
@@ -417,6 +434,10 @@ class Group(_message.Message):
     def statuses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """It reads only events whose `current_status` is one of these. Empty means all."""
 
+    @_builtins.property
+    def down_time(self) -> _timestamp_pb2.Timestamp:
+        """Set while a push's endpoint is down: since when."""
+
     def __init__(
         self,
         *,
@@ -432,10 +453,15 @@ class Group(_message.Message):
         failed: _builtins.int = ...,
         exhausted: _builtins.int = ...,
         statuses: _abc.Iterable[_builtins.str] | None = ...,
+        include_history: _builtins.bool = ...,
+        cursor: _builtins.str = ...,
+        push: _builtins.bool = ...,
+        down_time: _timestamp_pb2.Timestamp | None = ...,
+        down_reason: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["ack_deadline", b"ack_deadline", "oldest_unacknowledged_time", b"oldest_unacknowledged_time", "retry_schedule", b"retry_schedule"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ack_deadline", b"ack_deadline", "down_time", b"down_time", "oldest_unacknowledged_time", b"oldest_unacknowledged_time", "retry_schedule", b"retry_schedule"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "ack_deadline", b"ack_deadline", "exhausted", b"exhausted", "failed", b"failed", "kinds", b"kinds", "lag", b"lag", "members", b"members", "name", b"name", "oldest_unacknowledged_time", b"oldest_unacknowledged_time", "paused", b"paused", "retry_schedule", b"retry_schedule", "statuses", b"statuses"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "ack_deadline", b"ack_deadline", "cursor", b"cursor", "down_reason", b"down_reason", "down_time", b"down_time", "exhausted", b"exhausted", "failed", b"failed", "include_history", b"include_history", "kinds", b"kinds", "lag", b"lag", "members", b"members", "name", b"name", "oldest_unacknowledged_time", b"oldest_unacknowledged_time", "paused", b"paused", "push", b"push", "retry_schedule", b"retry_schedule", "statuses", b"statuses"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -508,8 +534,11 @@ class CreateGroupRequest(_message.Message):
     RETRY_SCHEDULE_FIELD_NUMBER: _builtins.int
     ACK_DEADLINE_FIELD_NUMBER: _builtins.int
     STATUSES_FIELD_NUMBER: _builtins.int
+    INCLUDE_HISTORY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """As in `Join.group`."""
+    include_history: _builtins.bool
+    """As in `SubscribeRequest`."""
     @_builtins.property
     def start(self) -> _event_service_pb2.Start:
         """Required."""
@@ -544,10 +573,11 @@ class CreateGroupRequest(_message.Message):
         retry_schedule: Global___RetrySchedule | None = ...,
         ack_deadline: _duration_pb2.Duration | None = ...,
         statuses: _abc.Iterable[_builtins.str] | None = ...,
+        include_history: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ack_deadline", b"ack_deadline", "retry_schedule", b"retry_schedule", "start", b"start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "ack_deadline", b"ack_deadline", "kinds", b"kinds", "name", b"name", "retry_schedule", b"retry_schedule", "start", b"start", "statuses", b"statuses"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "ack_deadline", b"ack_deadline", "include_history", b"include_history", "kinds", b"kinds", "name", b"name", "retry_schedule", b"retry_schedule", "start", b"start", "statuses", b"statuses"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1300,6 +1330,132 @@ class ReadmitResponse(_message.Message):
 Global___ReadmitResponse: _TypeAlias = ReadmitResponse  # noqa: Y015
 
 @_typing.final
+class ImportRequest(_message.Message):
+    """Hands in webhooks from before the bridge."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACCOUNT_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    UNSIGNED_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
+    account: _builtins.str
+    """May be empty only where the bridge has one account."""
+    unsigned: _builtins.bool
+    """Also take a notification that has no signature, or whose signature fails. Its merchant id is still checked."""
+    dry_run: _builtins.bool
+    """Change nothing; say what would be imported."""
+    @_builtins.property
+    def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___ImportRow]:
+        """At most 500."""
+
+    def __init__(
+        self,
+        *,
+        account: _builtins.str = ...,
+        rows: _abc.Iterable[Global___ImportRow] | None = ...,
+        unsigned: _builtins.bool = ...,
+        dry_run: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "dry_run", b"dry_run", "rows", b"rows", "unsigned", b"unsigned"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ImportRequest: _TypeAlias = ImportRequest  # noqa: Y015
+
+@_typing.final
+class ImportRow(_message.Message):
+    """One webhook, as it was stored."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BODY_FIELD_NUMBER: _builtins.int
+    SIGNATURE_FIELD_NUMBER: _builtins.int
+    RECEIVE_TIME_FIELD_NUMBER: _builtins.int
+    body: _builtins.bytes
+    """The request's body."""
+    signature: _builtins.str
+    """The request's `X-SIGNATURE`."""
+    @_builtins.property
+    def receive_time(self) -> _timestamp_pb2.Timestamp:
+        """When it was received, if that is known. It dates what has no time of its own, such as a chargeback."""
+
+    def __init__(
+        self,
+        *,
+        body: _builtins.bytes = ...,
+        signature: _builtins.str = ...,
+        receive_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["receive_time", b"receive_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "receive_time", b"receive_time", "signature", b"signature"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ImportRow: _TypeAlias = ImportRow  # noqa: Y015
+
+@_typing.final
+class ImportResponse(_message.Message):
+    """What became of the rows, or would."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IMPORTED_FIELD_NUMBER: _builtins.int
+    REPEATS_FIELD_NUMBER: _builtins.int
+    REFUSED_FIELD_NUMBER: _builtins.int
+    imported: _builtins.int
+    """How many are now events."""
+    repeats: _builtins.int
+    """How many the log had already."""
+    @_builtins.property
+    def refused(self) -> _containers.RepeatedCompositeFieldContainer[Global___RefusedRow]:
+        """The others, in order."""
+
+    def __init__(
+        self,
+        *,
+        imported: _builtins.int = ...,
+        repeats: _builtins.int = ...,
+        refused: _abc.Iterable[Global___RefusedRow] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["imported", b"imported", "refused", b"refused", "repeats", b"repeats"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ImportResponse: _TypeAlias = ImportResponse  # noqa: Y015
+
+@_typing.final
+class RefusedRow(_message.Message):
+    """A row that was not imported."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INDEX_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    index: _builtins.int
+    """Into `ImportRequest.rows`, from 0."""
+    reason: _builtins.str
+    """Why."""
+    def __init__(
+        self,
+        *,
+        index: _builtins.int = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["index", b"index", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RefusedRow: _TypeAlias = RefusedRow  # noqa: Y015
+
+@_typing.final
 class EraseRequest(_message.Message):
     """Says whose values to erase. Ids, amounts and statuses remain."""
 
@@ -1903,21 +2059,27 @@ class AdmitAnswerResponse(_message.Message):
 
     EVENT_IDS_FIELD_NUMBER: _builtins.int
     ENTITIES_FIELD_NUMBER: _builtins.int
+    HISTORY_EVENT_IDS_FIELD_NUMBER: _builtins.int
     entities: _builtins.int
     """How many entities the answer held."""
     @_builtins.property
     def event_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The new events."""
 
+    @_builtins.property
+    def history_event_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those of `event_ids` that are history."""
+
     def __init__(
         self,
         *,
         event_ids: _abc.Iterable[_builtins.str] | None = ...,
         entities: _builtins.int = ...,
+        history_event_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["entities", b"entities", "event_ids", b"event_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entities", b"entities", "event_ids", b"event_ids", "history_event_ids", b"history_event_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -112,6 +112,11 @@ class AdminServiceStub(object):
                 request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ReadmitRequest.SerializeToString,
                 response_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ReadmitResponse.FromString,
                 _registered_method=True)
+        self.Import = channel.unary_unary(
+                '/waffo.bridge.v1.AdminService/Import',
+                request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ImportRequest.SerializeToString,
+                response_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ImportResponse.FromString,
+                _registered_method=True)
         self.Erase = channel.unary_unary(
                 '/waffo.bridge.v1.AdminService/Erase',
                 request_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.EraseRequest.SerializeToString,
@@ -268,6 +273,14 @@ class AdminServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Import(self, request, context):
+        """Verifies webhooks that the system before the bridge stored, and appends them as history. A row that is
+        refused does not stop the others. Sending a row again adds nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Erase(self, request, context):
         """Removes personal and secret values for good. After an error, calling it again finishes the job.
         """
@@ -405,6 +418,11 @@ def add_AdminServiceServicer_to_server(servicer, server):
                     servicer.Readmit,
                     request_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ReadmitRequest.FromString,
                     response_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ReadmitResponse.SerializeToString,
+            ),
+            'Import': grpc.unary_unary_rpc_method_handler(
+                    servicer.Import,
+                    request_deserializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ImportRequest.FromString,
+                    response_serializer=waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ImportResponse.SerializeToString,
             ),
             'Erase': grpc.unary_unary_rpc_method_handler(
                     servicer.Erase,
@@ -838,6 +856,33 @@ class AdminService(object):
             '/waffo.bridge.v1.AdminService/Readmit',
             waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ReadmitRequest.SerializeToString,
             waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ReadmitResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Import(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waffo.bridge.v1.AdminService/Import',
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ImportRequest.SerializeToString,
+            waffo_dot_bridge_dot_v1_dot_admin__service__pb2.ImportResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -69,6 +69,10 @@ class AdminServiceStub:
     """Lists the refusal log, newest first. Bodies are never shown."""
     Readmit: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.ReadmitRequest, _admin_service_pb2.ReadmitResponse]
     """Verifies a page of the refusal log again, oldest first, and admits the requests that now pass."""
+    Import: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.ImportRequest, _admin_service_pb2.ImportResponse]
+    """Verifies webhooks that the system before the bridge stored, and appends them as history. A row that is
+    refused does not stop the others. Sending a row again adds nothing.
+    """
     Erase: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.EraseRequest, _admin_service_pb2.EraseResponse]
     """Removes personal and secret values for good. After an error, calling it again finishes the job."""
     ListDamage: _grpc.UnaryUnaryMultiCallable[_admin_service_pb2.ListDamageRequest, _admin_service_pb2.ListDamageResponse]
@@ -132,6 +136,10 @@ class AdminServiceAsyncStub(AdminServiceStub):
     """Lists the refusal log, newest first. Bodies are never shown."""
     Readmit: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.ReadmitRequest, _admin_service_pb2.ReadmitResponse]  # type: ignore[assignment]
     """Verifies a page of the refusal log again, oldest first, and admits the requests that now pass."""
+    Import: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.ImportRequest, _admin_service_pb2.ImportResponse]  # type: ignore[assignment]
+    """Verifies webhooks that the system before the bridge stored, and appends them as history. A row that is
+    refused does not stop the others. Sending a row again adds nothing.
+    """
     Erase: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.EraseRequest, _admin_service_pb2.EraseResponse]  # type: ignore[assignment]
     """Removes personal and secret values for good. After an error, calling it again finishes the job."""
     ListDamage: _aio.UnaryUnaryMultiCallable[_admin_service_pb2.ListDamageRequest, _admin_service_pb2.ListDamageResponse]  # type: ignore[assignment]
@@ -276,6 +284,16 @@ class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_admin_service_pb2.ReadmitResponse, _abc.Awaitable[_admin_service_pb2.ReadmitResponse]]:
         """Verifies a page of the refusal log again, oldest first, and admits the requests that now pass."""
+
+    @_abc_1.abstractmethod
+    def Import(
+        self,
+        request: _admin_service_pb2.ImportRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_service_pb2.ImportResponse, _abc.Awaitable[_admin_service_pb2.ImportResponse]]:
+        """Verifies webhooks that the system before the bridge stored, and appends them as history. A row that is
+        refused does not stop the others. Sending a row again adds nothing.
+        """
 
     @_abc_1.abstractmethod
     def Erase(

@@ -33,6 +33,8 @@ class _SourceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Source.ValueTy
     """Waffo posted it."""
     SOURCE_INQUIRY: _Source.ValueType  # 2
     """It is Waffo's signed answer to an inquiry."""
+    SOURCE_IMPORT: _Source.ValueType  # 3
+    """An admin imported it."""
 
 class Source(_Source, metaclass=_SourceEnumTypeWrapper):
     """How the bridge learnt of an event."""
@@ -43,6 +45,8 @@ SOURCE_WEBHOOK: Source.ValueType  # 1
 """Waffo posted it."""
 SOURCE_INQUIRY: Source.ValueType  # 2
 """It is Waffo's signed answer to an inquiry."""
+SOURCE_IMPORT: Source.ValueType  # 3
+"""An admin imported it."""
 Global___Source: _TypeAlias = Source  # noqa: Y015
 
 class _FindingKind:
@@ -122,6 +126,8 @@ class Event(_message.Message):
     EVENT_TYPE_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     RECEIVE_TIME_FIELD_NUMBER: _builtins.int
+    HISTORY_FIELD_NUMBER: _builtins.int
+    ORIGINAL_RECEIVE_TIME_FIELD_NUMBER: _builtins.int
     ENTITY_KEY_FIELD_NUMBER: _builtins.int
     ORDERING_KEY_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
@@ -160,6 +166,11 @@ class Event(_message.Message):
     """Waffo's name for the event, as sent."""
     source: Global___Source.ValueType
     """How the bridge learnt of it."""
+    history: _builtins.bool
+    """The system before the bridge booked it: it was imported, or is Waffo's answer about something from before
+    the account's `adopted_at`. Mirror it, and do not act on it. It never has `status_changed` or
+    `changed_periods`, and a stream has it only if asked, or if it moves an entity that has live events.
+    """
     entity_key: _builtins.str
     """"account/kind/id" of the payment, refund or other entity. Book each entity once, under this key.
     A secret or very long id is digested. An event with no id is its own entity.
@@ -203,12 +214,17 @@ class Event(_message.Message):
     raw_body: _builtins.bytes
     """The body as received. Set only when asked for."""
     raw_signature: _builtins.str
-    """Waffo's Base64 signature over `raw_body`. Set only when asked for. An erased event has none, and nor
-    has one from an inquiry, whose body is the answer's entity in a notification's envelope.
+    """Waffo's Base64 signature over `raw_body`. Set only when asked for. An erased event has none, nor one
+    that was imported unsigned, nor one from an inquiry,
+    whose body is the answer's entity in a notification's envelope.
     """
     @_builtins.property
     def receive_time(self) -> _timestamp_pb2.Timestamp:
         """When it entered the log. Waffo's envelope has no time of its own."""
+
+    @_builtins.property
+    def original_receive_time(self) -> _timestamp_pb2.Timestamp:
+        """When that system received it, if the import said."""
 
     @_builtins.property
     def changed_periods(self) -> _containers.RepeatedCompositeFieldContainer[_payloads_pb2.PaymentDetail]:
@@ -259,6 +275,8 @@ class Event(_message.Message):
         event_type: _builtins.str = ...,
         source: Global___Source.ValueType = ...,
         receive_time: _timestamp_pb2.Timestamp | None = ...,
+        history: _builtins.bool = ...,
+        original_receive_time: _timestamp_pb2.Timestamp | None = ...,
         entity_key: _builtins.str = ...,
         ordering_key: _builtins.str = ...,
         revision: _builtins.int = ...,
@@ -284,9 +302,9 @@ class Event(_message.Message):
         subscription_change: _payloads_pb2.SubscriptionChange | None = ...,
         tokenization: _payloads_pb2.Tokenization | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_order_currency", b"_order_currency", "chargeback", b"chargeback", "order_currency", b"order_currency", "payload", b"payload", "payment", b"payment", "payout", b"payout", "receive_time", b"receive_time", "refund", b"refund", "subscription", b"subscription", "subscription_change", b"subscription_change", "tokenization", b"tokenization"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_order_currency", b"_order_currency", "chargeback", b"chargeback", "order_currency", b"order_currency", "original_receive_time", b"original_receive_time", "payload", b"payload", "payment", b"payment", "payout", b"payout", "receive_time", b"receive_time", "refund", b"refund", "subscription", b"subscription", "subscription_change", b"subscription_change", "tokenization", b"tokenization"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_order_currency", b"_order_currency", "account", b"account", "changed_periods", b"changed_periods", "chargeback", b"chargeback", "conflict", b"conflict", "current_status", b"current_status", "cursor", b"cursor", "entity_key", b"entity_key", "erased", b"erased", "event_type", b"event_type", "findings", b"findings", "id", b"id", "kind", b"kind", "maybe_repeat", b"maybe_repeat", "order_currency", b"order_currency", "ordering_key", b"ordering_key", "payload", b"payload", "payment", b"payment", "payout", b"payout", "raw_body", b"raw_body", "raw_signature", b"raw_signature", "receive_time", b"receive_time", "redacted", b"redacted", "refund", b"refund", "revision", b"revision", "source", b"source", "stale", b"stale", "status", b"status", "status_changed", b"status_changed", "subscription", b"subscription", "subscription_change", b"subscription_change", "tokenization", b"tokenization", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_order_currency", b"_order_currency", "account", b"account", "changed_periods", b"changed_periods", "chargeback", b"chargeback", "conflict", b"conflict", "current_status", b"current_status", "cursor", b"cursor", "entity_key", b"entity_key", "erased", b"erased", "event_type", b"event_type", "findings", b"findings", "history", b"history", "id", b"id", "kind", b"kind", "maybe_repeat", b"maybe_repeat", "order_currency", b"order_currency", "ordering_key", b"ordering_key", "original_receive_time", b"original_receive_time", "payload", b"payload", "payment", b"payment", "payout", b"payout", "raw_body", b"raw_body", "raw_signature", b"raw_signature", "receive_time", b"receive_time", "redacted", b"redacted", "refund", b"refund", "revision", b"revision", "source", b"source", "stale", b"stale", "status", b"status", "status_changed", b"status_changed", "subscription", b"subscription", "subscription_change", b"subscription_change", "tokenization", b"tokenization", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__order_currency: _TypeAlias = _typing.Literal["order_currency"]  # noqa: Y015
     _WhichOneofArgType__order_currency: _TypeAlias = _typing.Literal["_order_currency", b"_order_currency"]  # noqa: Y015

@@ -29,7 +29,7 @@ from waffo_bridge.gen.bridge.v1 import event_pb2 as waffo_dot_bridge_dot_v1_dot_
 from waffo_bridge.gen.bridge.v1 import export_pb2 as waffo_dot_bridge_dot_v1_dot_export__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#waffo/bridge/v1/event_service.proto\x12\x0fwaffo.bridge.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cwaffo/bridge/v1/entity.proto\x1a\x1bwaffo/bridge/v1/event.proto\x1a\x1cwaffo/bridge/v1/export.proto\"w\n\x05Start\x12\x12\n\x08\x65\x61rliest\x18\x01 \x01(\x08H\x00\x12\x10\n\x06latest\x18\x02 \x01(\x08H\x00\x12\x16\n\x0c\x61\x66ter_cursor\x18\x03 \x01(\tH\x00\x12*\n\x04time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.TimestampH\x00\x42\x04\n\x02\x61t\"\x9a\x01\n\x10SubscribeRequest\x12%\n\x05start\x18\x01 \x01(\x0b\x32\x16.waffo.bridge.v1.Start\x12\x10\n\x08\x61\x63\x63ounts\x18\x02 \x03(\t\x12\r\n\x05kinds\x18\x03 \x03(\t\x12\x13\n\x0binclude_raw\x18\x04 \x01(\x08\x12\x10\n\x08statuses\x18\x05 \x03(\t\x12\x17\n\x0funtil_caught_up\x18\x06 \x01(\x08\"K\n\x11SubscribeResponse\x12&\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x16.waffo.bridge.v1.Event\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"\xe1\x01\n\x0e\x43onsumeRequest\x12%\n\x04join\x18\x01 \x01(\x0b\x32\x15.waffo.bridge.v1.JoinH\x00\x12#\n\x03\x61\x63k\x18\x02 \x01(\x0b\x32\x14.waffo.bridge.v1.AckH\x00\x12%\n\x04nack\x18\x03 \x01(\x0b\x32\x15.waffo.bridge.v1.NackH\x00\x12)\n\x06\x65xtend\x18\x04 \x01(\x0b\x32\x17.waffo.bridge.v1.ExtendH\x00\x12\'\n\x05\x64rain\x18\x05 \x01(\x0b\x32\x16.waffo.bridge.v1.DrainH\x00\x42\x08\n\x06\x61\x63tion\"\x96\x01\n\x04Join\x12\r\n\x05group\x18\x01 \x01(\t\x12%\n\x05start\x18\x02 \x01(\x0b\x32\x16.waffo.bridge.v1.Start\x12\x10\n\x08\x61\x63\x63ounts\x18\x03 \x03(\t\x12\r\n\x05kinds\x18\x04 \x03(\t\x12\x15\n\rmax_in_flight\x18\x05 \x01(\r\x12\x0e\n\x06member\x18\x06 \x01(\t\x12\x10\n\x08statuses\x18\x07 \x03(\t\"\x1b\n\x03\x41\x63k\x12\x14\n\x0c\x64\x65livery_ids\x18\x01 \x03(\t\"\x1e\n\x06\x45xtend\x12\x14\n\x0c\x64\x65livery_ids\x18\x01 \x03(\t\"[\n\x04Nack\x12\x13\n\x0b\x64\x65livery_id\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12.\n\x0bretry_after\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x07\n\x05\x44rain\"\xaf\x01\n\x0f\x43onsumeResponse\x12-\n\ndeliveries\x18\x01 \x03(\x0b\x32\x19.waffo.bridge.v1.Delivery\x12/\n\x0c\x61\x63k_deadline\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07\x64rained\x18\x03 \x01(\x08\x12+\n\x0bgroup_start\x18\x04 \x01(\x0b\x32\x16.waffo.bridge.v1.Start\"`\n\x08\x44\x65livery\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\r\x12\x10\n\x08replayed\x18\x03 \x01(\x08\x12%\n\x05\x65vent\x18\x04 \x01(\x0b\x32\x16.waffo.bridge.v1.Event\"o\n\x12GetTimelineRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x10\n\x08\x61\x63\x63ounts\x18\x03 \x03(\t\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x14\n\x0c\x61ll_accounts\x18\x05 \x01(\x08\"V\n\x13GetTimelineResponse\x12&\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x16.waffo.bridge.v1.Event\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"f\n\x10GetEntityRequest\x12\x0f\n\x07\x61\x63\x63ount\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\n\n\x02id\x18\x03 \x01(\t\x12\'\n\x04wait\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\"<\n\x11GetEntityResponse\x12\'\n\x06\x65ntity\x18\x01 \x01(\x0b\x32\x17.waffo.bridge.v1.Entity\"\xc2\x02\n\x13ListEntitiesRequest\x12\x10\n\x08\x61\x63\x63ounts\x18\x01 \x03(\t\x12\r\n\x05kinds\x18\x02 \x03(\t\x12\x10\n\x08statuses\x18\x03 \x03(\t\x12\n\n\x02id\x18\x04 \x01(\t\x12\x0f\n\x07user_id\x18\x05 \x01(\t\x12\x0c\n\x04open\x18\x06 \x01(\x08\x12\x10\n\x08\x63onflict\x18\x07 \x01(\x08\x12\x0e\n\x06unpaid\x18\x08 \x01(\x08\x12.\n\ndue_before\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05since\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\npage_token\x18\x0c \x01(\t\x12\x11\n\tpage_size\x18\r \x01(\r\"\x86\x01\n\x14ListEntitiesResponse\x12)\n\x08\x65ntities\x18\x01 \x03(\x0b\x32\x17.waffo.bridge.v1.Entity\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x03 \x01(\t\x12\x1a\n\x12passed_over_events\x18\x04 \x01(\x04\x32\x8e\x04\n\x0c\x45ventService\x12T\n\tSubscribe\x12!.waffo.bridge.v1.SubscribeRequest\x1a\".waffo.bridge.v1.SubscribeResponse0\x01\x12P\n\x07\x43onsume\x12\x1f.waffo.bridge.v1.ConsumeRequest\x1a .waffo.bridge.v1.ConsumeResponse(\x01\x30\x01\x12K\n\x06\x45xport\x12\x1e.waffo.bridge.v1.ExportRequest\x1a\x1f.waffo.bridge.v1.ExportResponse0\x01\x12X\n\x0bGetTimeline\x12#.waffo.bridge.v1.GetTimelineRequest\x1a$.waffo.bridge.v1.GetTimelineResponse\x12R\n\tGetEntity\x12!.waffo.bridge.v1.GetEntityRequest\x1a\".waffo.bridge.v1.GetEntityResponse\x12[\n\x0cListEntities\x12$.waffo.bridge.v1.ListEntitiesRequest\x1a%.waffo.bridge.v1.ListEntitiesResponseB\xb6\x01\n\x19\x64\x65v.waffobridge.bridge.v1B\x11\x45ventServiceProtoP\x01ZLgithub.com/waffo-bridge/waffo-bridge/clients/go/gen/waffo/bridge/v1;bridgev1\xaa\x02\x0fWaffo.Bridge.V1\xca\x02\x0fWaffo\\Bridge\\V1\xea\x02\x11Waffo::Bridge::V1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#waffo/bridge/v1/event_service.proto\x12\x0fwaffo.bridge.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cwaffo/bridge/v1/entity.proto\x1a\x1bwaffo/bridge/v1/event.proto\x1a\x1cwaffo/bridge/v1/export.proto\"w\n\x05Start\x12\x12\n\x08\x65\x61rliest\x18\x01 \x01(\x08H\x00\x12\x10\n\x06latest\x18\x02 \x01(\x08H\x00\x12\x16\n\x0c\x61\x66ter_cursor\x18\x03 \x01(\tH\x00\x12*\n\x04time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.TimestampH\x00\x42\x04\n\x02\x61t\"\xb3\x01\n\x10SubscribeRequest\x12%\n\x05start\x18\x01 \x01(\x0b\x32\x16.waffo.bridge.v1.Start\x12\x10\n\x08\x61\x63\x63ounts\x18\x02 \x03(\t\x12\r\n\x05kinds\x18\x03 \x03(\t\x12\x13\n\x0binclude_raw\x18\x04 \x01(\x08\x12\x10\n\x08statuses\x18\x05 \x03(\t\x12\x17\n\x0funtil_caught_up\x18\x06 \x01(\x08\x12\x17\n\x0finclude_history\x18\x07 \x01(\x08\"K\n\x11SubscribeResponse\x12&\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x16.waffo.bridge.v1.Event\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"\xe1\x01\n\x0e\x43onsumeRequest\x12%\n\x04join\x18\x01 \x01(\x0b\x32\x15.waffo.bridge.v1.JoinH\x00\x12#\n\x03\x61\x63k\x18\x02 \x01(\x0b\x32\x14.waffo.bridge.v1.AckH\x00\x12%\n\x04nack\x18\x03 \x01(\x0b\x32\x15.waffo.bridge.v1.NackH\x00\x12)\n\x06\x65xtend\x18\x04 \x01(\x0b\x32\x17.waffo.bridge.v1.ExtendH\x00\x12\'\n\x05\x64rain\x18\x05 \x01(\x0b\x32\x16.waffo.bridge.v1.DrainH\x00\x42\x08\n\x06\x61\x63tion\"\xaf\x01\n\x04Join\x12\r\n\x05group\x18\x01 \x01(\t\x12%\n\x05start\x18\x02 \x01(\x0b\x32\x16.waffo.bridge.v1.Start\x12\x10\n\x08\x61\x63\x63ounts\x18\x03 \x03(\t\x12\r\n\x05kinds\x18\x04 \x03(\t\x12\x15\n\rmax_in_flight\x18\x05 \x01(\r\x12\x0e\n\x06member\x18\x06 \x01(\t\x12\x10\n\x08statuses\x18\x07 \x03(\t\x12\x17\n\x0finclude_history\x18\x08 \x01(\x08\"\x1b\n\x03\x41\x63k\x12\x14\n\x0c\x64\x65livery_ids\x18\x01 \x03(\t\"\x1e\n\x06\x45xtend\x12\x14\n\x0c\x64\x65livery_ids\x18\x01 \x03(\t\"[\n\x04Nack\x12\x13\n\x0b\x64\x65livery_id\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12.\n\x0bretry_after\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x07\n\x05\x44rain\"\xaf\x01\n\x0f\x43onsumeResponse\x12-\n\ndeliveries\x18\x01 \x03(\x0b\x32\x19.waffo.bridge.v1.Delivery\x12/\n\x0c\x61\x63k_deadline\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07\x64rained\x18\x03 \x01(\x08\x12+\n\x0bgroup_start\x18\x04 \x01(\x0b\x32\x16.waffo.bridge.v1.Start\"v\n\x08\x44\x65livery\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\r\x12\x10\n\x08replayed\x18\x03 \x01(\x08\x12%\n\x05\x65vent\x18\x04 \x01(\x0b\x32\x16.waffo.bridge.v1.Event\x12\x14\n\x0creplay_count\x18\x05 \x01(\r\"o\n\x12GetTimelineRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x10\n\x08\x61\x63\x63ounts\x18\x03 \x03(\t\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x14\n\x0c\x61ll_accounts\x18\x05 \x01(\x08\"V\n\x13GetTimelineResponse\x12&\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x16.waffo.bridge.v1.Event\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"f\n\x10GetEntityRequest\x12\x0f\n\x07\x61\x63\x63ount\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\n\n\x02id\x18\x03 \x01(\t\x12\'\n\x04wait\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\"<\n\x11GetEntityResponse\x12\'\n\x06\x65ntity\x18\x01 \x01(\x0b\x32\x17.waffo.bridge.v1.Entity\"\xc2\x02\n\x13ListEntitiesRequest\x12\x10\n\x08\x61\x63\x63ounts\x18\x01 \x03(\t\x12\r\n\x05kinds\x18\x02 \x03(\t\x12\x10\n\x08statuses\x18\x03 \x03(\t\x12\n\n\x02id\x18\x04 \x01(\t\x12\x0f\n\x07user_id\x18\x05 \x01(\t\x12\x0c\n\x04open\x18\x06 \x01(\x08\x12\x10\n\x08\x63onflict\x18\x07 \x01(\x08\x12\x0e\n\x06unpaid\x18\x08 \x01(\x08\x12.\n\ndue_before\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05since\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\npage_token\x18\x0c \x01(\t\x12\x11\n\tpage_size\x18\r \x01(\r\"\x86\x01\n\x14ListEntitiesResponse\x12)\n\x08\x65ntities\x18\x01 \x03(\x0b\x32\x17.waffo.bridge.v1.Entity\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x03 \x01(\t\x12\x1a\n\x12passed_over_events\x18\x04 \x01(\x04\x32\x8e\x04\n\x0c\x45ventService\x12T\n\tSubscribe\x12!.waffo.bridge.v1.SubscribeRequest\x1a\".waffo.bridge.v1.SubscribeResponse0\x01\x12P\n\x07\x43onsume\x12\x1f.waffo.bridge.v1.ConsumeRequest\x1a .waffo.bridge.v1.ConsumeResponse(\x01\x30\x01\x12K\n\x06\x45xport\x12\x1e.waffo.bridge.v1.ExportRequest\x1a\x1f.waffo.bridge.v1.ExportResponse0\x01\x12X\n\x0bGetTimeline\x12#.waffo.bridge.v1.GetTimelineRequest\x1a$.waffo.bridge.v1.GetTimelineResponse\x12R\n\tGetEntity\x12!.waffo.bridge.v1.GetEntityRequest\x1a\".waffo.bridge.v1.GetEntityResponse\x12[\n\x0cListEntities\x12$.waffo.bridge.v1.ListEntitiesRequest\x1a%.waffo.bridge.v1.ListEntitiesResponseB\xb6\x01\n\x19\x64\x65v.waffobridge.bridge.v1B\x11\x45ventServiceProtoP\x01ZLgithub.com/waffo-bridge/waffo-bridge/clients/go/gen/waffo/bridge/v1;bridgev1\xaa\x02\x0fWaffo.Bridge.V1\xca\x02\x0fWaffo\\Bridge\\V1\xea\x02\x11Waffo::Bridge::V1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,37 +40,37 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_START']._serialized_start=210
   _globals['_START']._serialized_end=329
   _globals['_SUBSCRIBEREQUEST']._serialized_start=332
-  _globals['_SUBSCRIBEREQUEST']._serialized_end=486
-  _globals['_SUBSCRIBERESPONSE']._serialized_start=488
-  _globals['_SUBSCRIBERESPONSE']._serialized_end=563
-  _globals['_CONSUMEREQUEST']._serialized_start=566
-  _globals['_CONSUMEREQUEST']._serialized_end=791
-  _globals['_JOIN']._serialized_start=794
-  _globals['_JOIN']._serialized_end=944
-  _globals['_ACK']._serialized_start=946
-  _globals['_ACK']._serialized_end=973
-  _globals['_EXTEND']._serialized_start=975
-  _globals['_EXTEND']._serialized_end=1005
-  _globals['_NACK']._serialized_start=1007
-  _globals['_NACK']._serialized_end=1098
-  _globals['_DRAIN']._serialized_start=1100
-  _globals['_DRAIN']._serialized_end=1107
-  _globals['_CONSUMERESPONSE']._serialized_start=1110
-  _globals['_CONSUMERESPONSE']._serialized_end=1285
-  _globals['_DELIVERY']._serialized_start=1287
-  _globals['_DELIVERY']._serialized_end=1383
-  _globals['_GETTIMELINEREQUEST']._serialized_start=1385
-  _globals['_GETTIMELINEREQUEST']._serialized_end=1496
-  _globals['_GETTIMELINERESPONSE']._serialized_start=1498
-  _globals['_GETTIMELINERESPONSE']._serialized_end=1584
-  _globals['_GETENTITYREQUEST']._serialized_start=1586
-  _globals['_GETENTITYREQUEST']._serialized_end=1688
-  _globals['_GETENTITYRESPONSE']._serialized_start=1690
-  _globals['_GETENTITYRESPONSE']._serialized_end=1750
-  _globals['_LISTENTITIESREQUEST']._serialized_start=1753
-  _globals['_LISTENTITIESREQUEST']._serialized_end=2075
-  _globals['_LISTENTITIESRESPONSE']._serialized_start=2078
-  _globals['_LISTENTITIESRESPONSE']._serialized_end=2212
-  _globals['_EVENTSERVICE']._serialized_start=2215
-  _globals['_EVENTSERVICE']._serialized_end=2741
+  _globals['_SUBSCRIBEREQUEST']._serialized_end=511
+  _globals['_SUBSCRIBERESPONSE']._serialized_start=513
+  _globals['_SUBSCRIBERESPONSE']._serialized_end=588
+  _globals['_CONSUMEREQUEST']._serialized_start=591
+  _globals['_CONSUMEREQUEST']._serialized_end=816
+  _globals['_JOIN']._serialized_start=819
+  _globals['_JOIN']._serialized_end=994
+  _globals['_ACK']._serialized_start=996
+  _globals['_ACK']._serialized_end=1023
+  _globals['_EXTEND']._serialized_start=1025
+  _globals['_EXTEND']._serialized_end=1055
+  _globals['_NACK']._serialized_start=1057
+  _globals['_NACK']._serialized_end=1148
+  _globals['_DRAIN']._serialized_start=1150
+  _globals['_DRAIN']._serialized_end=1157
+  _globals['_CONSUMERESPONSE']._serialized_start=1160
+  _globals['_CONSUMERESPONSE']._serialized_end=1335
+  _globals['_DELIVERY']._serialized_start=1337
+  _globals['_DELIVERY']._serialized_end=1455
+  _globals['_GETTIMELINEREQUEST']._serialized_start=1457
+  _globals['_GETTIMELINEREQUEST']._serialized_end=1568
+  _globals['_GETTIMELINERESPONSE']._serialized_start=1570
+  _globals['_GETTIMELINERESPONSE']._serialized_end=1656
+  _globals['_GETENTITYREQUEST']._serialized_start=1658
+  _globals['_GETENTITYREQUEST']._serialized_end=1760
+  _globals['_GETENTITYRESPONSE']._serialized_start=1762
+  _globals['_GETENTITYRESPONSE']._serialized_end=1822
+  _globals['_LISTENTITIESREQUEST']._serialized_start=1825
+  _globals['_LISTENTITIESREQUEST']._serialized_end=2147
+  _globals['_LISTENTITIESRESPONSE']._serialized_start=2150
+  _globals['_LISTENTITIESRESPONSE']._serialized_end=2284
+  _globals['_EVENTSERVICE']._serialized_start=2287
+  _globals['_EVENTSERVICE']._serialized_end=2813
 # @@protoc_insertion_point(module_scope)

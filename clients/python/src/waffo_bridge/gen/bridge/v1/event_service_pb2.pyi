@@ -72,12 +72,15 @@ class SubscribeRequest(_message.Message):
     INCLUDE_RAW_FIELD_NUMBER: _builtins.int
     STATUSES_FIELD_NUMBER: _builtins.int
     UNTIL_CAUGHT_UP_FIELD_NUMBER: _builtins.int
+    INCLUDE_HISTORY_FIELD_NUMBER: _builtins.int
     include_raw: _builtins.bool
     """Also send each event's body and signature as received."""
     until_caught_up: _builtins.bool
     """End the stream, with the status OK, at the end of the log as it stood when the stream opened. The last
     response has the cursor of that place. Any other end means that the reader has not caught up.
     """
+    include_history: _builtins.bool
+    """Also send all of `Event.history`. Without this, only history that moves an entity with live events is sent."""
     @_builtins.property
     def start(self) -> Global___Start:
         """Required."""
@@ -105,10 +108,11 @@ class SubscribeRequest(_message.Message):
         include_raw: _builtins.bool = ...,
         statuses: _abc.Iterable[_builtins.str] | None = ...,
         until_caught_up: _builtins.bool = ...,
+        include_history: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["start", b"start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "include_raw", b"include_raw", "kinds", b"kinds", "start", b"start", "statuses", b"statuses", "until_caught_up", b"until_caught_up"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "include_history", b"include_history", "include_raw", b"include_raw", "kinds", b"kinds", "start", b"start", "statuses", b"statuses", "until_caught_up", b"until_caught_up"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -205,12 +209,15 @@ class Join(_message.Message):
     MAX_IN_FLIGHT_FIELD_NUMBER: _builtins.int
     MEMBER_FIELD_NUMBER: _builtins.int
     STATUSES_FIELD_NUMBER: _builtins.int
+    INCLUDE_HISTORY_FIELD_NUMBER: _builtins.int
     group: _builtins.str
     """Up to 64 letters, digits, dots, hyphens and underscores."""
     max_in_flight: _builtins.int
     """The most unsettled deliveries that this member holds. 0 means 100; the limit is 10,000."""
     member: _builtins.str
     """Names this member in the delivery log. Defaults to its network address."""
+    include_history: _builtins.bool
+    """As in `SubscribeRequest`. Must match an existing group's."""
     @_builtins.property
     def start(self) -> Global___Start:
         """Where a new group starts. Ignored if the group exists."""
@@ -237,10 +244,11 @@ class Join(_message.Message):
         max_in_flight: _builtins.int = ...,
         member: _builtins.str = ...,
         statuses: _abc.Iterable[_builtins.str] | None = ...,
+        include_history: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["start", b"start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "group", b"group", "kinds", b"kinds", "max_in_flight", b"max_in_flight", "member", b"member", "start", b"start", "statuses", b"statuses"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "group", b"group", "include_history", b"include_history", "kinds", b"kinds", "max_in_flight", b"max_in_flight", "member", b"member", "start", b"start", "statuses", b"statuses"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -396,12 +404,15 @@ class Delivery(_message.Message):
     ATTEMPT_FIELD_NUMBER: _builtins.int
     REPLAYED_FIELD_NUMBER: _builtins.int
     EVENT_FIELD_NUMBER: _builtins.int
+    REPLAY_COUNT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Names this attempt, in `Ack`, `Nack` and `Extend`."""
     attempt: _builtins.int
     """Counts from 1."""
     replayed: _builtins.bool
     """An operator asked for this event again, by a resend or a rewind."""
+    replay_count: _builtins.int
+    """How often an operator has asked for it again. Retries have the same count."""
     @_builtins.property
     def event(self) -> _event_pb2.Event:
         """The event to handle."""
@@ -413,10 +424,11 @@ class Delivery(_message.Message):
         attempt: _builtins.int = ...,
         replayed: _builtins.bool = ...,
         event: _event_pb2.Event | None = ...,
+        replay_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "event", b"event", "id", b"id", "replayed", b"replayed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "event", b"event", "id", b"id", "replay_count", b"replay_count", "replayed", b"replayed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -651,7 +663,9 @@ class ListEntitiesResponse(_message.Message):
     next_page_token: _builtins.str
     """Empty on the last page."""
     cursor: _builtins.str
-    """The same on every page. Subscribe after it, and every change that the list lacks is in the stream."""
+    """The same on every page. Subscribe after it, and every change that the list lacks is in the stream.
+    Set `include_history` there, if history may be imported meanwhile.
+    """
     passed_over_events: _builtins.int
     """How many damaged events that may be of these accounts and kinds were passed over. The list leaves out the
     entities whose state they held.

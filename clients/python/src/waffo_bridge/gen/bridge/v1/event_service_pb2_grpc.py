@@ -36,7 +36,7 @@ class EventServiceStub(object):
     Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
     INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
     OUT_OF_RANGE         a cursor from another log, or from a part of this one that a restore lost
-    FAILED_PRECONDITION  joining a group with other filters than it has
+    FAILED_PRECONDITION  joining a group with other filters than it has, or a push's group
     NOT_FOUND            a group that was deleted, or does not exist and was joined with no start
     UNAUTHENTICATED, PERMISSION_DENIED
     Each error carries a google.rpc.ErrorInfo with a stable reason, in the domain "waffo-bridge".
@@ -90,7 +90,7 @@ class EventServiceServicer(object):
     Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
     INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
     OUT_OF_RANGE         a cursor from another log, or from a part of this one that a restore lost
-    FAILED_PRECONDITION  joining a group with other filters than it has
+    FAILED_PRECONDITION  joining a group with other filters than it has, or a push's group
     NOT_FOUND            a group that was deleted, or does not exist and was joined with no start
     UNAUTHENTICATED, PERMISSION_DENIED
     Each error carries a google.rpc.ErrorInfo with a stable reason, in the domain "waffo-bridge".
@@ -196,7 +196,7 @@ class EventService(object):
     Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
     INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
     OUT_OF_RANGE         a cursor from another log, or from a part of this one that a restore lost
-    FAILED_PRECONDITION  joining a group with other filters than it has
+    FAILED_PRECONDITION  joining a group with other filters than it has, or a push's group
     NOT_FOUND            a group that was deleted, or does not exist and was joined with no start
     UNAUTHENTICATED, PERMISSION_DENIED
     Each error carries a google.rpc.ErrorInfo with a stable reason, in the domain "waffo-bridge".

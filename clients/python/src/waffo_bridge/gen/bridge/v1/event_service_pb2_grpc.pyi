@@ -37,7 +37,7 @@ class EventServiceStub:
     Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
       INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
       OUT_OF_RANGE         a cursor from another log, or from a part of this one that a restore lost
-      FAILED_PRECONDITION  joining a group with other filters than it has
+      FAILED_PRECONDITION  joining a group with other filters than it has, or a push's group
       NOT_FOUND            a group that was deleted, or does not exist and was joined with no start
       UNAUTHENTICATED, PERMISSION_DENIED
     Each error carries a google.rpc.ErrorInfo with a stable reason, in the domain "waffo-bridge".
@@ -82,7 +82,7 @@ class EventServiceAsyncStub(EventServiceStub):
     Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
       INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
       OUT_OF_RANGE         a cursor from another log, or from a part of this one that a restore lost
-      FAILED_PRECONDITION  joining a group with other filters than it has
+      FAILED_PRECONDITION  joining a group with other filters than it has, or a push's group
       NOT_FOUND            a group that was deleted, or does not exist and was joined with no start
       UNAUTHENTICATED, PERMISSION_DENIED
     Each error carries a google.rpc.ErrorInfo with a stable reason, in the domain "waffo-bridge".
@@ -123,7 +123,7 @@ class EventServiceServicer(metaclass=_abc_1.ABCMeta):
     Retry UNAVAILABLE, RESOURCE_EXHAUSTED and broken connections, with back-off. A retry cannot cure:
       INVALID_ARGUMENT     a malformed request or cursor, or an unknown kind, status or account
       OUT_OF_RANGE         a cursor from another log, or from a part of this one that a restore lost
-      FAILED_PRECONDITION  joining a group with other filters than it has
+      FAILED_PRECONDITION  joining a group with other filters than it has, or a push's group
       NOT_FOUND            a group that was deleted, or does not exist and was joined with no start
       UNAUTHENTICATED, PERMISSION_DENIED
     Each error carries a google.rpc.ErrorInfo with a stable reason, in the domain "waffo-bridge".

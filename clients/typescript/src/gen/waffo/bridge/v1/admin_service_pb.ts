@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file waffo/bridge/v1/admin_service.proto.
  */
 export const file_waffo_bridge_v1_admin_service: GenFile = /*@__PURE__*/
-  fileDesc("CiN3YWZmby9icmlkZ2UvdjEvYWRtaW5fc2VydmljZS5wcm90bxIPd2FmZm8uYnJpZGdlLnYxImkKCVRpbWVSYW5nZRIuCgpzdGFydF90aW1lGAEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAipQEKEUxpc3RFdmVudHNSZXF1ZXN0EhAKCGFjY291bnRzGAEgAygJEg0KBWtpbmRzGAIgAygJEg4KBnN0YXR1cxgDIAEoCRIKCgJpZBgEIAEoCRIsCghyZWNlaXZlZBgFIAEoCzIaLndhZmZvLmJyaWRnZS52MS5UaW1lUmFuZ2USEQoJcGFnZV9zaXplGAYgASgNEhIKCnBhZ2VfdG9rZW4YByABKAkiVQoSTGlzdEV2ZW50c1Jlc3BvbnNlEiYKBmV2ZW50cxgBIAMoCzIWLndhZmZvLmJyaWRnZS52MS5FdmVudBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiMgoPR2V0RXZlbnRSZXF1ZXN0EgoKAmlkGAEgASgJEhMKC2luY2x1ZGVfcmF3GAIgASgIIqEBChBHZXRFdmVudFJlc3BvbnNlEiUKBWV2ZW50GAEgASgLMhYud2FmZm8uYnJpZGdlLnYxLkV2ZW50EjEKDXJlY2VpcHRfdGltZXMYAiADKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjMKCmRlbGl2ZXJpZXMYAyADKAsyHy53YWZmby5icmlkZ2UudjEuRGVsaXZlcnlSZWNvcmQiOQoQTGlzdERyaWZ0UmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCSJTChFMaXN0RHJpZnRSZXNwb25zZRIlCgVkcmlmdBgBIAMoCzIWLndhZmZvLmJyaWRnZS52MS5EcmlmdBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiiQIKBURyaWZ0EgwKBGtpbmQYASABKAkSDwoHcG9pbnRlchgCIAEoCRItCgdmaW5kaW5nGAMgASgOMhwud2FmZm8uYnJpZGdlLnYxLkZpbmRpbmdLaW5kEg0KBXZhbHVlGAQgASgJEhEKCWpzb25fdHlwZRgFIAEoCRINCgVjb3VudBgGIAEoBBIzCg9maXJzdF9zZWVuX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjIKDmxhc3Rfc2Vlbl90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIYChBleGFtcGxlX2V2ZW50X2lkGAkgASgJIjkKDVJldHJ5U2NoZWR1bGUSKAoFd2FpdHMYASADKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iwgIKBUdyb3VwEgwKBG5hbWUYASABKAkSEAoIYWNjb3VudHMYAiADKAkSDQoFa2luZHMYAyADKAkSNgoOcmV0cnlfc2NoZWR1bGUYBCABKAsyHi53YWZmby5icmlkZ2UudjEuUmV0cnlTY2hlZHVsZRIvCgxhY2tfZGVhZGxpbmUYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDgoGcGF1c2VkGAYgASgIEg8KB21lbWJlcnMYByADKAkSCwoDbGFnGAggASgEEj4KGm9sZGVzdF91bmFja25vd2xlZGdlZF90aW1lGAkgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIOCgZmYWlsZWQYCiABKAQSEQoJZXhoYXVzdGVkGAsgASgEEhAKCHN0YXR1c2VzGAwgAygJIjoKEUxpc3RHcm91cHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlUKEkxpc3RHcm91cHNSZXNwb25zZRImCgZncm91cHMYASADKAsyFi53YWZmby5icmlkZ2UudjEuR3JvdXASFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIuUBChJDcmVhdGVHcm91cFJlcXVlc3QSDAoEbmFtZRgBIAEoCRIlCgVzdGFydBgCIAEoCzIWLndhZmZvLmJyaWRnZS52MS5TdGFydBIQCghhY2NvdW50cxgDIAMoCRINCgVraW5kcxgEIAMoCRI2Cg5yZXRyeV9zY2hlZHVsZRgFIAEoCzIeLndhZmZvLmJyaWRnZS52MS5SZXRyeVNjaGVkdWxlEi8KDGFja19kZWFkbGluZRgGIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIQCghzdGF0dXNlcxgHIAMoCSI8ChNDcmVhdGVHcm91cFJlc3BvbnNlEiUKBWdyb3VwGAEgASgLMhYud2FmZm8uYnJpZGdlLnYxLkdyb3VwIqsBChJVcGRhdGVHcm91cFJlcXVlc3QSDAoEbmFtZRgBIAEoCRITCgZwYXVzZWQYAiABKAhIAIgBARI2Cg5yZXRyeV9zY2hlZHVsZRgDIAEoCzIeLndhZmZvLmJyaWRnZS52MS5SZXRyeVNjaGVkdWxlEi8KDGFja19kZWFkbGluZRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkIJCgdfcGF1c2VkIjwKE1VwZGF0ZUdyb3VwUmVzcG9uc2USJQoFZ3JvdXAYASABKAsyFi53YWZmby5icmlkZ2UudjEuR3JvdXAibQoSUmV3aW5kR3JvdXBSZXF1ZXN0EgwKBG5hbWUYASABKAkSIgoCdG8YAiABKAsyFi53YWZmby5icmlkZ2UudjEuU3RhcnQSFAoMYmVmb3JlX3N0YXJ0GAMgASgIEg8KB2RyeV9ydW4YBCABKAgicgoTUmV3aW5kR3JvdXBSZXNwb25zZRIlCgVncm91cBgBIAEoCzIWLndhZmZvLmJyaWRnZS52MS5Hcm91cBIXCg9yZXBsYXllZF9ldmVudHMYAiABKAQSGwoTZXZlbnRzX2JlZm9yZV9zdGFydBgDIAEoBCIiChJEZWxldGVHcm91cFJlcXVlc3QSDAoEbmFtZRgBIAEoCSIVChNEZWxldGVHcm91cFJlc3BvbnNlIq8DCg5EZWxpdmVyeVJlY29yZBIKCgJpZBgBIAEoCRINCgVncm91cBgCIAEoCRIQCghldmVudF9pZBgDIAEoCRIMCgRraW5kGAQgASgJEhAKCG9yZGVyX2lkGAUgASgJEi8KBnN0YXR1cxgGIAEoDjIfLndhZmZvLmJyaWRnZS52MS5EZWxpdmVyeVN0YXR1cxIRCglleGhhdXN0ZWQYByABKAgSEQoJaW5fZmxpZ2h0GAggASgIEg4KBm1lbWJlchgJIAEoCRIvCgtjcmVhdGVfdGltZRgKIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoLdXBkYXRlX3RpbWUYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhAKCGF0dGVtcHRzGAwgASgNEjMKD25leHRfcmV0cnlfdGltZRgNIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFgoOZmFpbHVyZV9yZWFzb24YDiABKAkSFgoOcmVzZW5kX3JlZnVzYWwYDyABKAkSEAoIcmVkYWN0ZWQYECABKAgizAEKDkRlbGl2ZXJ5RmlsdGVyEg0KBWdyb3VwGAEgASgJEg0KBWtpbmRzGAIgAygJEi8KBnN0YXR1cxgDIAEoDjIfLndhZmZvLmJyaWRnZS52MS5EZWxpdmVyeVN0YXR1cxIQCghvcmRlcl9pZBgEIAEoCRIrCgdjcmVhdGVkGAUgASgLMhoud2FmZm8uYnJpZGdlLnYxLlRpbWVSYW5nZRIXCg9pbmNsdWRlX3BlbmRpbmcYBiABKAgSEwoLZXZlbnRfdHlwZXMYByADKAkibwoVTGlzdERlbGl2ZXJpZXNSZXF1ZXN0Ei8KBmZpbHRlchgBIAEoCzIfLndhZmZvLmJyaWRnZS52MS5EZWxpdmVyeUZpbHRlchIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCSJmChZMaXN0RGVsaXZlcmllc1Jlc3BvbnNlEjMKCmRlbGl2ZXJpZXMYASADKAsyHy53YWZmby5icmlkZ2UudjEuRGVsaXZlcnlSZWNvcmQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiAKEkdldERlbGl2ZXJ5UmVxdWVzdBIKCgJpZBgBIAEoCSJvChNHZXREZWxpdmVyeVJlc3BvbnNlEjEKCGRlbGl2ZXJ5GAEgASgLMh8ud2FmZm8uYnJpZGdlLnYxLkRlbGl2ZXJ5UmVjb3JkEiUKBWV2ZW50GAIgASgLMhYud2FmZm8uYnJpZGdlLnYxLkV2ZW50InoKDVJlc2VuZFJlcXVlc3QSCwoDaWRzGAEgAygJEjEKCGZhaWx1cmVzGAIgASgLMh8ud2FmZm8uYnJpZGdlLnYxLkRlbGl2ZXJ5RmlsdGVyEhUKDWVzdGltYXRlX29ubHkYAyABKAgSEgoKcGFnZV90b2tlbhgEIAEoCSJrCg5SZXNlbmRSZXNwb25zZRIuCgdyZXN1bHRzGAEgAygLMh0ud2FmZm8uYnJpZGdlLnYxLlJlc2VuZFJlc3VsdBIQCghlc3RpbWF0ZRgCIAEoBBIXCg9uZXh0X3BhZ2VfdG9rZW4YAyABKAkiKwoMUmVzZW5kUmVzdWx0EgoKAmlkGAEgASgJEg8KB3JlZnVzYWwYAiABKAki+AEKB1JlZnVzYWwSDwoHYWNjb3VudBgBIAEoCRINCgVjYXVzZRgCIAEoCRITCgtleHBsYW5hdGlvbhgDIAEoCRIMCgRwZWVyGAQgASgJEhEKCWJvZHlfc2l6ZRgFIAEoBBINCgVjb3VudBgGIAEoBBIzCg9maXJzdF9zZWVuX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjIKDmxhc3Rfc2Vlbl90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIKCgJpZBgJIAEoCRITCgtlbnRpdHlfa2V5cxgKIAMoCSI8ChNMaXN0UmVmdXNhbHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlsKFExpc3RSZWZ1c2Fsc1Jlc3BvbnNlEioKCHJlZnVzYWxzGAEgAygLMhgud2FmZm8uYnJpZGdlLnYxLlJlZnVzYWwSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIkcKDlJlYWRtaXRSZXF1ZXN0EhIKCnBhZ2VfdG9rZW4YASABKAkSFAoMaW50b19hY2NvdW50GAIgASgJEgsKA2lkcxgDIAMoCSJ6Cg9SZWFkbWl0UmVzcG9uc2USEAoIYWRtaXR0ZWQYASABKAQSDwoHcmVwZWF0cxgCIAEoBBIVCg1zdGlsbF9yZWZ1c2VkGAMgASgEEhcKD25leHRfcGFnZV90b2tlbhgEIAEoCRIUCgxtaXNhZGRyZXNzZWQYBSABKAQiYAoMRXJhc2VSZXF1ZXN0EhAKBmVudGl0eRgBIAEoCUgAEhEKB3VzZXJfaWQYAiABKAlIABIQCghhY2NvdW50cxgDIAMoCRIPCgdkcnlfcnVuGAQgASgIQggKBnRhcmdldCJYCg1FcmFzZVJlc3BvbnNlEhMKC2VudGl0eV9rZXlzGAEgAygJEhAKCGVudGl0aWVzGAIgASgEEg4KBmV2ZW50cxgDIAEoBBIQCghyZWZ1c2FscxgEIAEoBCK4AQoFVG9rZW4SDAoEbmFtZRgBIAEoCRIOCgZzY29wZXMYAiADKAkSEAoIYWNjb3VudHMYAyADKAkSDQoFa2luZHMYBCADKAkSDgoGZ3JvdXBzGAUgAygJEi8KC2NyZWF0ZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgtyZXZva2VfdGltZRgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiOwoSQ3JlYXRlVG9rZW5SZXF1ZXN0EiUKBXRva2VuGAEgASgLMhYud2FmZm8uYnJpZGdlLnYxLlRva2VuIiUKE0NyZWF0ZVRva2VuUmVzcG9uc2USDgoGc2VjcmV0GAEgASgJIjoKEUxpc3RUb2tlbnNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlUKEkxpc3RUb2tlbnNSZXNwb25zZRImCgZ0b2tlbnMYASADKAsyFi53YWZmby5icmlkZ2UudjEuVG9rZW4SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiIKElJldm9rZVRva2VuUmVxdWVzdBIMCgRuYW1lGAEgASgJIhUKE1Jldm9rZVRva2VuUmVzcG9uc2UiZgoLQXVkaXRSZWNvcmQSKAoEdGltZRgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFYWN0b3IYAiABKAkSDgoGYWN0aW9uGAMgASgJEg4KBmRldGFpbBgEIAEoCSI5ChBMaXN0QXVkaXRSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlsKEUxpc3RBdWRpdFJlc3BvbnNlEi0KB3JlY29yZHMYASADKAsyHC53YWZmby5icmlkZ2UudjEuQXVkaXRSZWNvcmQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIhMKEUdldFRyYWZmaWNSZXF1ZXN0IlcKEkdldFRyYWZmaWNSZXNwb25zZRIrCgVob3VycxgBIAMoCzIcLndhZmZvLmJyaWRnZS52MS5UcmFmZmljSG91chIUCgx0b3RhbF9ldmVudHMYAiABKAQiTQoLVHJhZmZpY0hvdXISLgoKc3RhcnRfdGltZRgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDgoGZXZlbnRzGAIgASgEInwKFExpc3RRdWVzdGlvbnNSZXF1ZXN0Eg8KB2FjY291bnQYASABKAkSLQoKb2xkZXJfdGhhbhgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIQCghhbGxfb3BlbhgDIAEoCBISCgpwYWdlX3Rva2VuGAQgASgJInQKFUxpc3RRdWVzdGlvbnNSZXNwb25zZRIsCglxdWVzdGlvbnMYASADKAsyGS53YWZmby5icmlkZ2UudjEuUXVlc3Rpb24SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEhQKDG1lcmNoYW50X2lkcxgDIAMoCSKXAQoIUXVlc3Rpb24SDAoEa2luZBgBIAEoCRIKCgJpZBgCIAEoCRIOCgZyZWFzb24YAyABKAkSMwoFa25vd24YBCADKAsyJC53YWZmby5icmlkZ2UudjEuUXVlc3Rpb24uS25vd25FbnRyeRosCgpLbm93bkVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiVAoSQWRtaXRBbnN3ZXJSZXF1ZXN0Eg8KB2FjY291bnQYASABKAkSDAoEa2luZBgCIAEoCRIMCgRib2R5GAMgASgMEhEKCXNpZ25hdHVyZRgEIAEoCSI6ChNBZG1pdEFuc3dlclJlc3BvbnNlEhEKCWV2ZW50X2lkcxgBIAMoCRIQCghlbnRpdGllcxgCIAEoDSK8AQoMRGFtYWdlZEV2ZW50EhAKCHBvc2l0aW9uGAEgASgEEhAKCGV2ZW50X2lkGAIgASgJEhIKCmVudGl0eV9rZXkYAyABKAkSMAoMcmVjZWl2ZV90aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBItCglmaW5kX3RpbWUYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhMKC3Bhc3NlZF9vdmVyGAYgASgIIjoKEUxpc3REYW1hZ2VSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlwKEkxpc3REYW1hZ2VSZXNwb25zZRItCgZldmVudHMYASADKAsyHS53YWZmby5icmlkZ2UudjEuRGFtYWdlZEV2ZW50EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSI0Cg9QYXNzT3ZlclJlcXVlc3QSEAoIcG9zaXRpb24YASABKAQSDwoHZHJ5X3J1bhgCIAEoCCJAChBQYXNzT3ZlclJlc3BvbnNlEiwKBWV2ZW50GAEgASgLMh0ud2FmZm8uYnJpZGdlLnYxLkRhbWFnZWRFdmVudCqHAQoORGVsaXZlcnlTdGF0dXMSHwobREVMSVZFUllfU1RBVFVTX1VOU1BFQ0lGSUVEEAASGwoXREVMSVZFUllfU1RBVFVTX1BFTkRJTkcQARIbChdERUxJVkVSWV9TVEFUVVNfU1VDQ0VTUxACEhoKFkRFTElWRVJZX1NUQVRVU19GQUlMRUQQAzLcDwoMQWRtaW5TZXJ2aWNlElUKCkxpc3RFdmVudHMSIi53YWZmby5icmlkZ2UudjEuTGlzdEV2ZW50c1JlcXVlc3QaIy53YWZmby5icmlkZ2UudjEuTGlzdEV2ZW50c1Jlc3BvbnNlEk8KCEdldEV2ZW50EiAud2FmZm8uYnJpZGdlLnYxLkdldEV2ZW50UmVxdWVzdBohLndhZmZvLmJyaWRnZS52MS5HZXRFdmVudFJlc3BvbnNlElIKCUxpc3REcmlmdBIhLndhZmZvLmJyaWRnZS52MS5MaXN0RHJpZnRSZXF1ZXN0GiIud2FmZm8uYnJpZGdlLnYxLkxpc3REcmlmdFJlc3BvbnNlElUKCkdldFRyYWZmaWMSIi53YWZmby5icmlkZ2UudjEuR2V0VHJhZmZpY1JlcXVlc3QaIy53YWZmby5icmlkZ2UudjEuR2V0VHJhZmZpY1Jlc3BvbnNlElUKCkxpc3RHcm91cHMSIi53YWZmby5icmlkZ2UudjEuTGlzdEdyb3Vwc1JlcXVlc3QaIy53YWZmby5icmlkZ2UudjEuTGlzdEdyb3Vwc1Jlc3BvbnNlElgKC0NyZWF0ZUdyb3VwEiMud2FmZm8uYnJpZGdlLnYxLkNyZWF0ZUdyb3VwUmVxdWVzdBokLndhZmZvLmJyaWRnZS52MS5DcmVhdGVHcm91cFJlc3BvbnNlElgKC1VwZGF0ZUdyb3VwEiMud2FmZm8uYnJpZGdlLnYxLlVwZGF0ZUdyb3VwUmVxdWVzdBokLndhZmZvLmJyaWRnZS52MS5VcGRhdGVHcm91cFJlc3BvbnNlElgKC1Jld2luZEdyb3VwEiMud2FmZm8uYnJpZGdlLnYxLlJld2luZEdyb3VwUmVxdWVzdBokLndhZmZvLmJyaWRnZS52MS5SZXdpbmRHcm91cFJlc3BvbnNlElgKC0RlbGV0ZUdyb3VwEiMud2FmZm8uYnJpZGdlLnYxLkRlbGV0ZUdyb3VwUmVxdWVzdBokLndhZmZvLmJyaWRnZS52MS5EZWxldGVHcm91cFJlc3BvbnNlEmEKDkxpc3REZWxpdmVyaWVzEiYud2FmZm8uYnJpZGdlLnYxLkxpc3REZWxpdmVyaWVzUmVxdWVzdBonLndhZmZvLmJyaWRnZS52MS5MaXN0RGVsaXZlcmllc1Jlc3BvbnNlElgKC0dldERlbGl2ZXJ5EiMud2FmZm8uYnJpZGdlLnYxLkdldERlbGl2ZXJ5UmVxdWVzdBokLndhZmZvLmJyaWRnZS52MS5HZXREZWxpdmVyeVJlc3BvbnNlEkkKBlJlc2VuZBIeLndhZmZvLmJyaWRnZS52MS5SZXNlbmRSZXF1ZXN0Gh8ud2FmZm8uYnJpZGdlLnYxLlJlc2VuZFJlc3BvbnNlElsKDExpc3RSZWZ1c2FscxIkLndhZmZvLmJyaWRnZS52MS5MaXN0UmVmdXNhbHNSZXF1ZXN0GiUud2FmZm8uYnJpZGdlLnYxLkxpc3RSZWZ1c2Fsc1Jlc3BvbnNlEkwKB1JlYWRtaXQSHy53YWZmby5icmlkZ2UudjEuUmVhZG1pdFJlcXVlc3QaIC53YWZmby5icmlkZ2UudjEuUmVhZG1pdFJlc3BvbnNlEkYKBUVyYXNlEh0ud2FmZm8uYnJpZGdlLnYxLkVyYXNlUmVxdWVzdBoeLndhZmZvLmJyaWRnZS52MS5FcmFzZVJlc3BvbnNlElUKCkxpc3REYW1hZ2USIi53YWZmby5icmlkZ2UudjEuTGlzdERhbWFnZVJlcXVlc3QaIy53YWZmby5icmlkZ2UudjEuTGlzdERhbWFnZVJlc3BvbnNlEk8KCFBhc3NPdmVyEiAud2FmZm8uYnJpZGdlLnYxLlBhc3NPdmVyUmVxdWVzdBohLndhZmZvLmJyaWRnZS52MS5QYXNzT3ZlclJlc3BvbnNlEl4KDUxpc3RRdWVzdGlvbnMSJS53YWZmby5icmlkZ2UudjEuTGlzdFF1ZXN0aW9uc1JlcXVlc3QaJi53YWZmby5icmlkZ2UudjEuTGlzdFF1ZXN0aW9uc1Jlc3BvbnNlElgKC0FkbWl0QW5zd2VyEiMud2FmZm8uYnJpZGdlLnYxLkFkbWl0QW5zd2VyUmVxdWVzdBokLndhZmZvLmJyaWRnZS52MS5BZG1pdEFuc3dlclJlc3BvbnNlElgKC0NyZWF0ZVRva2VuEiMud2FmZm8uYnJpZGdlLnYxLkNyZWF0ZVRva2VuUmVxdWVzdBokLndhZmZvLmJyaWRnZS52MS5DcmVhdGVUb2tlblJlc3BvbnNlElUKCkxpc3RUb2tlbnMSIi53YWZmby5icmlkZ2UudjEuTGlzdFRva2Vuc1JlcXVlc3QaIy53YWZmby5icmlkZ2UudjEuTGlzdFRva2Vuc1Jlc3BvbnNlElgKC1Jldm9rZVRva2VuEiMud2FmZm8uYnJpZGdlLnYxLlJldm9rZVRva2VuUmVxdWVzdBokLndhZmZvLmJyaWRnZS52MS5SZXZva2VUb2tlblJlc3BvbnNlElIKCUxpc3RBdWRpdBIhLndhZmZvLmJyaWRnZS52MS5MaXN0QXVkaXRSZXF1ZXN0GiIud2FmZm8uYnJpZGdlLnYxLkxpc3RBdWRpdFJlc3BvbnNlQrYBChlkZXYud2FmZm9icmlkZ2UuYnJpZGdlLnYxQhFBZG1pblNlcnZpY2VQcm90b1ABWkxnaXRodWIuY29tL3dhZmZvLWJyaWRnZS93YWZmby1icmlkZ2UvY2xpZW50cy9nby9nZW4vd2FmZm8vYnJpZGdlL3YxO2JyaWRnZXYxqgIPV2FmZm8uQnJpZGdlLlYxygIPV2FmZm9cQnJpZGdlXFYx6gIRV2FmZm86OkJyaWRnZTo6VjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_waffo_bridge_v1_event, file_waffo_bridge_v1_event_service]);
+  fileDesc("CiN3YWZmby9icmlkZ2UvdjEvYWRtaW5fc2VydmljZS5wcm90bxIPd2FmZm8uYnJpZGdlLnYxImkKCVRpbWVSYW5nZRIuCgpzdGFydF90aW1lGAEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAipQEKEUxpc3RFdmVudHNSZXF1ZXN0EhAKCGFjY291bnRzGAEgAygJEg0KBWtpbmRzGAIgAygJEg4KBnN0YXR1cxgDIAEoCRIKCgJpZBgEIAEoCRIsCghyZWNlaXZlZBgFIAEoCzIaLndhZmZvLmJyaWRnZS52MS5UaW1lUmFuZ2USEQoJcGFnZV9zaXplGAYgASgNEhIKCnBhZ2VfdG9rZW4YByABKAkiVQoSTGlzdEV2ZW50c1Jlc3BvbnNlEiYKBmV2ZW50cxgBIAMoCzIWLndhZmZvLmJyaWRnZS52MS5FdmVudBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiMgoPR2V0RXZlbnRSZXF1ZXN0EgoKAmlkGAEgASgJEhMKC2luY2x1ZGVfcmF3GAIgASgIIqEBChBHZXRFdmVudFJlc3BvbnNlEiUKBWV2ZW50GAEgASgLMhYud2FmZm8uYnJpZGdlLnYxLkV2ZW50EjEKDXJlY2VpcHRfdGltZXMYAiADKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjMKCmRlbGl2ZXJpZXMYAyADKAsyHy53YWZmby5icmlkZ2UudjEuRGVsaXZlcnlSZWNvcmQiOQoQTGlzdERyaWZ0UmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCSJTChFMaXN0RHJpZnRSZXNwb25zZRIlCgVkcmlmdBgBIAMoCzIWLndhZmZvLmJyaWRnZS52MS5EcmlmdBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiiQIKBURyaWZ0EgwKBGtpbmQYASABKAkSDwoHcG9pbnRlchgCIAEoCRItCgdmaW5kaW5nGAMgASgOMhwud2FmZm8uYnJpZGdlLnYxLkZpbmRpbmdLaW5kEg0KBXZhbHVlGAQgASgJEhEKCWpzb25fdHlwZRgFIAEoCRINCgVjb3VudBgGIAEoBBIzCg9maXJzdF9zZWVuX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjIKDmxhc3Rfc2Vlbl90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIYChBleGFtcGxlX2V2ZW50X2lkGAkgASgJIjkKDVJldHJ5U2NoZWR1bGUSKAoFd2FpdHMYASADKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24ivQMKBUdyb3VwEgwKBG5hbWUYASABKAkSEAoIYWNjb3VudHMYAiADKAkSDQoFa2luZHMYAyADKAkSNgoOcmV0cnlfc2NoZWR1bGUYBCABKAsyHi53YWZmby5icmlkZ2UudjEuUmV0cnlTY2hlZHVsZRIvCgxhY2tfZGVhZGxpbmUYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDgoGcGF1c2VkGAYgASgIEg8KB21lbWJlcnMYByADKAkSCwoDbGFnGAggASgEEj4KGm9sZGVzdF91bmFja25vd2xlZGdlZF90aW1lGAkgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIOCgZmYWlsZWQYCiABKAQSEQoJZXhoYXVzdGVkGAsgASgEEhAKCHN0YXR1c2VzGAwgAygJEhcKD2luY2x1ZGVfaGlzdG9yeRgNIAEoCBIOCgZjdXJzb3IYDiABKAkSDAoEcHVzaBgPIAEoCBItCglkb3duX3RpbWUYECABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhMKC2Rvd25fcmVhc29uGBEgASgJIjoKEUxpc3RHcm91cHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlUKEkxpc3RHcm91cHNSZXNwb25zZRImCgZncm91cHMYASADKAsyFi53YWZmby5icmlkZ2UudjEuR3JvdXASFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIv4BChJDcmVhdGVHcm91cFJlcXVlc3QSDAoEbmFtZRgBIAEoCRIlCgVzdGFydBgCIAEoCzIWLndhZmZvLmJyaWRnZS52MS5TdGFydBIQCghhY2NvdW50cxgDIAMoCRINCgVraW5kcxgEIAMoCRI2Cg5yZXRyeV9zY2hlZHVsZRgFIAEoCzIeLndhZmZvLmJyaWRnZS52MS5SZXRyeVNjaGVkdWxlEi8KDGFja19kZWFkbGluZRgGIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIQCghzdGF0dXNlcxgHIAMoCRIXCg9pbmNsdWRlX2hpc3RvcnkYCCABKAgiPAoTQ3JlYXRlR3JvdXBSZXNwb25zZRIlCgVncm91cBgBIAEoCzIWLndhZmZvLmJyaWRnZS52MS5Hcm91cCKrAQoSVXBkYXRlR3JvdXBSZXF1ZXN0EgwKBG5hbWUYASABKAkSEwoGcGF1c2VkGAIgASgISACIAQESNgoOcmV0cnlfc2NoZWR1bGUYAyABKAsyHi53YWZmby5icmlkZ2UudjEuUmV0cnlTY2hlZHVsZRIvCgxhY2tfZGVhZGxpbmUYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb25CCQoHX3BhdXNlZCI8ChNVcGRhdGVHcm91cFJlc3BvbnNlEiUKBWdyb3VwGAEgASgLMhYud2FmZm8uYnJpZGdlLnYxLkdyb3VwIm0KElJld2luZEdyb3VwUmVxdWVzdBIMCgRuYW1lGAEgASgJEiIKAnRvGAIgASgLMhYud2FmZm8uYnJpZGdlLnYxLlN0YXJ0EhQKDGJlZm9yZV9zdGFydBgDIAEoCBIPCgdkcnlfcnVuGAQgASgIInIKE1Jld2luZEdyb3VwUmVzcG9uc2USJQoFZ3JvdXAYASABKAsyFi53YWZmby5icmlkZ2UudjEuR3JvdXASFwoPcmVwbGF5ZWRfZXZlbnRzGAIgASgEEhsKE2V2ZW50c19iZWZvcmVfc3RhcnQYAyABKAQiIgoSRGVsZXRlR3JvdXBSZXF1ZXN0EgwKBG5hbWUYASABKAkiFQoTRGVsZXRlR3JvdXBSZXNwb25zZSKvAwoORGVsaXZlcnlSZWNvcmQSCgoCaWQYASABKAkSDQoFZ3JvdXAYAiABKAkSEAoIZXZlbnRfaWQYAyABKAkSDAoEa2luZBgEIAEoCRIQCghvcmRlcl9pZBgFIAEoCRIvCgZzdGF0dXMYBiABKA4yHy53YWZmby5icmlkZ2UudjEuRGVsaXZlcnlTdGF0dXMSEQoJZXhoYXVzdGVkGAcgASgIEhEKCWluX2ZsaWdodBgIIAEoCBIOCgZtZW1iZXIYCSABKAkSLwoLY3JlYXRlX3RpbWUYCiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi8KC3VwZGF0ZV90aW1lGAsgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIQCghhdHRlbXB0cxgMIAEoDRIzCg9uZXh0X3JldHJ5X3RpbWUYDSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhYKDmZhaWx1cmVfcmVhc29uGA4gASgJEhYKDnJlc2VuZF9yZWZ1c2FsGA8gASgJEhAKCHJlZGFjdGVkGBAgASgIIswBCg5EZWxpdmVyeUZpbHRlchINCgVncm91cBgBIAEoCRINCgVraW5kcxgCIAMoCRIvCgZzdGF0dXMYAyABKA4yHy53YWZmby5icmlkZ2UudjEuRGVsaXZlcnlTdGF0dXMSEAoIb3JkZXJfaWQYBCABKAkSKwoHY3JlYXRlZBgFIAEoCzIaLndhZmZvLmJyaWRnZS52MS5UaW1lUmFuZ2USFwoPaW5jbHVkZV9wZW5kaW5nGAYgASgIEhMKC2V2ZW50X3R5cGVzGAcgAygJIm8KFUxpc3REZWxpdmVyaWVzUmVxdWVzdBIvCgZmaWx0ZXIYASABKAsyHy53YWZmby5icmlkZ2UudjEuRGVsaXZlcnlGaWx0ZXISEQoJcGFnZV9zaXplGAIgASgNEhIKCnBhZ2VfdG9rZW4YAyABKAkiZgoWTGlzdERlbGl2ZXJpZXNSZXNwb25zZRIzCgpkZWxpdmVyaWVzGAEgAygLMh8ud2FmZm8uYnJpZGdlLnYxLkRlbGl2ZXJ5UmVjb3JkEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIgChJHZXREZWxpdmVyeVJlcXVlc3QSCgoCaWQYASABKAkibwoTR2V0RGVsaXZlcnlSZXNwb25zZRIxCghkZWxpdmVyeRgBIAEoCzIfLndhZmZvLmJyaWRnZS52MS5EZWxpdmVyeVJlY29yZBIlCgVldmVudBgCIAEoCzIWLndhZmZvLmJyaWRnZS52MS5FdmVudCJ6Cg1SZXNlbmRSZXF1ZXN0EgsKA2lkcxgBIAMoCRIxCghmYWlsdXJlcxgCIAEoCzIfLndhZmZvLmJyaWRnZS52MS5EZWxpdmVyeUZpbHRlchIVCg1lc3RpbWF0ZV9vbmx5GAMgASgIEhIKCnBhZ2VfdG9rZW4YBCABKAkiawoOUmVzZW5kUmVzcG9uc2USLgoHcmVzdWx0cxgBIAMoCzIdLndhZmZvLmJyaWRnZS52MS5SZXNlbmRSZXN1bHQSEAoIZXN0aW1hdGUYAiABKAQSFwoPbmV4dF9wYWdlX3Rva2VuGAMgASgJIisKDFJlc2VuZFJlc3VsdBIKCgJpZBgBIAEoCRIPCgdyZWZ1c2FsGAIgASgJIvgBCgdSZWZ1c2FsEg8KB2FjY291bnQYASABKAkSDQoFY2F1c2UYAiABKAkSEwoLZXhwbGFuYXRpb24YAyABKAkSDAoEcGVlchgEIAEoCRIRCglib2R5X3NpemUYBSABKAQSDQoFY291bnQYBiABKAQSMwoPZmlyc3Rfc2Vlbl90aW1lGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIyCg5sYXN0X3NlZW5fdGltZRgIIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASCgoCaWQYCSABKAkSEwoLZW50aXR5X2tleXMYCiADKAkiPAoTTGlzdFJlZnVzYWxzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCSJbChRMaXN0UmVmdXNhbHNSZXNwb25zZRIqCghyZWZ1c2FscxgBIAMoCzIYLndhZmZvLmJyaWRnZS52MS5SZWZ1c2FsEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJHCg5SZWFkbWl0UmVxdWVzdBISCgpwYWdlX3Rva2VuGAEgASgJEhQKDGludG9fYWNjb3VudBgCIAEoCRILCgNpZHMYAyADKAkiegoPUmVhZG1pdFJlc3BvbnNlEhAKCGFkbWl0dGVkGAEgASgEEg8KB3JlcGVhdHMYAiABKAQSFQoNc3RpbGxfcmVmdXNlZBgDIAEoBBIXCg9uZXh0X3BhZ2VfdG9rZW4YBCABKAkSFAoMbWlzYWRkcmVzc2VkGAUgASgEIm0KDUltcG9ydFJlcXVlc3QSDwoHYWNjb3VudBgBIAEoCRIoCgRyb3dzGAIgAygLMhoud2FmZm8uYnJpZGdlLnYxLkltcG9ydFJvdxIQCgh1bnNpZ25lZBgDIAEoCBIPCgdkcnlfcnVuGAQgASgIIl4KCUltcG9ydFJvdxIMCgRib2R5GAEgASgMEhEKCXNpZ25hdHVyZRgCIAEoCRIwCgxyZWNlaXZlX3RpbWUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wImEKDkltcG9ydFJlc3BvbnNlEhAKCGltcG9ydGVkGAEgASgNEg8KB3JlcGVhdHMYAiABKA0SLAoHcmVmdXNlZBgDIAMoCzIbLndhZmZvLmJyaWRnZS52MS5SZWZ1c2VkUm93IisKClJlZnVzZWRSb3cSDQoFaW5kZXgYASABKA0SDgoGcmVhc29uGAIgASgJImAKDEVyYXNlUmVxdWVzdBIQCgZlbnRpdHkYASABKAlIABIRCgd1c2VyX2lkGAIgASgJSAASEAoIYWNjb3VudHMYAyADKAkSDwoHZHJ5X3J1bhgEIAEoCEIICgZ0YXJnZXQiWAoNRXJhc2VSZXNwb25zZRITCgtlbnRpdHlfa2V5cxgBIAMoCRIQCghlbnRpdGllcxgCIAEoBBIOCgZldmVudHMYAyABKAQSEAoIcmVmdXNhbHMYBCABKAQiuAEKBVRva2VuEgwKBG5hbWUYASABKAkSDgoGc2NvcGVzGAIgAygJEhAKCGFjY291bnRzGAMgAygJEg0KBWtpbmRzGAQgAygJEg4KBmdyb3VwcxgFIAMoCRIvCgtjcmVhdGVfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoLcmV2b2tlX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIjsKEkNyZWF0ZVRva2VuUmVxdWVzdBIlCgV0b2tlbhgBIAEoCzIWLndhZmZvLmJyaWRnZS52MS5Ub2tlbiIlChNDcmVhdGVUb2tlblJlc3BvbnNlEg4KBnNlY3JldBgBIAEoCSI6ChFMaXN0VG9rZW5zUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCSJVChJMaXN0VG9rZW5zUmVzcG9uc2USJgoGdG9rZW5zGAEgAygLMhYud2FmZm8uYnJpZGdlLnYxLlRva2VuEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIiChJSZXZva2VUb2tlblJlcXVlc3QSDAoEbmFtZRgBIAEoCSIVChNSZXZva2VUb2tlblJlc3BvbnNlImYKC0F1ZGl0UmVjb3JkEigKBHRpbWUYASABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg0KBWFjdG9yGAIgASgJEg4KBmFjdGlvbhgDIAEoCRIOCgZkZXRhaWwYBCABKAkiOQoQTGlzdEF1ZGl0UmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCSJbChFMaXN0QXVkaXRSZXNwb25zZRItCgdyZWNvcmRzGAEgAygLMhwud2FmZm8uYnJpZGdlLnYxLkF1ZGl0UmVjb3JkEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSITChFHZXRUcmFmZmljUmVxdWVzdCJXChJHZXRUcmFmZmljUmVzcG9uc2USKwoFaG91cnMYASADKAsyHC53YWZmby5icmlkZ2UudjEuVHJhZmZpY0hvdXISFAoMdG90YWxfZXZlbnRzGAIgASgEIk0KC1RyYWZmaWNIb3VyEi4KCnN0YXJ0X3RpbWUYASABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg4KBmV2ZW50cxgCIAEoBCJ8ChRMaXN0UXVlc3Rpb25zUmVxdWVzdBIPCgdhY2NvdW50GAEgASgJEi0KCm9sZGVyX3RoYW4YAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SEAoIYWxsX29wZW4YAyABKAgSEgoKcGFnZV90b2tlbhgEIAEoCSJ0ChVMaXN0UXVlc3Rpb25zUmVzcG9uc2USLAoJcXVlc3Rpb25zGAEgAygLMhkud2FmZm8uYnJpZGdlLnYxLlF1ZXN0aW9uEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIUCgxtZXJjaGFudF9pZHMYAyADKAkilwEKCFF1ZXN0aW9uEgwKBGtpbmQYASABKAkSCgoCaWQYAiABKAkSDgoGcmVhc29uGAMgASgJEjMKBWtub3duGAQgAygLMiQud2FmZm8uYnJpZGdlLnYxLlF1ZXN0aW9uLktub3duRW50cnkaLAoKS25vd25FbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIlQKEkFkbWl0QW5zd2VyUmVxdWVzdBIPCgdhY2NvdW50GAEgASgJEgwKBGtpbmQYAiABKAkSDAoEYm9keRgDIAEoDBIRCglzaWduYXR1cmUYBCABKAkiVQoTQWRtaXRBbnN3ZXJSZXNwb25zZRIRCglldmVudF9pZHMYASADKAkSEAoIZW50aXRpZXMYAiABKA0SGQoRaGlzdG9yeV9ldmVudF9pZHMYAyADKAkivAEKDERhbWFnZWRFdmVudBIQCghwb3NpdGlvbhgBIAEoBBIQCghldmVudF9pZBgCIAEoCRISCgplbnRpdHlfa2V5GAMgASgJEjAKDHJlY2VpdmVfdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLQoJZmluZF90aW1lGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBITCgtwYXNzZWRfb3ZlchgGIAEoCCI6ChFMaXN0RGFtYWdlUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCSJcChJMaXN0RGFtYWdlUmVzcG9uc2USLQoGZXZlbnRzGAEgAygLMh0ud2FmZm8uYnJpZGdlLnYxLkRhbWFnZWRFdmVudBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiNAoPUGFzc092ZXJSZXF1ZXN0EhAKCHBvc2l0aW9uGAEgASgEEg8KB2RyeV9ydW4YAiABKAgiQAoQUGFzc092ZXJSZXNwb25zZRIsCgVldmVudBgBIAEoCzIdLndhZmZvLmJyaWRnZS52MS5EYW1hZ2VkRXZlbnQqhwEKDkRlbGl2ZXJ5U3RhdHVzEh8KG0RFTElWRVJZX1NUQVRVU19VTlNQRUNJRklFRBAAEhsKF0RFTElWRVJZX1NUQVRVU19QRU5ESU5HEAESGwoXREVMSVZFUllfU1RBVFVTX1NVQ0NFU1MQAhIaChZERUxJVkVSWV9TVEFUVVNfRkFJTEVEEAMypxAKDEFkbWluU2VydmljZRJVCgpMaXN0RXZlbnRzEiIud2FmZm8uYnJpZGdlLnYxLkxpc3RFdmVudHNSZXF1ZXN0GiMud2FmZm8uYnJpZGdlLnYxLkxpc3RFdmVudHNSZXNwb25zZRJPCghHZXRFdmVudBIgLndhZmZvLmJyaWRnZS52MS5HZXRFdmVudFJlcXVlc3QaIS53YWZmby5icmlkZ2UudjEuR2V0RXZlbnRSZXNwb25zZRJSCglMaXN0RHJpZnQSIS53YWZmby5icmlkZ2UudjEuTGlzdERyaWZ0UmVxdWVzdBoiLndhZmZvLmJyaWRnZS52MS5MaXN0RHJpZnRSZXNwb25zZRJVCgpHZXRUcmFmZmljEiIud2FmZm8uYnJpZGdlLnYxLkdldFRyYWZmaWNSZXF1ZXN0GiMud2FmZm8uYnJpZGdlLnYxLkdldFRyYWZmaWNSZXNwb25zZRJVCgpMaXN0R3JvdXBzEiIud2FmZm8uYnJpZGdlLnYxLkxpc3RHcm91cHNSZXF1ZXN0GiMud2FmZm8uYnJpZGdlLnYxLkxpc3RHcm91cHNSZXNwb25zZRJYCgtDcmVhdGVHcm91cBIjLndhZmZvLmJyaWRnZS52MS5DcmVhdGVHcm91cFJlcXVlc3QaJC53YWZmby5icmlkZ2UudjEuQ3JlYXRlR3JvdXBSZXNwb25zZRJYCgtVcGRhdGVHcm91cBIjLndhZmZvLmJyaWRnZS52MS5VcGRhdGVHcm91cFJlcXVlc3QaJC53YWZmby5icmlkZ2UudjEuVXBkYXRlR3JvdXBSZXNwb25zZRJYCgtSZXdpbmRHcm91cBIjLndhZmZvLmJyaWRnZS52MS5SZXdpbmRHcm91cFJlcXVlc3QaJC53YWZmby5icmlkZ2UudjEuUmV3aW5kR3JvdXBSZXNwb25zZRJYCgtEZWxldGVHcm91cBIjLndhZmZvLmJyaWRnZS52MS5EZWxldGVHcm91cFJlcXVlc3QaJC53YWZmby5icmlkZ2UudjEuRGVsZXRlR3JvdXBSZXNwb25zZRJhCg5MaXN0RGVsaXZlcmllcxImLndhZmZvLmJyaWRnZS52MS5MaXN0RGVsaXZlcmllc1JlcXVlc3QaJy53YWZmby5icmlkZ2UudjEuTGlzdERlbGl2ZXJpZXNSZXNwb25zZRJYCgtHZXREZWxpdmVyeRIjLndhZmZvLmJyaWRnZS52MS5HZXREZWxpdmVyeVJlcXVlc3QaJC53YWZmby5icmlkZ2UudjEuR2V0RGVsaXZlcnlSZXNwb25zZRJJCgZSZXNlbmQSHi53YWZmby5icmlkZ2UudjEuUmVzZW5kUmVxdWVzdBofLndhZmZvLmJyaWRnZS52MS5SZXNlbmRSZXNwb25zZRJbCgxMaXN0UmVmdXNhbHMSJC53YWZmby5icmlkZ2UudjEuTGlzdFJlZnVzYWxzUmVxdWVzdBolLndhZmZvLmJyaWRnZS52MS5MaXN0UmVmdXNhbHNSZXNwb25zZRJMCgdSZWFkbWl0Eh8ud2FmZm8uYnJpZGdlLnYxLlJlYWRtaXRSZXF1ZXN0GiAud2FmZm8uYnJpZGdlLnYxLlJlYWRtaXRSZXNwb25zZRJJCgZJbXBvcnQSHi53YWZmby5icmlkZ2UudjEuSW1wb3J0UmVxdWVzdBofLndhZmZvLmJyaWRnZS52MS5JbXBvcnRSZXNwb25zZRJGCgVFcmFzZRIdLndhZmZvLmJyaWRnZS52MS5FcmFzZVJlcXVlc3QaHi53YWZmby5icmlkZ2UudjEuRXJhc2VSZXNwb25zZRJVCgpMaXN0RGFtYWdlEiIud2FmZm8uYnJpZGdlLnYxLkxpc3REYW1hZ2VSZXF1ZXN0GiMud2FmZm8uYnJpZGdlLnYxLkxpc3REYW1hZ2VSZXNwb25zZRJPCghQYXNzT3ZlchIgLndhZmZvLmJyaWRnZS52MS5QYXNzT3ZlclJlcXVlc3QaIS53YWZmby5icmlkZ2UudjEuUGFzc092ZXJSZXNwb25zZRJeCg1MaXN0UXVlc3Rpb25zEiUud2FmZm8uYnJpZGdlLnYxLkxpc3RRdWVzdGlvbnNSZXF1ZXN0GiYud2FmZm8uYnJpZGdlLnYxLkxpc3RRdWVzdGlvbnNSZXNwb25zZRJYCgtBZG1pdEFuc3dlchIjLndhZmZvLmJyaWRnZS52MS5BZG1pdEFuc3dlclJlcXVlc3QaJC53YWZmby5icmlkZ2UudjEuQWRtaXRBbnN3ZXJSZXNwb25zZRJYCgtDcmVhdGVUb2tlbhIjLndhZmZvLmJyaWRnZS52MS5DcmVhdGVUb2tlblJlcXVlc3QaJC53YWZmby5icmlkZ2UudjEuQ3JlYXRlVG9rZW5SZXNwb25zZRJVCgpMaXN0VG9rZW5zEiIud2FmZm8uYnJpZGdlLnYxLkxpc3RUb2tlbnNSZXF1ZXN0GiMud2FmZm8uYnJpZGdlLnYxLkxpc3RUb2tlbnNSZXNwb25zZRJYCgtSZXZva2VUb2tlbhIjLndhZmZvLmJyaWRnZS52MS5SZXZva2VUb2tlblJlcXVlc3QaJC53YWZmby5icmlkZ2UudjEuUmV2b2tlVG9rZW5SZXNwb25zZRJSCglMaXN0QXVkaXQSIS53YWZmby5icmlkZ2UudjEuTGlzdEF1ZGl0UmVxdWVzdBoiLndhZmZvLmJyaWRnZS52MS5MaXN0QXVkaXRSZXNwb25zZUK2AQoZZGV2LndhZmZvYnJpZGdlLmJyaWRnZS52MUIRQWRtaW5TZXJ2aWNlUHJvdG9QAVpMZ2l0aHViLmNvbS93YWZmby1icmlkZ2Uvd2FmZm8tYnJpZGdlL2NsaWVudHMvZ28vZ2VuL3dhZmZvL2JyaWRnZS92MTticmlkZ2V2MaoCD1dhZmZvLkJyaWRnZS5WMcoCD1dhZmZvXEJyaWRnZVxWMeoCEVdhZmZvOjpCcmlkZ2U6OlYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_waffo_bridge_v1_event, file_waffo_bridge_v1_event_service]);
 
 /**
  * A span of time. Either end may be left open.
@@ -444,6 +444,41 @@ export type Group = Message<"waffo.bridge.v1.Group"> & {
    * @generated from field: repeated string statuses = 12;
    */
   statuses: string[];
+
+  /**
+   * As in `SubscribeRequest`.
+   *
+   * @generated from field: bool include_history = 13;
+   */
+  includeHistory: boolean;
+
+  /**
+   * Its place in the log: it has a delivery of each matching event up to here, and none beyond.
+   *
+   * @generated from field: string cursor = 14;
+   */
+  cursor: string;
+
+  /**
+   * It is a push. The bridge is its only member, and the config sets its filters and retries.
+   *
+   * @generated from field: bool push = 15;
+   */
+  push: boolean;
+
+  /**
+   * Set while a push's endpoint is down: since when.
+   *
+   * @generated from field: google.protobuf.Timestamp down_time = 16;
+   */
+  downTime?: Timestamp | undefined;
+
+  /**
+   * What the endpoint last did then.
+   *
+   * @generated from field: string down_reason = 17;
+   */
+  downReason: string;
 };
 
 /**
@@ -563,6 +598,13 @@ export type CreateGroupRequest = Message<"waffo.bridge.v1.CreateGroupRequest"> &
    * @generated from field: repeated string statuses = 7;
    */
   statuses: string[];
+
+  /**
+   * As in `SubscribeRequest`.
+   *
+   * @generated from field: bool include_history = 8;
+   */
+  includeHistory: boolean;
 };
 
 /**
@@ -1408,6 +1450,146 @@ export const ReadmitResponseSchema: GenMessage<ReadmitResponse> = /*@__PURE__*/
   messageDesc(file_waffo_bridge_v1_admin_service, 33);
 
 /**
+ * Hands in webhooks from before the bridge.
+ *
+ * @generated from message waffo.bridge.v1.ImportRequest
+ */
+export type ImportRequest = Message<"waffo.bridge.v1.ImportRequest"> & {
+  /**
+   * May be empty only where the bridge has one account.
+   *
+   * @generated from field: string account = 1;
+   */
+  account: string;
+
+  /**
+   * At most 500.
+   *
+   * @generated from field: repeated waffo.bridge.v1.ImportRow rows = 2;
+   */
+  rows: ImportRow[];
+
+  /**
+   * Also take a notification that has no signature, or whose signature fails. Its merchant id is still checked.
+   *
+   * @generated from field: bool unsigned = 3;
+   */
+  unsigned: boolean;
+
+  /**
+   * Change nothing; say what would be imported.
+   *
+   * @generated from field: bool dry_run = 4;
+   */
+  dryRun: boolean;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.ImportRequest.
+ * Use `create(ImportRequestSchema)` to create a new message.
+ */
+export const ImportRequestSchema: GenMessage<ImportRequest> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 34);
+
+/**
+ * One webhook, as it was stored.
+ *
+ * @generated from message waffo.bridge.v1.ImportRow
+ */
+export type ImportRow = Message<"waffo.bridge.v1.ImportRow"> & {
+  /**
+   * The request's body.
+   *
+   * @generated from field: bytes body = 1;
+   */
+  body: Uint8Array;
+
+  /**
+   * The request's `X-SIGNATURE`.
+   *
+   * @generated from field: string signature = 2;
+   */
+  signature: string;
+
+  /**
+   * When it was received, if that is known. It dates what has no time of its own, such as a chargeback.
+   *
+   * @generated from field: google.protobuf.Timestamp receive_time = 3;
+   */
+  receiveTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.ImportRow.
+ * Use `create(ImportRowSchema)` to create a new message.
+ */
+export const ImportRowSchema: GenMessage<ImportRow> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 35);
+
+/**
+ * What became of the rows, or would.
+ *
+ * @generated from message waffo.bridge.v1.ImportResponse
+ */
+export type ImportResponse = Message<"waffo.bridge.v1.ImportResponse"> & {
+  /**
+   * How many are now events.
+   *
+   * @generated from field: uint32 imported = 1;
+   */
+  imported: number;
+
+  /**
+   * How many the log had already.
+   *
+   * @generated from field: uint32 repeats = 2;
+   */
+  repeats: number;
+
+  /**
+   * The others, in order.
+   *
+   * @generated from field: repeated waffo.bridge.v1.RefusedRow refused = 3;
+   */
+  refused: RefusedRow[];
+};
+
+/**
+ * Describes the message waffo.bridge.v1.ImportResponse.
+ * Use `create(ImportResponseSchema)` to create a new message.
+ */
+export const ImportResponseSchema: GenMessage<ImportResponse> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 36);
+
+/**
+ * A row that was not imported.
+ *
+ * @generated from message waffo.bridge.v1.RefusedRow
+ */
+export type RefusedRow = Message<"waffo.bridge.v1.RefusedRow"> & {
+  /**
+   * Into `ImportRequest.rows`, from 0.
+   *
+   * @generated from field: uint32 index = 1;
+   */
+  index: number;
+
+  /**
+   * Why.
+   *
+   * @generated from field: string reason = 2;
+   */
+  reason: string;
+};
+
+/**
+ * Describes the message waffo.bridge.v1.RefusedRow.
+ * Use `create(RefusedRowSchema)` to create a new message.
+ */
+export const RefusedRowSchema: GenMessage<RefusedRow> = /*@__PURE__*/
+  messageDesc(file_waffo_bridge_v1_admin_service, 37);
+
+/**
  * Says whose values to erase. Ids, amounts and statuses remain.
  *
  * @generated from message waffo.bridge.v1.EraseRequest
@@ -1457,7 +1639,7 @@ export type EraseRequest = Message<"waffo.bridge.v1.EraseRequest"> & {
  * Use `create(EraseRequestSchema)` to create a new message.
  */
 export const EraseRequestSchema: GenMessage<EraseRequest> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 34);
+  messageDesc(file_waffo_bridge_v1_admin_service, 38);
 
 /**
  * What was erased, or would be.
@@ -1499,7 +1681,7 @@ export type EraseResponse = Message<"waffo.bridge.v1.EraseResponse"> & {
  * Use `create(EraseResponseSchema)` to create a new message.
  */
 export const EraseResponseSchema: GenMessage<EraseResponse> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 35);
+  messageDesc(file_waffo_bridge_v1_admin_service, 39);
 
 /**
  * What a bearer token allows.
@@ -1562,7 +1744,7 @@ export type Token = Message<"waffo.bridge.v1.Token"> & {
  * Use `create(TokenSchema)` to create a new message.
  */
 export const TokenSchema: GenMessage<Token> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 36);
+  messageDesc(file_waffo_bridge_v1_admin_service, 40);
 
 /**
  * Describes a new token.
@@ -1583,7 +1765,7 @@ export type CreateTokenRequest = Message<"waffo.bridge.v1.CreateTokenRequest"> &
  * Use `create(CreateTokenRequestSchema)` to create a new message.
  */
 export const CreateTokenRequestSchema: GenMessage<CreateTokenRequest> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 37);
+  messageDesc(file_waffo_bridge_v1_admin_service, 41);
 
 /**
  * The new token.
@@ -1604,7 +1786,7 @@ export type CreateTokenResponse = Message<"waffo.bridge.v1.CreateTokenResponse">
  * Use `create(CreateTokenResponseSchema)` to create a new message.
  */
 export const CreateTokenResponseSchema: GenMessage<CreateTokenResponse> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 38);
+  messageDesc(file_waffo_bridge_v1_admin_service, 42);
 
 /**
  * Asks for the tokens.
@@ -1632,7 +1814,7 @@ export type ListTokensRequest = Message<"waffo.bridge.v1.ListTokensRequest"> & {
  * Use `create(ListTokensRequestSchema)` to create a new message.
  */
 export const ListTokensRequestSchema: GenMessage<ListTokensRequest> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 39);
+  messageDesc(file_waffo_bridge_v1_admin_service, 43);
 
 /**
  * One page of the tokens.
@@ -1660,7 +1842,7 @@ export type ListTokensResponse = Message<"waffo.bridge.v1.ListTokensResponse"> &
  * Use `create(ListTokensResponseSchema)` to create a new message.
  */
 export const ListTokensResponseSchema: GenMessage<ListTokensResponse> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 40);
+  messageDesc(file_waffo_bridge_v1_admin_service, 44);
 
 /**
  * Names the token to revoke.
@@ -1681,7 +1863,7 @@ export type RevokeTokenRequest = Message<"waffo.bridge.v1.RevokeTokenRequest"> &
  * Use `create(RevokeTokenRequestSchema)` to create a new message.
  */
 export const RevokeTokenRequestSchema: GenMessage<RevokeTokenRequest> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 41);
+  messageDesc(file_waffo_bridge_v1_admin_service, 45);
 
 /**
  * The token is revoked.
@@ -1696,7 +1878,7 @@ export type RevokeTokenResponse = Message<"waffo.bridge.v1.RevokeTokenResponse">
  * Use `create(RevokeTokenResponseSchema)` to create a new message.
  */
 export const RevokeTokenResponseSchema: GenMessage<RevokeTokenResponse> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 42);
+  messageDesc(file_waffo_bridge_v1_admin_service, 46);
 
 /**
  * One change that an operator made.
@@ -1738,7 +1920,7 @@ export type AuditRecord = Message<"waffo.bridge.v1.AuditRecord"> & {
  * Use `create(AuditRecordSchema)` to create a new message.
  */
 export const AuditRecordSchema: GenMessage<AuditRecord> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 43);
+  messageDesc(file_waffo_bridge_v1_admin_service, 47);
 
 /**
  * Asks for the audit log.
@@ -1766,7 +1948,7 @@ export type ListAuditRequest = Message<"waffo.bridge.v1.ListAuditRequest"> & {
  * Use `create(ListAuditRequestSchema)` to create a new message.
  */
 export const ListAuditRequestSchema: GenMessage<ListAuditRequest> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 44);
+  messageDesc(file_waffo_bridge_v1_admin_service, 48);
 
 /**
  * One page of the audit log.
@@ -1794,7 +1976,7 @@ export type ListAuditResponse = Message<"waffo.bridge.v1.ListAuditResponse"> & {
  * Use `create(ListAuditResponseSchema)` to create a new message.
  */
 export const ListAuditResponseSchema: GenMessage<ListAuditResponse> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 45);
+  messageDesc(file_waffo_bridge_v1_admin_service, 49);
 
 /**
  * Asks for the last day's traffic.
@@ -1809,7 +1991,7 @@ export type GetTrafficRequest = Message<"waffo.bridge.v1.GetTrafficRequest"> & {
  * Use `create(GetTrafficRequestSchema)` to create a new message.
  */
 export const GetTrafficRequestSchema: GenMessage<GetTrafficRequest> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 46);
+  messageDesc(file_waffo_bridge_v1_admin_service, 50);
 
 /**
  * The last day's traffic, over all accounts.
@@ -1837,7 +2019,7 @@ export type GetTrafficResponse = Message<"waffo.bridge.v1.GetTrafficResponse"> &
  * Use `create(GetTrafficResponseSchema)` to create a new message.
  */
 export const GetTrafficResponseSchema: GenMessage<GetTrafficResponse> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 47);
+  messageDesc(file_waffo_bridge_v1_admin_service, 51);
 
 /**
  * One hour of traffic.
@@ -1865,7 +2047,7 @@ export type TrafficHour = Message<"waffo.bridge.v1.TrafficHour"> & {
  * Use `create(TrafficHourSchema)` to create a new message.
  */
 export const TrafficHourSchema: GenMessage<TrafficHour> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 48);
+  messageDesc(file_waffo_bridge_v1_admin_service, 52);
 
 /**
  * Asks what to ask Waffo.
@@ -1907,7 +2089,7 @@ export type ListQuestionsRequest = Message<"waffo.bridge.v1.ListQuestionsRequest
  * Use `create(ListQuestionsRequestSchema)` to create a new message.
  */
 export const ListQuestionsRequestSchema: GenMessage<ListQuestionsRequest> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 49);
+  messageDesc(file_waffo_bridge_v1_admin_service, 53);
 
 /**
  * One page of questions. The same entity may come up more than once.
@@ -1942,7 +2124,7 @@ export type ListQuestionsResponse = Message<"waffo.bridge.v1.ListQuestionsRespon
  * Use `create(ListQuestionsResponseSchema)` to create a new message.
  */
 export const ListQuestionsResponseSchema: GenMessage<ListQuestionsResponse> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 50);
+  messageDesc(file_waffo_bridge_v1_admin_service, 54);
 
 /**
  * One entity to ask Waffo about.
@@ -1984,7 +2166,7 @@ export type Question = Message<"waffo.bridge.v1.Question"> & {
  * Use `create(QuestionSchema)` to create a new message.
  */
 export const QuestionSchema: GenMessage<Question> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 51);
+  messageDesc(file_waffo_bridge_v1_admin_service, 55);
 
 /**
  * Waffo's answer to an inquiry, untouched.
@@ -2026,7 +2208,7 @@ export type AdmitAnswerRequest = Message<"waffo.bridge.v1.AdmitAnswerRequest"> &
  * Use `create(AdmitAnswerRequestSchema)` to create a new message.
  */
 export const AdmitAnswerRequestSchema: GenMessage<AdmitAnswerRequest> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 52);
+  messageDesc(file_waffo_bridge_v1_admin_service, 56);
 
 /**
  * What an answer added.
@@ -2047,6 +2229,13 @@ export type AdmitAnswerResponse = Message<"waffo.bridge.v1.AdmitAnswerResponse">
    * @generated from field: uint32 entities = 2;
    */
   entities: number;
+
+  /**
+   * Those of `event_ids` that are history.
+   *
+   * @generated from field: repeated string history_event_ids = 3;
+   */
+  historyEventIds: string[];
 };
 
 /**
@@ -2054,7 +2243,7 @@ export type AdmitAnswerResponse = Message<"waffo.bridge.v1.AdmitAnswerResponse">
  * Use `create(AdmitAnswerResponseSchema)` to create a new message.
  */
 export const AdmitAnswerResponseSchema: GenMessage<AdmitAnswerResponse> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 53);
+  messageDesc(file_waffo_bridge_v1_admin_service, 57);
 
 /**
  * An event that is not as it was stored.
@@ -2110,7 +2299,7 @@ export type DamagedEvent = Message<"waffo.bridge.v1.DamagedEvent"> & {
  * Use `create(DamagedEventSchema)` to create a new message.
  */
 export const DamagedEventSchema: GenMessage<DamagedEvent> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 54);
+  messageDesc(file_waffo_bridge_v1_admin_service, 58);
 
 /**
  * Asks for the damaged events.
@@ -2138,7 +2327,7 @@ export type ListDamageRequest = Message<"waffo.bridge.v1.ListDamageRequest"> & {
  * Use `create(ListDamageRequestSchema)` to create a new message.
  */
 export const ListDamageRequestSchema: GenMessage<ListDamageRequest> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 55);
+  messageDesc(file_waffo_bridge_v1_admin_service, 59);
 
 /**
  * A page of damaged events.
@@ -2166,7 +2355,7 @@ export type ListDamageResponse = Message<"waffo.bridge.v1.ListDamageResponse"> &
  * Use `create(ListDamageResponseSchema)` to create a new message.
  */
 export const ListDamageResponseSchema: GenMessage<ListDamageResponse> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 56);
+  messageDesc(file_waffo_bridge_v1_admin_service, 60);
 
 /**
  * Names the event to go on without. The bridge need not have met the damage yet.
@@ -2194,7 +2383,7 @@ export type PassOverRequest = Message<"waffo.bridge.v1.PassOverRequest"> & {
  * Use `create(PassOverRequestSchema)` to create a new message.
  */
 export const PassOverRequestSchema: GenMessage<PassOverRequest> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 57);
+  messageDesc(file_waffo_bridge_v1_admin_service, 61);
 
 /**
  * What was passed over, or would be.
@@ -2215,7 +2404,7 @@ export type PassOverResponse = Message<"waffo.bridge.v1.PassOverResponse"> & {
  * Use `create(PassOverResponseSchema)` to create a new message.
  */
 export const PassOverResponseSchema: GenMessage<PassOverResponse> = /*@__PURE__*/
-  messageDesc(file_waffo_bridge_v1_admin_service, 58);
+  messageDesc(file_waffo_bridge_v1_admin_service, 62);
 
 /**
  * How a delivery's last finished attempt went.
@@ -2245,7 +2434,8 @@ export enum DeliveryStatus {
   SUCCESS = 2,
 
   /**
-   * Nacked, past its deadline, lost with its member once too often, or passed over as damaged.
+   * Nacked, past its deadline, lost with its member once too often, passed over as damaged, or not taken by a
+   * push's endpoint.
    *
    * @generated from enum value: DELIVERY_STATUS_FAILED = 3;
    */
@@ -2410,6 +2600,17 @@ export const AdminService: GenService<{
     methodKind: "unary";
     input: typeof ReadmitRequestSchema;
     output: typeof ReadmitResponseSchema;
+  },
+  /**
+   * Verifies webhooks that the system before the bridge stored, and appends them as history. A row that is
+   * refused does not stop the others. Sending a row again adds nothing.
+   *
+   * @generated from rpc waffo.bridge.v1.AdminService.Import
+   */
+  import: {
+    methodKind: "unary";
+    input: typeof ImportRequestSchema;
+    output: typeof ImportResponseSchema;
   },
   /**
    * Removes personal and secret values for good. After an error, calling it again finishes the job.

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file waffo/bridge/v1/event.proto.
  */
 export const file_waffo_bridge_v1_event: GenFile = /*@__PURE__*/
-  fileDesc("Cht3YWZmby9icmlkZ2UvdjEvZXZlbnQucHJvdG8SD3dhZmZvLmJyaWRnZS52MSLIBwoFRXZlbnQSCgoCaWQYASABKAkSDgoGY3Vyc29yGAIgASgJEg8KB2FjY291bnQYAyABKAkSDAoEa2luZBgEIAEoCRISCgpldmVudF90eXBlGAUgASgJEicKBnNvdXJjZRgGIAEoDjIXLndhZmZvLmJyaWRnZS52MS5Tb3VyY2USMAoMcmVjZWl2ZV90aW1lGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBISCgplbnRpdHlfa2V5GAggASgJEhQKDG9yZGVyaW5nX2tleRgJIAEoCRIQCghyZXZpc2lvbhgKIAEoDRIPCgd2ZXJzaW9uGBggASgJEg4KBnN0YXR1cxgLIAEoCRIWCg5jdXJyZW50X3N0YXR1cxgMIAEoCRIWCg5zdGF0dXNfY2hhbmdlZBgNIAEoCBINCgVzdGFsZRgOIAEoCBIQCghjb25mbGljdBgPIAEoCBIUCgxtYXliZV9yZXBlYXQYECABKAgSNwoPY2hhbmdlZF9wZXJpb2RzGBEgAygLMh4ud2FmZm8uZXZlbnRzLnYxLlBheW1lbnREZXRhaWwSGwoOb3JkZXJfY3VycmVuY3kYEiABKAlIAYgBARIqCghmaW5kaW5ncxgTIAMoCzIYLndhZmZvLmJyaWRnZS52MS5GaW5kaW5nEhAKCHJlZGFjdGVkGBQgASgIEg4KBmVyYXNlZBgVIAEoCBIQCghyYXdfYm9keRgWIAEoDBIVCg1yYXdfc2lnbmF0dXJlGBcgASgJEjEKCmNoYXJnZWJhY2sYZCABKAsyGy53YWZmby5ldmVudHMudjEuQ2hhcmdlYmFja0gAEisKB3BheW1lbnQYZSABKAsyGC53YWZmby5ldmVudHMudjEuUGF5bWVudEgAEikKBnBheW91dBhmIAEoCzIXLndhZmZvLmV2ZW50cy52MS5QYXlvdXRIABIpCgZyZWZ1bmQYZyABKAsyFy53YWZmby5ldmVudHMudjEuUmVmdW5kSAASNQoMc3Vic2NyaXB0aW9uGGggASgLMh0ud2FmZm8uZXZlbnRzLnYxLlN1YnNjcmlwdGlvbkgAEkIKE3N1YnNjcmlwdGlvbl9jaGFuZ2UYaSABKAsyIy53YWZmby5ldmVudHMudjEuU3Vic2NyaXB0aW9uQ2hhbmdlSAASNQoMdG9rZW5pemF0aW9uGGogASgLMh0ud2FmZm8uZXZlbnRzLnYxLlRva2VuaXphdGlvbkgAQgkKB3BheWxvYWRCEQoPX29yZGVyX2N1cnJlbmN5IloKB0ZpbmRpbmcSKgoEa2luZBgBIAEoDjIcLndhZmZvLmJyaWRnZS52MS5GaW5kaW5nS2luZBIPCgdwb2ludGVyGAIgASgJEhIKCnZhbHVlX2pzb24YAyABKAkqSAoGU291cmNlEhYKElNPVVJDRV9VTlNQRUNJRklFRBAAEhIKDlNPVVJDRV9XRUJIT09LEAESEgoOU09VUkNFX0lOUVVJUlkQAiqXAwoLRmluZGluZ0tpbmQSHAoYRklORElOR19LSU5EX1VOU1BFQ0lGSUVEEAASHgoaRklORElOR19LSU5EX1VOS05PV05fRklFTEQQARIjCh9GSU5ESU5HX0tJTkRfVU5LTk9XTl9FTlVNX1ZBTFVFEAISGwoXRklORElOR19LSU5EX1dST05HX1RZUEUQAxIdChlGSU5ESU5HX0tJTkRfV1JPTkdfRk9STUFUEAQSHgoaRklORElOR19LSU5EX01JU1NJTkdfRklFTEQQBRIlCiFGSU5ESU5HX0tJTkRfQlJPS0VOX0VNQkVEREVEX0pTT04QBhIjCh9GSU5ESU5HX0tJTkRfVU5LTk9XTl9FVkVOVF9UWVBFEAcSIwofRklORElOR19LSU5EX05PVF9BX05PVElGSUNBVElPThAIEh4KGkZJTkRJTkdfS0lORF9EVVBMSUNBVEVfS0VZEAkSHQoZRklORElOR19LSU5EX0RBTUFHRURfVEVYVBAKEhkKFUZJTkRJTkdfS0lORF9UT09fTUFOWRALQq8BChlkZXYud2FmZm9icmlkZ2UuYnJpZGdlLnYxQgpFdmVudFByb3RvUAFaTGdpdGh1Yi5jb20vd2FmZm8tYnJpZGdlL3dhZmZvLWJyaWRnZS9jbGllbnRzL2dvL2dlbi93YWZmby9icmlkZ2UvdjE7YnJpZGdldjGqAg9XYWZmby5CcmlkZ2UuVjHKAg9XYWZmb1xCcmlkZ2VcVjHqAhFXYWZmbzo6QnJpZGdlOjpWMWIGcHJvdG8z", [file_google_protobuf_timestamp, file_waffo_events_v1_payloads]);
+  fileDesc("Cht3YWZmby9icmlkZ2UvdjEvZXZlbnQucHJvdG8SD3dhZmZvLmJyaWRnZS52MSKUCAoFRXZlbnQSCgoCaWQYASABKAkSDgoGY3Vyc29yGAIgASgJEg8KB2FjY291bnQYAyABKAkSDAoEa2luZBgEIAEoCRISCgpldmVudF90eXBlGAUgASgJEicKBnNvdXJjZRgGIAEoDjIXLndhZmZvLmJyaWRnZS52MS5Tb3VyY2USMAoMcmVjZWl2ZV90aW1lGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIPCgdoaXN0b3J5GBkgASgIEjkKFW9yaWdpbmFsX3JlY2VpdmVfdGltZRgaIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEgoKZW50aXR5X2tleRgIIAEoCRIUCgxvcmRlcmluZ19rZXkYCSABKAkSEAoIcmV2aXNpb24YCiABKA0SDwoHdmVyc2lvbhgYIAEoCRIOCgZzdGF0dXMYCyABKAkSFgoOY3VycmVudF9zdGF0dXMYDCABKAkSFgoOc3RhdHVzX2NoYW5nZWQYDSABKAgSDQoFc3RhbGUYDiABKAgSEAoIY29uZmxpY3QYDyABKAgSFAoMbWF5YmVfcmVwZWF0GBAgASgIEjcKD2NoYW5nZWRfcGVyaW9kcxgRIAMoCzIeLndhZmZvLmV2ZW50cy52MS5QYXltZW50RGV0YWlsEhsKDm9yZGVyX2N1cnJlbmN5GBIgASgJSAGIAQESKgoIZmluZGluZ3MYEyADKAsyGC53YWZmby5icmlkZ2UudjEuRmluZGluZxIQCghyZWRhY3RlZBgUIAEoCBIOCgZlcmFzZWQYFSABKAgSEAoIcmF3X2JvZHkYFiABKAwSFQoNcmF3X3NpZ25hdHVyZRgXIAEoCRIxCgpjaGFyZ2ViYWNrGGQgASgLMhsud2FmZm8uZXZlbnRzLnYxLkNoYXJnZWJhY2tIABIrCgdwYXltZW50GGUgASgLMhgud2FmZm8uZXZlbnRzLnYxLlBheW1lbnRIABIpCgZwYXlvdXQYZiABKAsyFy53YWZmby5ldmVudHMudjEuUGF5b3V0SAASKQoGcmVmdW5kGGcgASgLMhcud2FmZm8uZXZlbnRzLnYxLlJlZnVuZEgAEjUKDHN1YnNjcmlwdGlvbhhoIAEoCzIdLndhZmZvLmV2ZW50cy52MS5TdWJzY3JpcHRpb25IABJCChNzdWJzY3JpcHRpb25fY2hhbmdlGGkgASgLMiMud2FmZm8uZXZlbnRzLnYxLlN1YnNjcmlwdGlvbkNoYW5nZUgAEjUKDHRva2VuaXphdGlvbhhqIAEoCzIdLndhZmZvLmV2ZW50cy52MS5Ub2tlbml6YXRpb25IAEIJCgdwYXlsb2FkQhEKD19vcmRlcl9jdXJyZW5jeSJaCgdGaW5kaW5nEioKBGtpbmQYASABKA4yHC53YWZmby5icmlkZ2UudjEuRmluZGluZ0tpbmQSDwoHcG9pbnRlchgCIAEoCRISCgp2YWx1ZV9qc29uGAMgASgJKlsKBlNvdXJjZRIWChJTT1VSQ0VfVU5TUEVDSUZJRUQQABISCg5TT1VSQ0VfV0VCSE9PSxABEhIKDlNPVVJDRV9JTlFVSVJZEAISEQoNU09VUkNFX0lNUE9SVBADKpcDCgtGaW5kaW5nS2luZBIcChhGSU5ESU5HX0tJTkRfVU5TUEVDSUZJRUQQABIeChpGSU5ESU5HX0tJTkRfVU5LTk9XTl9GSUVMRBABEiMKH0ZJTkRJTkdfS0lORF9VTktOT1dOX0VOVU1fVkFMVUUQAhIbChdGSU5ESU5HX0tJTkRfV1JPTkdfVFlQRRADEh0KGUZJTkRJTkdfS0lORF9XUk9OR19GT1JNQVQQBBIeChpGSU5ESU5HX0tJTkRfTUlTU0lOR19GSUVMRBAFEiUKIUZJTkRJTkdfS0lORF9CUk9LRU5fRU1CRURERURfSlNPThAGEiMKH0ZJTkRJTkdfS0lORF9VTktOT1dOX0VWRU5UX1RZUEUQBxIjCh9GSU5ESU5HX0tJTkRfTk9UX0FfTk9USUZJQ0FUSU9OEAgSHgoaRklORElOR19LSU5EX0RVUExJQ0FURV9LRVkQCRIdChlGSU5ESU5HX0tJTkRfREFNQUdFRF9URVhUEAoSGQoVRklORElOR19LSU5EX1RPT19NQU5ZEAtCrwEKGWRldi53YWZmb2JyaWRnZS5icmlkZ2UudjFCCkV2ZW50UHJvdG9QAVpMZ2l0aHViLmNvbS93YWZmby1icmlkZ2Uvd2FmZm8tYnJpZGdlL2NsaWVudHMvZ28vZ2VuL3dhZmZvL2JyaWRnZS92MTticmlkZ2V2MaoCD1dhZmZvLkJyaWRnZS5WMcoCD1dhZmZvXEJyaWRnZVxWMeoCEVdhZmZvOjpCcmlkZ2U6OlYxYgZwcm90bzM", [file_google_protobuf_timestamp, file_waffo_events_v1_payloads]);
 
 /**
  * One notification from Waffo: verified, stored and typed.
@@ -74,6 +74,22 @@ export type Event = Message<"waffo.bridge.v1.Event"> & {
    * @generated from field: google.protobuf.Timestamp receive_time = 7;
    */
   receiveTime?: Timestamp | undefined;
+
+  /**
+   * The system before the bridge booked it: it was imported, or is Waffo's answer about something from before
+   * the account's `adopted_at`. Mirror it, and do not act on it. It never has `status_changed` or
+   * `changed_periods`, and a stream has it only if asked, or if it moves an entity that has live events.
+   *
+   * @generated from field: bool history = 25;
+   */
+  history: boolean;
+
+  /**
+   * When that system received it, if the import said.
+   *
+   * @generated from field: google.protobuf.Timestamp original_receive_time = 26;
+   */
+  originalReceiveTime?: Timestamp | undefined;
 
   /**
    * "account/kind/id" of the payment, refund or other entity. Book each entity once, under this key.
@@ -198,8 +214,9 @@ export type Event = Message<"waffo.bridge.v1.Event"> & {
   rawBody: Uint8Array;
 
   /**
-   * Waffo's Base64 signature over `raw_body`. Set only when asked for. An erased event has none, and nor
-   * has one from an inquiry, whose body is the answer's entity in a notification's envelope.
+   * Waffo's Base64 signature over `raw_body`. Set only when asked for. An erased event has none, nor one
+   * that was imported unsigned, nor one from an inquiry,
+   * whose body is the answer's entity in a notification's envelope.
    *
    * @generated from field: string raw_signature = 23;
    */
@@ -338,6 +355,13 @@ export enum Source {
    * @generated from enum value: SOURCE_INQUIRY = 2;
    */
   INQUIRY = 2,
+
+  /**
+   * An admin imported it.
+   *
+   * @generated from enum value: SOURCE_IMPORT = 3;
+   */
+  IMPORT = 3,
 }
 
 /**

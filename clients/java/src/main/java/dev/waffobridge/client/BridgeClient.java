@@ -85,7 +85,10 @@ public final class BridgeClient {
     return subscribe(SubscribeRequest.newBuilder().setStart(start).build());
   }
 
-  /** Reads in log order, with the request's start, filters and {@code include_raw}. */
+  /**
+   * Reads in log order, with the request's start, filters, {@code include_history} and {@code
+   * include_raw}.
+   */
   public EventStream subscribe(SubscribeRequest request) {
     checkArgument(request.getStart().getAtCase() != Start.AtCase.AT_NOT_SET, "a start is required");
     return new EventStream(endpoint, request);

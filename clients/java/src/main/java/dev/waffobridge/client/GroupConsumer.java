@@ -106,6 +106,12 @@ public final class GroupConsumer implements AutoCloseable {
       return this;
     }
 
+    /** Asks for all history: what the system before the bridge booked. The default is false. */
+    public Builder includeHistory(boolean includeHistory) {
+      join.setIncludeHistory(includeHistory);
+      return this;
+    }
+
     /** Names this member in the delivery log. The default is its network address. */
     public Builder member(String member) {
       join.setMember(member);

@@ -11,6 +11,7 @@ import dev.waffobridge.bridge.v1.Event;
 import dev.waffobridge.bridge.v1.EventServiceGrpc;
 import dev.waffobridge.bridge.v1.GetEntityRequest;
 import dev.waffobridge.bridge.v1.GetEntityResponse;
+import dev.waffobridge.bridge.v1.Join;
 import dev.waffobridge.bridge.v1.ListEntitiesRequest;
 import dev.waffobridge.bridge.v1.ListEntitiesResponse;
 import dev.waffobridge.bridge.v1.SubscribeRequest;
@@ -45,6 +46,7 @@ final class FakeBridge extends EventServiceGrpc.EventServiceImplBase implements 
 
   final BlockingQueue<Subscriber> subscribers = new LinkedBlockingQueue<>();
   final BlockingQueue<Member> members = new LinkedBlockingQueue<>();
+  final BlockingQueue<Join> joins = new LinkedBlockingQueue<>();
   final BlockingQueue<StreamObserver<GetEntityResponse>> gets = new LinkedBlockingQueue<>();
   final BlockingQueue<ListEntitiesRequest> lists = new LinkedBlockingQueue<>();
 
@@ -104,6 +106,7 @@ final class FakeBridge extends EventServiceGrpc.EventServiceImplBase implements 
       @Override
       public void onNext(ConsumeRequest request) {
         if (request.hasJoin()) {
+          joins.add(request.getJoin());
           members.add(member);
         } else {
           member.requests().add(request);

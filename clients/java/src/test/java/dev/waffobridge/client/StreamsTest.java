@@ -11,6 +11,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.waffobridge.bridge.v1.ConsumeResponse;
 import dev.waffobridge.bridge.v1.Event;
+import dev.waffobridge.bridge.v1.SubscribeRequest;
 import dev.waffobridge.bridge.v1.SubscribeResponse;
 import io.grpc.Status;
 import io.grpc.StatusRuntimeException;
@@ -65,6 +66,28 @@ final class StreamsTest {
     assertEquals(
         Status.Code.DATA_LOSS,
         assertInstanceOf(StatusRuntimeException.class, error).getStatus().getCode());
+  }
+
+  @Test
+  void everySubscriptionAsksForHistory() throws Exception {
+    var request = SubscribeRequest.newBuilder().setStart(Starts.earliest()).setIncludeHistory(true);
+    try (EventStream events = bridge.start().build().subscribe(request.build())) {
+      var unused = threads.submit(events::next);
+      var first = next(bridge.subscribers);
+      assertTrue(first.request().getIncludeHistory());
+      first.responses().onNext(SubscribeResponse.newBuilder().setCursor("c7").build());
+      first.responses().onCompleted();
+      assertTrue(next(bridge.subscribers).request().getIncludeHistory());
+    }
+  }
+
+  @Test
+  void everyJoinAsksForHistory() throws Exception {
+    var unused =
+        run(bridge.start().build().consume("g").includeHistory(true).build(delivery -> {}));
+    assertTrue(next(bridge.joins).getIncludeHistory());
+    next(bridge.members).responses().onError(Status.UNAVAILABLE.asException());
+    assertTrue(next(bridge.joins).getIncludeHistory());
   }
 
   @Test
