@@ -25,6 +25,7 @@ tests:
       - { series: 'waffo_bridge_group_oldest_unacknowledged_seconds{group="shop"}', values: 1000+60x30 }
       - { series: 'waffo_bridge_group_paused{group="shop"}', values: 1+0x30 }
       - { series: 'waffo_bridge_group_exhausted{group="shop"}', values: 0+0x30 }
+      - { series: 'waffo_bridge_push_down{group="relay"}', values: 0+0x21 1+0x3 0+0x4 }
     promql_expr_test:
       - { expr: ALERTS, eval_time: 25m, exp_samples: [] }
 
@@ -55,6 +56,7 @@ tests:
       - { series: 'waffo_bridge_group_oldest_unacknowledged_seconds{group="shop"}', values: 0+60x30 }
       - { series: 'waffo_bridge_group_paused{group="shop"}', values: 0+0x30 }
       - { series: 'waffo_bridge_group_exhausted{group="shop"}', values: 1+0x30 }
+      - { series: 'waffo_bridge_push_down{group="shop"}', values: 1+0x30 }
       - { series: 'waffo_bridge_findings{kind="payment",finding="UNKNOWN_FIELD"}', values: 1+0x30 }
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -71,6 +73,7 @@ tests:
           - { labels: '{alertname="WaffoBridgeSlowIntake"}', value: 1 }
           - { labels: '{alertname="WaffoBridgeSilent"}', value: 1 }
           - { labels: '{alertname="WaffoBridgeGroupStalled"}', value: 1 }
+          - { labels: '{alertname="WaffoBridgePushDown"}', value: 1 }
           - { labels: '{alertname="WaffoBridgeDeliveriesExhausted"}', value: 1 }
           - { labels: '{alertname="WaffoBridgeDrift"}', value: 1 }
 

@@ -98,6 +98,14 @@ groups:
         annotations:
           summary: "Group {{ $labels.group }} has an event that is unacknowledged after 15 minutes."
 
+      # Also while it is paused, since a 410 pauses it with nobody knowing.
+      - alert: WaffoBridgePushDown
+        expr: max by (group) (waffo_bridge_push_down) == 1
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: "The endpoint of push {{ $labels.group }} is down; `waffo-bridge groups` says why."
+
       - alert: WaffoBridgeDeliveriesExhausted
         expr: max by (group) (waffo_bridge_group_exhausted) > 0
         labels: { severity: page }

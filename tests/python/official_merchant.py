@@ -3,10 +3,13 @@
     official_merchant.py serve            takes webhooks on loopback; prints its URL, then each event's type
     official_merchant.py ask URL API_KEY  makes each kind of inquiry at URL; prints each code and status
 
+Each webhook that it takes is added to webhooks.jsonl.
 The SDK's transport is replaced, so nothing is sent anywhere but URL.
 """
 
+import json
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -69,6 +72,14 @@ def serve() -> None:
             result = handler.handle_webhook(body, self.headers["X-SIGNATURE"])
             if result.error:
                 print(result.error, file=sys.stderr)
+            else:
+                row = {
+                    "body": body,
+                    "signature": self.headers["X-SIGNATURE"],
+                    "receive_time": int(time.time()),
+                }
+                with Path("webhooks.jsonl").open("a") as log:
+                    log.write(json.dumps(row) + "\n")
             self.send_response_only(200)
             self.send_header("Content-Type", "application/json")
             self.send_header("X-SIGNATURE", result.response_signature)

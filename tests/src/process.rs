@@ -64,6 +64,21 @@ impl Process {
         self.stderr.find(wanted).await
     }
 
+    /// How many lines of stderr have had `text` so far.
+    pub fn count_logged(&self, text: &str) -> usize {
+        self.stderr.0.borrow().iter().filter(|line| line.contains(text)).count()
+    }
+
+    /// Waits for it to end, and returns its peak memory in MB.
+    pub async fn peak_until_end(&mut self) -> f64 {
+        let mut peak = 0.0;
+        while self.is_running() {
+            peak = self.try_memory().map_or(peak, |memory| memory.peak_mb);
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
+        peak
+    }
+
     pub fn is_running(&mut self) -> bool {
         self.child.try_wait().expect("a child to ask about").is_none()
     }

@@ -1,6 +1,6 @@
 //! `waffo-bridge export` of a whole store, to a file. Every event of the corpus is a charge.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use waffo_tests::{Bridge, Process};
@@ -14,13 +14,10 @@ pub async fn run(bridge: &Bridge, accounts: &[String], events: usize) -> Result<
         ("books.csv", "export as CSV", "  command's peak, CSV"),
         ("books.xlsx", "export as xlsx", "  command's peak, xlsx"),
     ] {
-        let (folder, started, mut peak) = (tempfile::tempdir()?, Instant::now(), 0.0);
+        let (folder, started) = (tempfile::tempdir()?, Instant::now());
         let mut command = bridge.cli(&["export", "--account", &accounts.join(","), "--output", file]);
         let mut command = Process::spawn(command.current_dir(folder.path()));
-        while command.is_running() {
-            peak = command.try_memory().map_or(peak, |memory| memory.peak_mb);
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
+        let peak = command.peak_until_end().await;
         figures.extend([Figure::rate(rate, events, started.elapsed()), Figure::megabytes(memory, peak)]);
         let said = command.finish().await.stderr;
         let rows = said.split("Rows: ").nth(1).and_then(|rest| rest.split('.').next()?.parse().ok());

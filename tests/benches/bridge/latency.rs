@@ -11,7 +11,7 @@ use waffo_tests::{Bridge, Postgres, earliest, order_id};
 use crate::figure::Figure;
 
 /// A run lasts this long, if the corpus does.
-const SECONDS: usize = 30;
+pub const SECONDS: usize = 30;
 
 pub async fn on_one_bridge(corpus: &Corpus, connections: usize) -> Result<Vec<Figure>> {
     let bridge = corpus.setup().start().await;
@@ -32,9 +32,7 @@ async fn measure(
 ) -> Result<Vec<Figure>> {
     let count = corpus.count().min(rate * SECONDS);
     let mut subscriber = outlet.subscribe(earliest()).await;
-    // Leaves time to connect.
-    let start = Instant::now() + Duration::from_millis(500);
-    let due = move |index: usize| start + Duration::from_secs_f64(index as f64 / rate as f64);
+    let due = schedule(rate);
     let send = load::send_when_due(corpus, 0..count, intake.webhook_addr, connections, move |index| {
         Some(due(index))
     });
@@ -46,12 +44,22 @@ async fn measure(
         }
         Ok(delays)
     };
-    let (_, mut delays) = tokio::try_join!(send, read)?;
+    Ok(percentiles(tokio::try_join!(send, read)?.1))
+}
+
+/// When each event is to be sent.
+pub fn schedule(rate: usize) -> impl Fn(usize) -> Instant + Copy + Send + 'static {
+    // Leaves time to connect.
+    let start = Instant::now() + Duration::from_millis(500);
+    move |index| start + Duration::from_secs_f64(index as f64 / rate as f64)
+}
+
+pub fn percentiles(mut delays: Vec<Duration>) -> Vec<Figure> {
     delays.sort();
     let figure = |(name, percent): (_, usize)| Figure {
         name,
-        value: delays[(count * percent).div_ceil(100) - 1].as_secs_f64() * 1e3,
+        value: delays[(delays.len() * percent).div_ceil(100) - 1].as_secs_f64() * 1e3,
         unit: "ms",
     };
-    Ok([("median", 50), ("99th percentile", 99), ("slowest", 100)].map(figure).into())
+    [("median", 50), ("99th percentile", 99), ("slowest", 100)].map(figure).into()
 }

@@ -10,11 +10,13 @@ mod console;
 mod export;
 mod figure;
 mod group;
+mod import;
 mod intake;
 mod large;
 mod latency;
 mod periods;
 mod postgres;
+mod push;
 mod report;
 mod sides;
 mod subscribers;
@@ -93,6 +95,10 @@ enum Scenario {
     Asking,
     /// The same on PostgreSQL
     AskingPostgres,
+    /// Events a second through a push, and the time from Waffo to its endpoint at 500 a second
+    Push,
+    /// Rows a second through `import`, and the memory that takes
+    Import,
 }
 
 impl Scenario {
@@ -119,6 +125,8 @@ impl Scenario {
                 let setup = corpus.setup().postgres(&Postgres::start("").database());
                 asking::run(corpus, setup, connections, options.stored.get()).await
             }
+            Self::Push => push::run(corpus, connections).await,
+            Self::Import => import::run(corpus).await,
             Self::Replicas => latency::across_replicas(corpus, connections).await,
         }
     }

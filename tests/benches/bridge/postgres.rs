@@ -49,16 +49,19 @@ pub async fn run(corpus: &Corpus, connections: usize, stored: usize) -> Result<V
 
 /// `setup` with the one account `round-NUMBER`, and those of the earlier rounds retired.
 pub fn for_round(setup: Setup, number: usize) -> Setup {
+    let account_flags = ["--waffo-public-key", "--merchant-private-key", "--merchant-id"];
+    account_flags.iter().fold(setup, |setup, flag| setup.without(flag)).config(round_config(number))
+}
+
+pub fn round_config(number: usize) -> String {
     let retired: Vec<_> = (0..number).map(|earlier| format!("round-{earlier}")).collect();
-    let config = format!(
+    format!(
         r#"retired_accounts = {retired:?}
         [accounts.round-{number}]
         waffo_public_keys = ["corpus.pub", "waffo.pub"]
         merchant_ids = ["{MERCHANT_ID}"]
         merchant_private_key = "merchant.key""#
-    );
-    let account_flags = ["--waffo-public-key", "--merchant-private-key", "--merchant-id"];
-    account_flags.iter().fold(setup, |setup, flag| setup.without(flag)).config(config)
+    )
 }
 
 async fn round(corpus: &Corpus, connections: usize, database: &Database, number: usize) -> Result<Rates> {

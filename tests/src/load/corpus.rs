@@ -60,6 +60,14 @@ impl Corpus {
         order_id.strip_prefix(ORDER_ID_PREFIX)?.parse().ok()
     }
 
+    /// Each payment's signature and body.
+    pub fn webhooks(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.requests.iter().filter_map(|request| {
+            let (head, body) = str::from_utf8(request).ok()?.split_once("\r\n\r\n")?;
+            Some((head.lines().find_map(|line| line.strip_prefix("X-SIGNATURE: "))?, body))
+        })
+    }
+
     pub(super) fn requests(&self) -> Arc<[Vec<u8>]> {
         Arc::clone(&self.requests)
     }

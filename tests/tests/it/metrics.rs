@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::Utc;
 use tokio::process::Command;
 use waffo_tests::{
-    Body, Bridge, OTHER_KEY, Process, Setup, account_config, eventually, joining, repository, run,
+    Body, Bridge, OTHER_KEY, Process, Setup, account_config, eventually, free_addr, joining, push_config,
+    repository, run,
 };
 
-use crate::fixtures::{HOUR, at, chargeback, paid, refund};
+use crate::fixtures::{HOUR, at, chargeback, default_account, paid, refund};
 
 /// Each sample, by its name without the prefix and its labels without quotes.
 async fn samples(bridge: &Bridge) -> BTreeMap<String, f64> {
@@ -181,7 +182,10 @@ async fn the_alerts_name_only_what_exists_and_the_docs_name_everything() {
         .await;
     eventually("a deadline", async || samples(&bridge).await.keys().any(|name| name.starts_with("next_due")))
         .await;
-    let (rules, all) = (read("deploy/alerts.yml"), samples(&bridge).await);
+    let push = push_config("relay", &format!("http://{}", free_addr()), "");
+    let with_push = Setup::bare().config(default_account("") + &push).start().await;
+    let (rules, mut all) = (read("deploy/alerts.yml"), samples(&bridge).await);
+    all.extend(samples(&with_push).await);
     let names = BTreeSet::from_iter(all.keys().filter_map(|series| series.split('{').next()));
     for name in words_after(&rules, "waffo_bridge_") {
         assert!(names.contains(name), "{name}");

@@ -10,7 +10,7 @@ use crate::zone::Zone;
 
 /// `zone` is that of a time that has no offset.
 pub fn row(body: Vec<u8>, signature: &[u8], time: &[u8], zone: Option<&Zone>) -> anyhow::Result<ImportRow> {
-    ensure!(text(&body[..body.len().min(16)]).is_some() || body.len() > 16, "it has no body");
+    ensure!(!is_empty(&body), "it has no body");
     // PostgreSQL writes a `bytea` in hex.
     let hex = body.strip_prefix(b"\\x").or_else(|| body.strip_prefix(b"\\\\x"));
     let body = hex.and_then(|hex| hex::decode(hex).ok()).unwrap_or(body);
@@ -24,10 +24,12 @@ pub fn row(body: Vec<u8>, signature: &[u8], time: &[u8], zone: Option<&Zone>) ->
     })
 }
 
-/// `None` for each way of writing that a cell is empty.
+fn is_empty(cell: &[u8]) -> bool {
+    matches!(cell.trim_ascii(), b"" | b"\\N" | b"NULL" | b"null")
+}
+
 fn text(cell: &[u8]) -> Option<String> {
-    let text = String::from_utf8_lossy(cell).trim().to_owned();
-    (!["", "\\N", "NULL", "null"].contains(&text.as_str())).then_some(text)
+    (!is_empty(cell)).then(|| String::from_utf8_lossy(cell).trim().to_owned())
 }
 
 fn receive_time(text: &str, zone: Option<&Zone>) -> anyhow::Result<Time> {

@@ -25,6 +25,7 @@ struct Held {
     /// Whether each period that has ended is paid.
     periods: BTreeMap<i64, bool>,
     paid_through: String,
+    due: Value,
 }
 
 #[derive(Default)]
@@ -59,6 +60,11 @@ impl Consumer {
         }
         if event["stale"].is_null() {
             held.current = event.clone();
+            if is_one_of(AWAITING_US, &event["currentStatus"]) {
+                held.due = event["chargeback"]["expiryDateTime"].clone();
+            } else if event["maybeRepeat"].is_null() {
+                held.due = Value::Null;
+            }
         }
         held.last = event.clone();
         for period in items(&event["changedPeriods"]) {
@@ -136,7 +142,7 @@ impl Consumer {
             "disputed": (kind == "payment" && self.about("chargeback", "originalOrderId", order).next().is_some()).then_some(true),
             "unpaidPeriods": (!unpaid.is_empty()).then_some(unpaid),
             "paidThroughTime": (!held.paid_through.is_empty()).then_some(&held.paid_through),
-            "dueTime": is_one_of(AWAITING_US, status).then_some(&body["expiryDateTime"]),
+            "dueTime": held.due,
             "event": held.current,
         })
     }

@@ -1,9 +1,10 @@
-//! Waffo, the readers and the group's members. They carry on through every fault, and note what they see.
+//! Waffo, the readers, the group's members and the push's endpoint. They carry on through every fault, and note what they see.
 
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+use axum::http::StatusCode;
 use fastrand::Rng;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
@@ -12,12 +13,13 @@ use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Status};
 use waffo_proto::bridge::v1::consume_request::Action;
 use waffo_proto::bridge::v1::{Event, Join};
-use waffo_tests::{Body, Member, Subscriber, Waffo, after, earliest, joining, order_id};
+use waffo_tests::{Body, Member, Posted, Subscriber, Waffo, after, earliest, joining, order_id};
 
 use super::history::{Entry, History, Step};
 use crate::fixtures::{event, renewal};
 
 pub const GROUP: &str = "shop";
+pub const PUSH: &str = "pushed";
 /// Waffo's waits between its eight attempts, in seconds. Here they pass 5,000 times as fast.
 const WAFFO_WAITS: [u64; 7] = [30, 60, 240, 1_800, 14_400, 28_800, 28_800];
 const WAFFO_PATIENCE: Duration = Duration::from_secs(3);
@@ -124,6 +126,22 @@ impl Scene {
                 }
             };
             self.until_killed(session).await;
+        }
+    }
+
+    /// Answers a push. It fails or hangs now and then, and always fails on one event in a hundred.
+    pub async fn play_endpoint(self: Arc<Self>, request: Posted, chance: u8) -> StatusCode {
+        let order = request.order_id();
+        self.history().push_steps.push(Step::Received(order.clone()));
+        match chance {
+            _ if order.ends_with("13") => StatusCode::INTERNAL_SERVER_ERROR,
+            0 => std::future::pending().await,
+            1..5 => StatusCode::INTERNAL_SERVER_ERROR,
+            5 => StatusCode::SERVICE_UNAVAILABLE,
+            _ => {
+                self.history().push_steps.push(Step::Acked(order));
+                StatusCode::OK
+            }
         }
     }
 

@@ -1,6 +1,6 @@
 //! The bridges under test, with a proxy on every connection, and the faults that befall them.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -10,11 +10,13 @@ use tonic::Streaming;
 use waffo_proto::bridge::v1::event_service_client::EventServiceClient;
 use waffo_proto::bridge::v1::{SubscribeRequest, SubscribeResponse};
 use waffo_tests::{
-    Bridge, Database, Member, Moment, Proxy, Setup, WEBHOOK_PATH, Waffo, earliest, eventually, joining,
+    Bridge, Database, Handler, Member, Moment, Proxy, Setup, WEBHOOK_PATH, Waffo, earliest, eventually,
+    free_addr, joining, push_config,
 };
 
-use super::actors::{Scene, endpoint};
-use crate::fixtures::COMMIT_OF_EVENTS;
+use super::actors::{PUSH, Scene, endpoint};
+use super::history::ATTEMPTS;
+use crate::fixtures::{COMMIT_OF_EVENTS, default_account};
 
 /// Longer than PostgreSQL lets a silent replica keep the writers' lock, and than an ack's deadline.
 const LONG: Duration = Duration::from_millis(4_500);
@@ -27,6 +29,7 @@ pub enum Fault {
     StickReaders,
     CutClients,
     StallClients,
+    RestartEndpoint,
     FillDisk,
     StopPostgres,
     CrashPostgres,
@@ -43,6 +46,8 @@ pub struct Cluster {
     pub replicas: Vec<Replica>,
     pub scene: Arc<Scene>,
     database: Option<Database>,
+    endpoint: Handler,
+    to_endpoint: Proxy,
 }
 
 pub struct Replica {
@@ -55,10 +60,14 @@ pub struct Replica {
 
 impl Cluster {
     /// Two replicas on a database, or else one bridge on SQLite.
-    pub async fn start(database: Option<Database>) -> Self {
-        let mut replicas = vec![Replica::start(database.as_ref()).await];
+    pub async fn start(database: Option<Database>, random: Rng) -> Self {
+        let to_endpoint = Proxy::to(free_addr()).await;
+        let policy = format!("timeout = '1s'\nretries = {:?}", ["20ms"; ATTEMPTS as usize - 1]);
+        let config =
+            default_account("") + &push_config(PUSH, &format!("http://{}", to_endpoint.addr), &policy);
+        let mut replicas = vec![Replica::start(database.as_ref(), &config).await];
         if database.is_some() {
-            replicas.push(Replica::start(database.as_ref()).await);
+            replicas.push(Replica::start(database.as_ref(), &config).await);
         }
         let waffo = |replica: &Replica| Waffo::new(format!("http://{}{WEBHOOK_PATH}", replica.webhooks.addr));
         let scene = Scene {
@@ -67,7 +76,12 @@ impl Cluster {
             kill_consumers: Default::default(),
             history: Default::default(),
         };
-        Self { replicas, scene: Arc::new(scene), database }
+        let (scene, random) = (Arc::new(scene), Mutex::new(random));
+        let shared = scene.clone();
+        let answer = move |request| shared.clone().play_endpoint(request, random.lock().unwrap().u8(..100));
+        let endpoint = Handler::start(answer).await;
+        to_endpoint.forward_to(endpoint.addr);
+        Self { replicas, scene, database, endpoint, to_endpoint }
     }
 
     /// Every fault that this store can have; some twice, to come twice as often.
@@ -81,6 +95,7 @@ impl Cluster {
             StickReaders,
             CutClients,
             StallClients,
+            RestartEndpoint,
         ];
         if self.database.is_some() {
             faults.extend([
@@ -130,6 +145,13 @@ impl Cluster {
                 [&replica.webhooks, &replica.grpc].into_iter().for_each(Proxy::stall);
                 sleep(if random.u8(..10) == 0 { LONG } else { a_while }).await;
                 [&replica.webhooks, &replica.grpc].into_iter().for_each(Proxy::resume);
+            }
+            Fault::RestartEndpoint => {
+                self.to_endpoint.refuse();
+                self.to_endpoint.cut();
+                expect_intake_unharmed(scene, index).await;
+                sleep(a_while).await;
+                self.to_endpoint.forward_to(self.endpoint.addr);
             }
             Fault::FillDisk => {
                 replica.bridge.process.limit_file_size(Some(random.u64(..100_000)));
@@ -198,8 +220,8 @@ async fn expect_intake_unharmed(scene: &Scene, replica: usize) {
 }
 
 impl Replica {
-    async fn start(database: Option<&Database>) -> Self {
-        let (mut setup, mut to_database) = (Setup::one_account().sqlite(), None);
+    async fn start(database: Option<&Database>, config: &str) -> Self {
+        let (mut setup, mut to_database) = (Setup::without_store().config(config).sqlite(), None);
         if let Some(database) = database {
             let proxy = to_database.insert(Proxy::to(database.server.addr).await);
             setup = setup.store(&database.url_through(proxy.addr));

@@ -17,10 +17,14 @@ pub struct History {
     pub refused_cursors: Vec<String>,
     /// What the group's members did, in order of time.
     pub steps: Vec<Step>,
+    /// The same for the push's endpoint.
+    pub push_steps: Vec<Step>,
     /// The log, read afresh at the end.
     pub log: Vec<Entry>,
     /// The finished deliveries, by the bridge's own account at the end.
     pub endings: HashMap<String, Ending>,
+    /// The same for the push, if there is one.
+    pub push_endings: Option<HashMap<String, Ending>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -68,7 +72,8 @@ impl History {
     pub fn violations(&self) -> Vec<Violation> {
         let mut found = self.of_intake();
         found.extend(self.of_readers());
-        found.extend(self.of_the_group());
+        found.extend(self.of_a_group(&self.steps, &self.endings));
+        found.extend(self.push_endings.iter().flat_map(|endings| self.of_a_group(&self.push_steps, endings)));
         found
     }
 
@@ -104,9 +109,9 @@ impl History {
     /// Every event is acknowledged or exhausted, in the order of its key.
     ///
     /// Only first times count, since a stalled member may get a delivery that has long gone to another.
-    fn of_the_group(&self) -> Vec<Violation> {
+    fn of_a_group(&self, steps: &[Step], endings: &HashMap<String, Ending>) -> Vec<Violation> {
         let (mut received, mut acked) = (HashMap::new(), HashMap::new());
-        for (time, step) in self.steps.iter().enumerate() {
+        for (time, step) in steps.iter().enumerate() {
             match step {
                 Step::Received(order) => received.entry(order).or_insert(time),
                 Step::Acked(order) => acked.entry(order).or_insert(time),
@@ -117,7 +122,7 @@ impl History {
             if received.get(order).is_some_and(|time| Some(time) < key_free_at.get(key)) {
                 found.push(Violation::Overtook(order.clone()));
             }
-            match (self.endings.get(order), acked.get(order)) {
+            match (endings.get(order), acked.get(order)) {
                 (Some(Ending::Succeeded), Some(time)) => _ = key_free_at.insert(key, *time),
                 (Some(Ending::Succeeded), None) => found.push(Violation::SucceededWithNoAck(order.clone())),
                 (Some(Ending::Exhausted { attempts: ATTEMPTS }), _) => {}

@@ -8,6 +8,7 @@ mod broken_histories;
 mod cluster;
 mod history;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,9 +17,9 @@ use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 use waffo_proto::bridge::v1::{DeliveryFilter, DeliveryStatus};
-use waffo_tests::{Database, Postgres, earliest};
+use waffo_tests::{Bridge, Database, Postgres, earliest};
 
-use self::actors::{GROUP, entry};
+use self::actors::{GROUP, PUSH, entry};
 use self::cluster::Cluster;
 use self::history::{ATTEMPTS, Ending, History};
 use crate::fixtures::LAZY_COMMITS;
@@ -46,7 +47,7 @@ async fn run(database: Option<Database>) {
     let store = if database.is_some() { "PostgreSQL" } else { "SQLite" };
     let (faults, seed) = (setting("WAFFO_TEST_FAULTS", 25), setting("WAFFO_TEST_SEED", 1));
     let mut random = Rng::with_seed(seed);
-    let mut cluster = Cluster::start(database).await;
+    let mut cluster = Cluster::start(database, random.fork()).await;
     let waits = [Duration::from_millis(20); ATTEMPTS as usize - 1];
     cluster.replicas[0].bridge.create_group(GROUP, &waits, Duration::from_secs(2)).await;
 
@@ -79,7 +80,8 @@ async fn run(database: Option<Database>) {
     while let Some(ended) = consumers.try_join_next() {
         ended.expect("no consumer panics");
     }
-    let exhausted = history.endings.values().filter(|ending| **ending != Ending::Succeeded).count();
+    let endings = history.endings.iter().chain(history.push_endings.iter().flatten());
+    let exhausted = endings.filter(|(_, ending)| **ending != Ending::Succeeded).count();
     let (sent, acknowledged, stored) = (history.sent.len(), history.acknowledged.len(), history.log.len());
     println!(
         "{store}, seed {seed}: {faults} faults; {sent} sent, {acknowledged} acknowledged, {stored} stored, {exhausted} exhausted"
@@ -110,16 +112,21 @@ async fn conclude(cluster: &Cluster) -> History {
         sleep(Duration::from_millis(500)).await;
         let unread: usize =
             scene.history().readers.iter().map(|read| log.len().saturating_sub(read.len())).sum();
-        let behind = unread + bridge.group(GROUP).await.lag as usize;
+        let behind = unread + (bridge.group(GROUP).await.lag + bridge.group(PUSH).await.lag) as usize;
         if behind < least {
             println!("the consumers are {behind} behind");
             (least, progressed_at) = (behind, Instant::now());
         }
     }
-    let records = bridge.deliveries(DeliveryFilter { group: GROUP.into(), ..Default::default() }, 500).await;
+    let (endings, push_endings) = (endings(bridge, GROUP).await, Some(endings(bridge, PUSH).await));
+    History { log, endings, push_endings, ..scene.history().clone() }
+}
+
+async fn endings(bridge: &Bridge, group: &str) -> HashMap<String, Ending> {
+    let records = bridge.deliveries(DeliveryFilter { group: group.into(), ..Default::default() }, 500).await;
     let endings = records.into_iter().filter_map(|record| match record.status() {
         DeliveryStatus::Success => Some((record.order_id, Ending::Succeeded)),
         _ => record.exhausted.then_some((record.order_id, Ending::Exhausted { attempts: record.attempts })),
     });
-    History { log, endings: endings.collect(), ..scene.history().clone() }
+    endings.collect()
 }

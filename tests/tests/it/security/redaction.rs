@@ -18,15 +18,28 @@ async fn all_that_is_shown(reader: &Caller, group: &str, count: usize) -> String
 
     let page = json!({ "pageSize": 1000 });
     let mut calls: Vec<(&str, Value)> =
-        ["ListEvents", "ListDrift", "ListGroups", "ListDeliveries"].map(|rpc| (rpc, page.clone())).into();
+        ["ListEvents", "ListEntities", "ListDrift", "ListGroups", "ListDeliveries"]
+            .map(|rpc| (rpc, page.clone()))
+            .into();
     calls.push(("GetTraffic", json!({})));
     for (index, event) in events.iter().enumerate() {
         calls.push(("GetEvent", json!({ "id": event["id"], "includeRaw": true })));
         calls.push(("GetTimeline", json!({ "id": event["entityKey"] })));
         calls.push(("GetDelivery", json!({ "id": format!("failing:{}", index + 1) })));
     }
-    let tried =
-        |name: &str| ["Subscribe", "Consume"].contains(&name) || calls.iter().any(|call| call.0 == name);
+    for entity in items(&reader.ask("ListEntities", page).await["entities"]) {
+        let request = json!({ "kind": entity["kind"], "id": entity["id"] });
+        // A secret id is shown only as its digest.
+        let is_plain = entity["id"].as_str().is_some_and(|id| !id.starts_with("sha256:"));
+        calls.extend(is_plain.then_some(("GetEntity", request)));
+    }
+    let mut export = reader.open("Export", [json!({})]).await.expect("a stream");
+    while let Ok(response) = export.next().await {
+        shown.push(response);
+    }
+    let tried = |name: &str| {
+        ["Subscribe", "Consume", "Export"].contains(&name) || calls.iter().any(|call| call.0 == name)
+    };
     for rpc in rpcs().iter().filter(|rpc| !tried(rpc.name())) {
         let error = reader.try_ask(rpc.name(), json!({})).await.expect_err(rpc.name());
         assert_eq!(error.code(), tonic::Code::PermissionDenied, "look for markers in {} too", rpc.name());
