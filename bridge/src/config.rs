@@ -121,7 +121,7 @@ pub struct PushConfig {
     pub retries: Option<Vec<String>>,
     /// How long the endpoint has to answer. The default is `30s`.
     pub timeout: Option<String>,
-    /// How many requests each replica makes at once. The default is 16.
+    /// How many requests each replica makes at once. The default is 32.
     pub concurrency: Option<u32>,
     /// A PEM file of the root certificates to trust, in place of the system's.
     pub tls_roots: Option<PathBuf>,

@@ -55,7 +55,13 @@ impl Checker {
     }
 
     fn verify(&self, row: &ImportRow) -> Result<Verified, RowRefusal> {
-        match self.accounts.verify(&self.account, &row.body, row.signature.trim().as_bytes()) {
+        let verify = |body| self.accounts.verify(&self.account, &body, row.signature.trim().as_bytes());
+        // Whatever stored the body may have added a space or a line break around it.
+        let verdict = verify(row.body.clone()).or_else(|cause| match row.body.trim_ascii() {
+            trimmed if trimmed.len() < row.body.len() => verify(row.body.slice_ref(trimmed)),
+            _ => Err(cause),
+        });
+        match verdict {
             Ok((verified, _)) => Ok(verified),
             Err(RefusalCause::OtherAccountKey) => Err(RowRefusal::OtherAccountKey),
             Err(RefusalCause::ForeignMerchant) => Err(RowRefusal::ForeignMerchant),

@@ -20,7 +20,7 @@ use crate::log::{Filter, Start};
 use crate::{http_client, names, tls};
 
 const DEFAULT_TIMEOUT: Span = Span::seconds(30);
-const DEFAULT_CONCURRENCY: u32 = 16;
+const DEFAULT_CONCURRENCY: u32 = 32;
 const MOST_CONCURRENT: u32 = 1_000;
 
 pub struct Push {

@@ -1,11 +1,12 @@
 """The recipes keep right books behind a real bridge, however events are repeated, reordered and resent."""
 
+import json
 import re
 import sqlite3
 from contextlib import closing
 
 import pytest
-from shop import LEDGER, PAID, ROOT, UNPAID, changed, fail, rows, story
+from shop import LEDGER, PAID, ROOT, UNPAID, changed, fail, rows, run, story
 
 
 @pytest.fixture(params=["in order", "Waffo sends backwards", "resent backwards", "redone after a bug"])
@@ -108,3 +109,16 @@ def test_the_manual_quotes_the_example():
     quoted = re.findall(r"```python\n(.*?)```", (ROOT / "docs/consumers.md").read_text(), re.DOTALL)
     assert quoted
     assert [code for code in quoted if code not in LEDGER.read_text()] == []
+
+
+def test_history_closes_a_task_and_is_not_booked_again(shop, tmp_path):
+    paid, opened, *_, lost = story("chargeback-lost")
+    sent, returned = story("payout-reversal")
+    shop.post(opened, sent)
+    old = tmp_path / "old.jsonl"
+    old.write_text("\n".join(json.dumps(body) for body in (paid, lost, returned)))
+    run(f"import --unsigned {old} --grpc-addr {shop.address}")
+    shop.catch_up()
+    assert rows("SELECT status, is_open FROM tasks") == [("CASE_LOST", 0)]
+    assert rows("SELECT * FROM disputes") == rows("SELECT * FROM shipments") == []
+    assert rows("SELECT status FROM payouts") == [("SUCCESS",)]

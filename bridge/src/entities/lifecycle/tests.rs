@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Annotations, Entity, IncomingEvent};
+use super::{Annotations, Entity, History, IncomingEvent};
 use crate::clock::Time;
 use crate::entities::identity;
 
@@ -51,6 +51,12 @@ impl Entity {
 
     fn answer(&mut self, body: &str) -> Annotations {
         self.receive(body, true)
+    }
+
+    fn import(&mut self, body: &str, second: Option<i64>) -> Annotations {
+        let (facts, id) = identity::read("shop", body.as_bytes());
+        let history = Some(History { received_at: second.and_then(Time::from_timestamp_secs) });
+        self.count(IncomingEvent { history, ..IncomingEvent::new(id, &facts, Time::UNIX_EPOCH) }, None)
     }
 
     fn would_repeat_be_news(&self, body: &str) -> bool {
@@ -211,5 +217,53 @@ fn each_repayment_announces_its_period_and_one_that_succeeds_pays_it() {
         closed["repaymentDetails"] = json!([{ "acquiringOrderId": id, "orderStatus": status }]);
         assert_eq!(entity.changed_periods(1, json!([closed])) == [1], is_announced, "{id}");
         assert_eq!(entity.has_unpaid_period(), is_unpaid, "{id}");
+    }
+}
+
+#[test]
+fn history_counts_and_announces_nothing_and_concerns_consumers_only_if_it_moves_what_they_hold() {
+    let (mut entity, paid) = (Entity::default(), |number| period(number, "PAY_SUCCESS"));
+    let old = entity.import(&subscription("ACTIVE", 1, json!([paid(1)])), None);
+    assert!(
+        !old.status_changed && old.changed_periods.is_empty() && !old.moves_live_entity && !entity.is_live()
+    );
+    let live = entity.webhook(&subscription("ACTIVE", 2, json!([paid(1), paid(3)])));
+    assert_eq!((live.status_changed, live.changed_periods), (false, vec![3]));
+
+    for (status, second, periods, moves) in [
+        ("ACTIVE", 2, json!([paid(1)]), false),
+        ("ACTIVE", 0, json!([paid(2)]), true),
+        ("USER_CANCELLED", 3, json!([]), true),
+    ] {
+        let told = entity.import(&subscription(status, second, periods), None);
+        assert_eq!(
+            (told.moves_live_entity, told.status_changed, told.changed_periods),
+            (moves, false, vec![])
+        );
+    }
+    assert_eq!(entity.status(), Some("USER_CANCELLED"));
+}
+
+#[test]
+fn history_closes_a_live_case_but_replaces_neither_its_open_status_nor_waffos_answer() {
+    let (mut told, mut asked) = (Entity::default(), Entity::default());
+    told.webhook(&chargeback("ACTION_REQUIRED"));
+    asked.answer(&chargeback("ACTION_REQUIRED"));
+    for status in ["UNDER_REVIEW", "ACTION_REQUIRED", "EVIDENCE_REQUIRED"] {
+        assert!(told.import(&chargeback(status), Some(i32::MAX.into())).stale, "{status}");
+    }
+    assert!(told.import(&chargeback("CASE_WON"), None).moves_live_entity);
+    assert!(asked.import(&chargeback("CASE_WON"), None).stale);
+}
+
+#[test]
+fn between_open_statuses_in_history_the_later_receipt_wins_and_else_the_one_with_a_deadline() {
+    for (times, expected) in [([Some(1), Some(2)], "UNDER_REVIEW"), ([None, Some(2)], "ACTION_REQUIRED")] {
+        let rows = [("ACTION_REQUIRED", times[0]), ("UNDER_REVIEW", times[1])];
+        for order in [rows, [rows[1], rows[0]]] {
+            let mut case = Entity::default();
+            order.into_iter().for_each(|(status, second)| _ = case.import(&chargeback(status), second));
+            assert_eq!(case.status(), Some(expected));
+        }
     }
 }

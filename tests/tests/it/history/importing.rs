@@ -22,7 +22,7 @@ async fn a_bad_row_is_named_and_stops_no_other_and_a_dry_run_or_a_second_run_add
         row(&paid("A6"), Some("2026-03-01 10:00:00".into())),
         row(&paid("A7"), Some("2999-03-01T10:00:00Z".into())),
         row(&paid("A1"), None),
-        row(&refund("R1", "A1"), march),
+        row(&refund("R1", "A1"), march).replace("}}\"", "}}\\n\""),
     ]
     .concat();
 

@@ -60,7 +60,7 @@ type Entity struct {
 	UnpaidPeriods []int32 `protobuf:"varint,16,rep,packed,name=unpaid_periods,json=unpaidPeriods,proto3" json:"unpaid_periods,omitempty"`
 	// For a subscription: the latest next payment time that Waffo stated while the newest period was paid.
 	PaidThroughTime *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=paid_through_time,json=paidThroughTime,proto3" json:"paid_through_time,omitempty"`
-	// For an open chargeback that waits for the merchant: the deadline.
+	// For an open chargeback that waits for the merchant: the deadline. An `Event.maybe_repeat` does not clear it.
 	DueTime       *timestamppb.Timestamp `protobuf:"bytes,18,opt,name=due_time,json=dueTime,proto3" json:"due_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -92,7 +92,7 @@ class Entity(_message.Message):
 
     @_builtins.property
     def due_time(self) -> _timestamp_pb2.Timestamp:
-        """For an open chargeback that waits for the merchant: the deadline."""
+        """For an open chargeback that waits for the merchant: the deadline. An `Event.maybe_repeat` does not clear it."""
 
     def __init__(
         self,

@@ -143,7 +143,7 @@ export type Entity = Message<"waffo.bridge.v1.Entity"> & {
   paidThroughTime?: Timestamp | undefined;
 
   /**
-   * For an open chargeback that waits for the merchant: the deadline.
+   * For an open chargeback that waits for the merchant: the deadline. An `Event.maybe_repeat` does not clear it.
    *
    * @generated from field: google.protobuf.Timestamp due_time = 18;
    */
