@@ -25,7 +25,7 @@ tests:
       - { series: 'waffo_bridge_group_oldest_unacknowledged_seconds{group="shop"}', values: 1000+60x30 }
       - { series: 'waffo_bridge_group_paused{group="shop"}', values: 1+0x30 }
       - { series: 'waffo_bridge_group_exhausted{group="shop"}', values: 0+0x30 }
-      - { series: 'waffo_bridge_push_down{group="relay"}', values: 0+0x21 1+0x3 0+0x4 }
+      - { series: 'waffo_bridge_push_down{group="relay"}', values: 0+0x9 1+0x3 0+0x16 }
     promql_expr_test:
       - { expr: ALERTS, eval_time: 25m, exp_samples: [] }
 

@@ -11,7 +11,7 @@ use super::codec::Packed;
 use super::cursor::Cursor;
 use super::event::StoredEvent;
 use super::position::Seq;
-use super::row::{COLUMNS, EventRow};
+use super::row::{COLUMNS, EventRow, HISTORY};
 use super::{bodies, recount, times};
 use crate::accounts::{Signed, Verified};
 use crate::clock::Time;
@@ -59,14 +59,7 @@ pub struct Admission {
     pub seq: Seq,
     /// False for a repeat, and for an answer that adds nothing.
     pub is_new: bool,
-    /// It is new, and is history.
     pub is_history: bool,
-}
-
-impl Admission {
-    fn known(id: Digest, seq: Seq) -> Self {
-        Self { id, seq, is_new: false, is_history: false }
-    }
 }
 
 impl From<Verified> for Arrival {
@@ -156,15 +149,23 @@ impl<'a> Batch<'a> {
             .collect();
         // A damaged row that was passed over is beyond mending, so its content is news again.
         let rows = sql.all_for_each::<Row>(
-            "SELECT seq, id FROM events WHERE entity = $1 AND content = $2 AND NOT EXISTS (
+            "SELECT seq, id, flags FROM events WHERE entity = $1 AND content = $2 AND NOT EXISTS (
                 SELECT 1 FROM damaged_events AS d WHERE d.seq = events.seq AND passed_over = 1 AND d.id IS NULL
              )",
             known.iter().map(|(arrival, entity)| params![*entity, &arrival.signed.content]),
         )?;
         let seen = known.iter().zip(rows).filter_map(|((arrival, _), rows)| {
-            let read = |mut row: Row| Some((row.take().ok()?, row.take().unwrap_or(arrival.signed.content)));
-            let (seq, id): (Seq, Digest) = rows.into_iter().filter_map(read).max_by_key(|(seq, _)| *seq)?;
-            Some(((arrival.entity_key.as_str(), arrival.signed.content), Admission::known(id, seq)))
+            let read = |mut row: Row| {
+                let (seq, id) = (row.take().ok()?, row.take().unwrap_or(arrival.signed.content));
+                Some(Admission {
+                    id,
+                    seq,
+                    is_new: false,
+                    is_history: row.take().unwrap_or(0_i64) & HISTORY != 0,
+                })
+            };
+            let latest = rows.into_iter().filter_map(read).max_by_key(|admission| admission.seq)?;
+            Some(((arrival.entity_key.as_str(), arrival.signed.content), latest))
         });
         let (seen, now) = (seen.collect(), times::date(sql, seq + 1, last_time, now)?);
         Ok(Self {
@@ -189,7 +190,7 @@ impl<'a> Batch<'a> {
             let held =
                 self.entities.get(entity_key.as_str()).map(|entity| entity.state.clone()).unwrap_or_default();
             if !held.learns_from(facts, says_more_at == Some(held.revision)) {
-                return Admission::known(*content, self.last.seq);
+                return Admission { id: *content, seq: self.last.seq, is_new: false, is_history: false };
             }
             history = held.takes_answer_for_history(facts, *adopted_at).then(History::default);
         }
@@ -205,8 +206,8 @@ impl<'a> Batch<'a> {
             (Origin::Inquiry { .. }, _) => identity::answer(*content, entity.state.revision),
             (Origin::Webhook | Origin::Readmission | Origin::Import, None) => *content,
             (Origin::Webhook, Some(earlier)) => match entity.state.recurrence(facts, *content, earlier.id) {
-                Some(id) => id,
-                None => {
+                Some(id) if !(earlier.is_history && entity.state.would_hide_deadline(facts)) => id,
+                _ => {
                     self.repeats.push(earlier.seq);
                     return earlier;
                 }
@@ -236,7 +237,8 @@ impl<'a> Batch<'a> {
         self.last.seq = seq;
         // A signed webhook must not be merged into an answer that reads the same.
         let content = if by_inquiry { id } else { *content };
-        self.seen.insert((entity_key, content), Admission::known(id, seq));
+        let admission = Admission { id, seq, is_new: true, is_history: history.is_some() };
+        self.seen.insert((entity_key, content), Admission { is_new: false, ..admission });
         let erased = entity.state.erased;
         let packed = if erased { bodies::erased(body) } else { arrival.packed.clone() };
         let event = StoredEvent {
@@ -255,7 +257,7 @@ impl<'a> Batch<'a> {
             body: Bytes::new(),
         };
         self.events.push((EventRow::new(event, body.len(), packed.checksum), packed));
-        Admission { id, seq, is_new: true, is_history: history.is_some() }
+        admission
     }
 
     fn write(self, sql: &mut Sql) -> Result<()> {

@@ -65,7 +65,7 @@ pub async fn admit_answer(call: &Call, request: AdmitAnswerRequest) -> Result<Ad
     };
     Ok(AdmitAnswerResponse {
         event_ids: ids(|admission| admission.is_new),
-        history_event_ids: ids(|admission| admission.is_history),
+        history_event_ids: ids(|admission| admission.is_new && admission.is_history),
         entities,
     })
 }

@@ -38,7 +38,7 @@ pub enum Outcome {
     Refused(Trouble),
     /// The endpoint may be down, or this event may be what breaks it.
     Unavailable(Trouble),
-    /// The endpoint is at fault: no request reached it, or it said when to come back.
+    /// The endpoint is at fault: no request reached it, or it asked for fewer.
     Down(Trouble),
     /// It wants no more events.
     Gone(Trouble),
@@ -137,8 +137,9 @@ impl Endpoint {
 fn judge(status: StatusCode, trouble: Trouble) -> Outcome {
     match status.as_u16() {
         410 => Outcome::Gone(trouble),
-        429 | 502..=504 if trouble.retry_after.is_some() => Outcome::Down(trouble),
-        429 | 502..=504 => Outcome::Unavailable(trouble),
+        429 => Outcome::Down(trouble),
+        // From 520 on are Cloudflare's, for an origin that is away.
+        502..=504 | 520..=530 => Outcome::Unavailable(trouble),
         _ => Outcome::Refused(trouble),
     }
 }

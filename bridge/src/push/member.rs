@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use waffo_proto::bridge::v1::{Delivery, Event};
 
 use super::endpoint::{Outcome, Trouble};
-use super::outage::Outage;
+use super::outage::{Outage, Setback};
 use super::settings::Push;
 use crate::access::Actor;
 use crate::clock::Span;
@@ -36,18 +36,8 @@ pub struct PushMember {
 struct Attempt {
     delivery_id: String,
     number: u32,
-    event_id: String,
     ordering_key: String,
     outcome: Outcome,
-}
-
-/// Why the member left its group, if it was the endpoint's doing.
-#[derive(Default)]
-struct Setback {
-    keys: Vec<String>,
-    summary: String,
-    retry_after: Option<Duration>,
-    is_gone: bool,
 }
 
 impl PushMember {
@@ -82,14 +72,18 @@ impl PushMember {
         let (reporter, membership) =
             self.dispatcher.join(self.group.clone(), member, self.push.format.view()).await?;
         let mut batches = pin!(batches(membership));
-        let outcome = self.post_all(&mut batches, &reporter).await;
+        let outcome = if self.outage.is_on() {
+            self.probe(&mut batches, &reporter).await
+        } else {
+            self.post_all(&mut batches, &reporter).await
+        };
         reporter.leave(true).await;
         // It ends once the reports are stored.
         while let Some(Ok(_)) = batches.next().await {}
         outcome
     }
 
-    /// Ends when it is stopped, when the endpoint is down, and after a probe.
+    /// Ends when it is stopped, and when the endpoint is down.
     async fn post_all(
         &mut self,
         batches: &mut (impl Stream<Item = Result<Vec<Delivery>>> + Unpin),
@@ -105,33 +99,63 @@ impl PushMember {
                 }
                 () = self.stop.cancelled(), if wants_more => wants_more = false,
                 batch = batches.try_next(), if wants_more => {
-                    let mut batch = batch?.ok_or(Error::ShuttingDown)?;
-                    if self.outage.is_on() && !batch.is_empty() {
-                        batch.sort_by_key(|each| self.outage.last_try(each.event.as_ref().map_or("", |event| &event.ordering_key)));
-                        batch.truncate(1);
-                        wants_more = false;
+                    for delivery in batch?.ok_or(Error::ShuttingDown)? {
+                        posts.spawn(attempt(self.push.clone(), delivery));
                     }
-                    batch.into_iter().for_each(|delivery| _ = posts.spawn(attempt(self.push.clone(), delivery)));
                 }
             }
         }
         Ok(setback)
     }
 
-    async fn settle(&mut self, attempt: Attempt, reporter: &Reporter, setback: &mut Option<Setback>) {
-        let Attempt { delivery_id, number, event_id, ordering_key, outcome } = attempt;
-        let is_gone = matches!(outcome, Outcome::Gone(_));
-        let is_to_blame = matches!(outcome, Outcome::Unavailable(_)) && self.outage.blames(&event_id);
-        let verdict = match outcome {
-            Outcome::Taken => {
-                self.outage.note_taken(&event_id);
-                Verdict::Ack
+    /// Posts one delivery. If that finds the endpoint unavailable, another is posted at once, to learn whose fault
+    /// it is. Only an event that fails alone, both before and after one that passes, is to blame: neither a rate
+    /// limit nor the end of an outage looks like that.
+    async fn probe(
+        &mut self,
+        batches: &mut (impl Stream<Item = Result<Vec<Delivery>>> + Unpin),
+        reporter: &Reporter,
+    ) -> Result<Option<Setback>> {
+        let mut offered = Vec::new();
+        while offered.is_empty() {
+            let Some(batch) = self.stop.run_until_cancelled(batches.try_next()).await else {
+                return Ok(None);
+            };
+            offered = batch?.ok_or(Error::ShuttingDown)?;
+        }
+        offered.sort_by_key(|each| {
+            self.outage.turn_of(each.event.as_ref().map_or("", |event| &event.ordering_key))
+        });
+        let push = self.push.clone();
+        let post = |delivery: &Delivery| attempt(push.clone(), delivery.clone());
+        let mut attempts = vec![post(&offered[0]).await];
+        if let (Outcome::Unavailable(_), Some(other)) = (&attempts[0].outcome, offered.get(1)) {
+            attempts.push(post(other).await);
+            if attempts[1].outcome == Outcome::Taken {
+                attempts[0] = post(&offered[0]).await;
+                if let Outcome::Unavailable(trouble) = &mut attempts[0].outcome {
+                    attempts[0].outcome = Outcome::Refused(std::mem::take(trouble));
+                }
             }
+        }
+        let mut setback = None;
+        for attempt in attempts {
+            self.settle(attempt, reporter, &mut setback).await;
+        }
+        Ok(setback)
+    }
+
+    async fn settle(&mut self, attempt: Attempt, reporter: &Reporter, setback: &mut Option<Setback>) {
+        let Attempt { delivery_id, number, ordering_key, outcome } = attempt;
+        let (is_gone, is_suspect) =
+            (matches!(outcome, Outcome::Gone(_)), matches!(outcome, Outcome::Unavailable(_)));
+        let verdict = match outcome {
+            Outcome::Taken => Verdict::Ack,
             Outcome::Unsigned => Verdict::Hopeless(Failure::Unsigned),
             Outcome::Refused(trouble) => self.nack(trouble, number),
-            Outcome::Unavailable(trouble) if is_to_blame => self.nack(trouble, number),
             Outcome::Unavailable(trouble) | Outcome::Down(trouble) | Outcome::Gone(trouble) => {
                 let setback = setback.get_or_insert_default();
+                setback.suspect = is_suspect.then(|| ordering_key.clone());
                 setback.keys.push(ordering_key);
                 setback.retry_after = setback.retry_after.max(trouble.retry_after);
                 if !setback.is_gone {
@@ -141,8 +165,8 @@ impl PushMember {
             }
         };
         if self.outage.is_on() && !matches!(verdict, Verdict::Hopeless(_)) {
-            tracing::info!(push = self.push.name, "a push's endpoint answers again");
-            self.outage.end();
+            tracing::info!(push = self.push.name, "a push's endpoint is no longer down");
+            self.outage = Outage::default();
         }
         reporter.report(Vec::from_iter(delivery_id.parse().ok()), verdict).await;
     }
@@ -157,7 +181,8 @@ impl PushMember {
     }
 
     /// Reports the endpoint as down, and returns the wait before the next probe.
-    async fn back_off(&mut self, Setback { keys, summary, retry_after, is_gone }: Setback) -> Duration {
+    async fn back_off(&mut self, setback: Setback) -> Duration {
+        let (summary, is_gone) = (setback.summary.clone(), setback.is_gone);
         if is_gone {
             tracing::error!(push = self.push.name, "a push's endpoint answered 410, so the push is paused");
         } else if !self.outage.is_on() {
@@ -175,7 +200,7 @@ impl PushMember {
         if let Err(error) = self.store.write(report).await {
             tracing::debug!(%error, "cannot report a push as down yet");
         }
-        self.outage.note_down(keys, retry_after)
+        self.outage.note(setback)
     }
 }
 
@@ -190,7 +215,7 @@ fn batches(membership: Membership) -> impl Stream<Item = Result<Vec<Delivery>>> 
 async fn attempt(push: Arc<Push>, mut delivery: Delivery) -> Attempt {
     let event: Event = delivery.event.take().unwrap_or_default();
     let (delivery_id, number) = (delivery.id.clone(), delivery.attempt);
-    let (event_id, ordering_key) = (event.id.clone(), event.ordering_key.clone());
+    let ordering_key = event.ordering_key.clone();
     let (is_slow, signer) = (push.format.is_slow(&event), push.clone());
     let sign = move || signer.format.sign(&delivery, &event);
     let signed = if is_slow {
@@ -203,5 +228,5 @@ async fn attempt(push: Arc<Push>, mut delivery: Delivery) -> Attempt {
         Ok(None) => Outcome::Unsigned,
         Err(error) => Outcome::Refused(Trouble::of(format!("cannot make the request: {error}"))),
     };
-    Attempt { delivery_id, number, event_id, ordering_key, outcome }
+    Attempt { delivery_id, number, ordering_key, outcome }
 }

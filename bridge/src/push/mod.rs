@@ -10,10 +10,10 @@
 //!
 //! ```text
 //!          the endpoint is down               a wait
-//! Flowing ----------------------> Out of group ------> Probing with one delivery
-//!    ^                                 ^                   |        |
-//!    |                                 +---- still down ---+        |
-//!    +------------------------------ it answers --------------------+
+//! Flowing ----------------------> Out of group ------> Probing
+//!    ^                                 ^                 |   |
+//!    |                                 +--- still down --+   |
+//!    +------------------------ it answers -------------------+
 //! ```
 
 mod endpoint;

@@ -1,6 +1,6 @@
-//! The rules that tell an endpoint which is down from an event which breaks it, and that pace the probes.
+//! The rules that pace the probes of an endpoint that is down, and choose their deliveries.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::time::Duration;
 
 const FIRST_WAIT: Duration = Duration::from_millis(100);
@@ -8,15 +8,25 @@ const LONGEST_WAIT: Duration = Duration::from_secs(10);
 /// Bounds what is remembered, and how many deliveries a probe chooses from.
 const MOST_KEYS: usize = 256;
 
-/// What one replica has seen of an endpoint's outages.
+/// What one replica has seen of an endpoint since it last answered.
 #[derive(Default)]
 pub struct Outage {
-    /// How often the endpoint was found down since it last answered.
     failures: u32,
-    /// The ordering keys that have been tried since then, the latest last.
+    /// The ordering keys that have been tried, the latest last.
     tried: VecDeque<String>,
-    /// The events that found it unavailable, and whether it has taken another since it was last down.
-    suspects: HashMap<String, bool>,
+    suspect: Option<String>,
+}
+
+/// Why a member left its group, where that was the endpoint's doing.
+#[derive(Default)]
+pub struct Setback {
+    /// The ordering keys that were tried.
+    pub keys: Vec<String>,
+    /// One of them whose event may be what breaks the endpoint.
+    pub suspect: Option<String>,
+    pub summary: String,
+    pub retry_after: Option<Duration>,
+    pub is_gone: bool,
 }
 
 impl Outage {
@@ -24,35 +34,9 @@ impl Outage {
         self.failures > 0
     }
 
-    /// The endpoint answered, though perhaps with a refusal.
-    pub fn end(&mut self) {
-        self.failures = 0;
-        self.tried.clear();
-    }
-
-    pub fn note_taken(&mut self, event: &str) {
-        self.suspects.remove(event);
-        self.suspects.values_mut().for_each(|others_passed| *others_passed = true);
-    }
-
-    /// For an event that finds the endpoint unavailable: whether that is its own fault. It is if that has
-    /// happened to it before, and the endpoint has taken another event in between.
-    pub fn blames(&mut self, event: &str) -> bool {
-        let is_to_blame = self.suspects.remove(event) == Some(true);
-        if !is_to_blame {
-            // Those that another replica delivers are never taken off.
-            if self.suspects.len() >= MOST_KEYS {
-                self.suspects.clear();
-            }
-            self.suspects.insert(event.to_owned(), false);
-        }
-        is_to_blame
-    }
-
-    /// Notes that these keys found the endpoint down, once no request is left in flight. Returns the wait before
-    /// the next probe.
-    pub fn note_down(&mut self, keys: Vec<String>, retry_after: Option<Duration>) -> Duration {
-        self.suspects.values_mut().for_each(|others_passed| *others_passed = false);
+    /// Returns the wait before the next probe.
+    pub fn note(&mut self, Setback { keys, suspect, retry_after, .. }: Setback) -> Duration {
+        self.suspect = suspect;
         self.tried.retain(|key| !keys.contains(key));
         self.tried.extend(keys);
         self.tried.drain(..self.tried.len().saturating_sub(MOST_KEYS));
@@ -66,9 +50,9 @@ impl Outage {
         self.tried.len() + 1
     }
 
-    /// The key to probe with is the one with the least of this: never tried, or else tried longest ago.
-    pub fn last_try(&self, key: &str) -> Option<usize> {
-        self.tried.iter().position(|tried| tried == key)
+    /// A probe takes keys in the order of this: the suspect, those never tried, and those tried longest ago.
+    pub fn turn_of(&self, key: &str) -> impl Ord + use<> {
+        (self.suspect.as_deref() != Some(key), self.tried.iter().position(|tried| tried == key))
     }
 }
 
@@ -76,50 +60,42 @@ impl Outage {
 mod tests {
     use super::*;
 
-    fn down(outage: &mut Outage, key: &str) -> Duration {
-        outage.note_down(vec![key.to_owned()], None)
+    fn setback(keys: &[&str]) -> Setback {
+        Setback { keys: keys.iter().map(ToString::to_string).collect(), ..Setback::default() }
+    }
+
+    fn offered(outage: &Outage) -> Vec<&'static str> {
+        let mut keys = Vec::from_iter(["a", "b", "c"].into_iter().take(outage.choice_needed()));
+        keys.sort_by_key(|key| outage.turn_of(key));
+        keys
     }
 
     #[test]
-    fn an_hour_of_outage_blames_no_event_and_probes_every_key_in_turn() {
+    fn through_an_hour_of_outage_the_keys_take_turns_at_a_modest_pace() {
         let (mut outage, mut waited, mut probed) = (Outage::default(), Duration::ZERO, String::new());
         while waited < Duration::from_secs(3600) {
-            let offered = ["a", "b", "c"].into_iter().take(outage.choice_needed());
-            let key = offered.min_by_key(|key| outage.last_try(key)).unwrap();
-            assert!(!outage.blames(key));
-            waited += down(&mut outage, key);
+            let key = offered(&outage)[0];
+            waited += outage.note(setback(&[key]));
             probed += key;
         }
         assert!(probed.starts_with(&"abc".repeat(100)) && probed.len() < 400, "{probed}");
     }
 
     #[test]
-    fn an_event_is_blamed_once_for_each_time_that_it_fails_on_both_sides_of_a_success() {
+    fn a_suspect_goes_first_and_a_fresh_key_after_it() {
         let mut outage = Outage::default();
-        for _ in 0..3 {
-            assert!(!outage.blames("bad"));
-            down(&mut outage, "bad");
-            outage.note_taken("good");
-            assert!(outage.blames("bad"));
-        }
+        outage.note(Setback { suspect: Some("b".into()), ..setback(&["a", "b"]) });
+        assert_eq!(offered(&outage), ["b", "c", "a"]);
     }
 
     #[test]
-    fn a_success_that_was_in_flight_when_the_endpoint_went_down_proves_nothing() {
+    fn waits_double_up_to_a_limit_and_are_never_shorter_than_was_asked() {
         let mut outage = Outage::default();
-        assert!(!outage.blames("early"));
-        outage.note_taken("finished during the shutdown");
-        down(&mut outage, "early");
-        assert!(!outage.blames("early"));
-    }
-
-    #[test]
-    fn waits_double_up_to_a_limit_and_start_again_and_are_never_shorter_than_was_asked() {
-        let mut outage = Outage::default();
-        let waits = [(); 9].map(|()| down(&mut outage, "a").as_millis());
+        let waits = [(); 9].map(|()| outage.note(setback(&["a"])).as_millis());
         assert_eq!(waits, [100, 200, 400, 800, 1_600, 3_200, 6_400, 10_000, 10_000]);
-        outage.end();
-        assert_eq!((outage.is_on(), down(&mut outage, "a")), (false, FIRST_WAIT));
-        assert_eq!(outage.note_down(Vec::new(), Some(LONGEST_WAIT * 6)), LONGEST_WAIT * 6);
+        assert_eq!(
+            outage.note(Setback { retry_after: Some(LONGEST_WAIT * 6), ..setback(&[]) }),
+            LONGEST_WAIT * 6
+        );
     }
 }

@@ -56,10 +56,10 @@ impl Push {
             name: name.to_owned(),
             start: start(config.start.trim())?,
             filter: Filter { history: format.history(), ..filter(config, accounts)? },
-            // The push keeps its own time, and an attempt may be two requests.
+            // The push keeps its own time, and a probe may be six requests.
             policy: RetryPolicy {
                 waits: waits(config).context("`retries`")?,
-                ack_deadline: timeout * 2 + MINUTE,
+                ack_deadline: timeout * 6 + MINUTE,
             },
             concurrency: concurrency as usize,
             format,

@@ -36,7 +36,7 @@ impl HistoryRank {
     pub(super) fn of(history: History, kind: &Kind, facts: &Facts) -> Self {
         Self {
             received_at: history.received_at.map(|time| time.timestamp_micros()),
-            awaits_merchant: facts.status.as_ref().is_some_and(|is| kind.means(is, Meaning::AwaitsMerchant)),
+            awaits_merchant: awaits_merchant(kind, facts.status.as_deref()),
             due_at: facts.due_time.map(|time| time.timestamp_micros()),
         }
     }
@@ -75,6 +75,12 @@ impl Entity {
         (is_later && stated.is_open(kind) && self.goes_by_arrival(kind, &stated)).then_some(id)
     }
 
+    /// Whether a resend of history, if taken for news, would hide that the case waits for the merchant.
+    pub fn would_hide_deadline(&self, facts: &Facts) -> bool {
+        let awaits = |status| facts.kind.is_some_and(|kind| awaits_merchant(kind, status));
+        awaits(self.status()) && !awaits(facts.status.as_deref())
+    }
+
     pub(super) fn gives_way_to_history(&self, kind: &Kind, stated: &State, rank: &HistoryRank) -> bool {
         let Some(held) = &self.state else { return true };
         let by_state = stated.order(kind).cmp(&held.order(kind));
@@ -87,4 +93,8 @@ impl Entity {
             _ => !has_no_order && !self.set_by_answer && by_state.is_gt(),
         }
     }
+}
+
+fn awaits_merchant(kind: &Kind, status: Option<&str>) -> bool {
+    status.is_some_and(|status| kind.means(status, Meaning::AwaitsMerchant))
 }

@@ -11,7 +11,7 @@ use super::values;
 /// The body, the signature and the time.
 pub fn cells(line: &[u8]) -> anyhow::Result<[Vec<u8>; 3]> {
     let line = line.trim_ascii();
-    let copied = if values::is_json(line) { None } else { values::json_from_copy(line) };
+    let copied = values::json_from_copy(line);
     let line = copied.as_deref().unwrap_or(line);
     let members: BTreeMap<String, &RawValue> =
         serde_json::from_slice(line).ok().context("it is not one whole JSON object in UTF-8")?;

@@ -155,11 +155,29 @@ mod tests {
         );
         assert_eq!(rows[0].1.as_ref().unwrap().body, pretty);
         assert_eq!(rows[1].1, Err("it has no body".into()));
-        assert!(rows[3].1.as_ref().unwrap_err().starts_with("its time \"3/1/26\""));
+        assert!(rows[3].1.as_ref().unwrap_err().starts_with("its receive_time: must be written"));
         assert_eq!(rows[4].1.as_ref().unwrap().body, BODY);
 
         let rows = read(format!("{{\"body\":\"cut\n{BODY}\n{}\n{BODY}", "x".repeat(LONGEST_ROW + 9)));
         assert_eq!(Vec::from_iter(rows.iter().map(|(_, row)| row.is_ok())), [false, true, false, true]);
+    }
+
+    #[test]
+    fn a_stray_quote_or_backslash_changes_no_row_and_loses_none() {
+        let odd = r#"{"eventType":"E","a":"27\" wide"}"#;
+        let (plain, copied) =
+            (r#"{"eventType":"E","a":"a\nb \u00e9"}"#, |body: &str| body.replace('\\', "\\\\"));
+        for (body, heading, row) in [
+            (odd, "body\tnote\n", format!("{}\t\"ok\"\n", copied(odd))),
+            (odd, "note\tbody\n", format!("\"ok\t{}\n", copied(odd))),
+            (odd, "body,note\n", format!("{},\"ok\n", quoted(odd))),
+            (plain, "", format!("{}\n", copied(plain))),
+            (plain, "", format!("{plain}\n")),
+        ] {
+            let bodies =
+                read(heading.to_owned() + &row.repeat(4)).into_iter().map(|(_, row)| row.unwrap().body);
+            assert_eq!(Vec::from_iter(bodies), [body; 4], "{row}");
+        }
     }
 
     #[test]

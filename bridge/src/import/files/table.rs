@@ -22,7 +22,7 @@ impl Table {
     /// The table whose heading `line` is, if it is one.
     pub fn headed_by(line: &[u8]) -> Option<Self> {
         DELIMITERS.iter().find_map(|&delimiter| {
-            let headings = split(line, delimiter);
+            let headings = split(line, delimiter, true);
             let place = |column| headings.iter().position(|heading| Column::headed(heading) == Some(column));
             let places = Column::ALL.map(place);
             places[0].map(|_| Self { delimiter, places })
@@ -43,21 +43,20 @@ impl Table {
     }
 
     /// Adds to `first` the lines that a quoted cell runs on to, and returns the number of the last. If the quote is
-    /// never closed, they are left to be rows of their own.
+    /// not closed at the end of a cell, they are left to be rows of their own.
     pub fn complete(&self, first: &mut Line, lines: &mut Lines) -> io::Result<u64> {
-        let is_odd = |line: &Line| line.bytes.iter().filter(|byte| **byte == b'"').count() % 2 == 1;
-        let opens_quote = first.bytes.starts_with(b"\"")
-            || first.bytes.windows(2).any(|pair| pair == [self.delimiter, b'"']);
-        let (mut is_open, mut rest, mut length) =
-            (opens_quote && is_odd(first), Vec::new(), first.bytes.len());
-        while is_open
+        let (mut quotes, mut rest, mut length) = (Quotes::CellStart, Vec::new(), first.bytes.len());
+        if !self.is_unquoted(&first.bytes) {
+            quotes = quotes.after(&first.bytes, self.delimiter);
+        }
+        while quotes == Quotes::Open
             && length <= LONGEST_ROW
             && let Some(line) = lines.next()?
         {
-            (is_open, length) = (!is_odd(&line), length + line.bytes.len());
+            (quotes, length) = (quotes.after(&line.bytes, self.delimiter), length + line.bytes.len());
             rest.push(line);
         }
-        if is_open {
+        if matches!(quotes, Quotes::Open | Quotes::Broken) {
             lines.put_back(rest);
             return Ok(first.number);
         }
@@ -67,7 +66,7 @@ impl Table {
 
     /// The body, the signature and the time. `None` for an empty row, or the heading again.
     pub fn cells(&self, row: &[u8]) -> anyhow::Result<Option<[Vec<u8>; 3]>> {
-        let record = split(row, self.delimiter);
+        let record = split(row, self.delimiter, !self.is_unquoted(row));
         let [body, signature, time] = self.places.map(|place| place.and_then(|place| record.get(place)));
         if record.iter().all(|cell| cell.trim_ascii().is_empty())
             || body.and_then(Column::headed) == Some(Column::Body)
@@ -79,9 +78,41 @@ impl Table {
         let [signature, time] = [signature, time].map(|cell| cell.unwrap_or_default().to_vec());
         Ok(Some([copied.unwrap_or_else(|| body.to_vec()), signature, time]))
     }
+
+    /// Whether a quote is a character like any other, as it is to `COPY`. A writer that quotes would quote the body.
+    fn is_unquoted(&self, row: &[u8]) -> bool {
+        let body = self.places[0].and_then(|place| row.split(|byte| *byte == b'\t').nth(place));
+        self.delimiter == b'\t'
+            && body.is_some_and(|body| body.starts_with(b"{") || body.starts_with(b"\\\\x"))
+    }
 }
 
-fn split(row: &[u8], delimiter: u8) -> ByteRecord {
-    let mut reader = csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).from_reader(row);
+/// Where a row stands with its quotes. The CSV reader cannot say, and would take a stray one to run on for ever.
+#[derive(Clone, Copy, PartialEq)]
+enum Quotes {
+    CellStart,
+    Plain,
+    Open,
+    /// Or it was the first of two, which stand for one.
+    Closed,
+    Broken,
+}
+
+impl Quotes {
+    fn after(self, bytes: &[u8], delimiter: u8) -> Self {
+        bytes.iter().fold(self, |state, &byte| match (state, byte) {
+            (Self::Broken, _) => Self::Broken,
+            (Self::Open, b'"') => Self::Closed,
+            (Self::Open, _) | (Self::CellStart | Self::Closed, b'"') => Self::Open,
+            _ if [delimiter, b'\r', b'\n'].contains(&byte) => Self::CellStart,
+            (Self::Closed, _) => Self::Broken,
+            (Self::CellStart | Self::Plain, _) => Self::Plain,
+        })
+    }
+}
+
+fn split(row: &[u8], delimiter: u8, has_quoting: bool) -> ByteRecord {
+    let mut reader = csv::ReaderBuilder::new();
+    let mut reader = reader.delimiter(delimiter).quoting(has_quoting).has_headers(false).from_reader(row);
     reader.byte_records().next().and_then(Result::ok).unwrap_or_default()
 }

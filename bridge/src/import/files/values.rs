@@ -14,8 +14,7 @@ pub fn row(body: Vec<u8>, signature: &[u8], time: &[u8], zone: Option<&Zone>) ->
     // PostgreSQL writes a `bytea` in hex.
     let hex = body.strip_prefix(b"\\x").or_else(|| body.strip_prefix(b"\\\\x"));
     let body = hex.and_then(|hex| hex::decode(hex).ok()).unwrap_or(body);
-    let time =
-        text(time).map(|time| receive_time(&time, zone).with_context(|| format!("its time {time:.40?}")));
+    let time = text(time).map(|time| receive_time(&time, zone).context("its receive_time"));
     Ok(ImportRow {
         body: body.into(),
         // A spreadsheet needs an apostrophe before one that starts with `+`.
@@ -48,10 +47,6 @@ fn receive_time(text: &str, zone: Option<&Zone>) -> anyhow::Result<Time> {
     }
 }
 
-pub fn is_json(bytes: &[u8]) -> bool {
-    serde_json::from_slice::<IgnoredAny>(bytes).is_ok()
-}
-
 /// The JSON that `COPY` wrote as `escaped` in its text format, if it did. A body that was left as it is nearly
 /// always has an escape that `COPY` never writes, or else would not be JSON once unescaped.
 pub fn json_from_copy(escaped: &[u8]) -> Option<Vec<u8>> {
@@ -70,7 +65,7 @@ pub fn json_from_copy(escaped: &[u8]) -> Option<Vec<u8>> {
             }
         });
     }
-    is_json(&plain).then_some(plain)
+    serde_json::from_slice::<IgnoredAny>(&plain).is_ok().then_some(plain)
 }
 
 #[cfg(test)]

@@ -139,3 +139,14 @@ async fn a_subscription_that_renewed_after_the_switch_is_news_whatever_its_own_t
     reconcile(&bridge, &[renewed], &["--ids=ids.txt", "--kind=subscription"]).await;
     assert_eq!(announced(&streamed(&bridge, false).await), [[26]]);
 }
+
+#[tokio::test]
+async fn a_possible_repeat_keeps_a_cases_deadline_until_waffo_confirms_it() {
+    let waits = chargeback("C1", "A1", "UNDER_REVIEW");
+    let asks = chargeback("C1", "A1", "ACTION_REQUIRED").set("/result/expiryDateTime", at(0));
+    let bridge = bridge_with([waits.clone(), asks, waits.clone()]).await;
+    let (caller, request) = (bridge.caller("").await, json!({"kind": "chargeback", "id": "C1"}));
+    assert_eq!(caller.ask("GetEntity", request.clone()).await["entity"]["dueTime"], "2026-03-01T10:00:00Z");
+    reconcile(&bridge, &[waits], &[]).await;
+    assert!(caller.ask("GetEntity", request).await["entity"]["dueTime"].is_null());
+}

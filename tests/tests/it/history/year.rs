@@ -100,7 +100,7 @@ async fn a_shuffled_year_with_resends_credits_nothing_clears_no_deadline_and_is_
     let credited =
         delivered.iter().filter(|event| is_credited(event) && !order_id(event).starts_with("live-"));
     assert_eq!(Vec::from_iter(credited.map(entity)), ["new"]);
-    assert!(delivered.iter().filter(|event| event.status == "UNDER_REVIEW").all(|event| event.maybe_repeat));
+    assert!(delivered.iter().all(|event| event.status != "UNDER_REVIEW"));
 }
 
 #[tokio::test]

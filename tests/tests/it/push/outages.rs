@@ -7,10 +7,11 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use serde_json::json;
+use tokio::sync::Semaphore;
 use waffo_tests::{Handler, Posted, eventually, free_addr, push_config, run};
 
 use super::{attempts, settled, setup};
-use crate::fixtures::{deliver_all, paid, renewal};
+use crate::fixtures::{default_account, deliver_all, paid, reconfigure, renewal};
 
 /// Answers with whatever status it is set to.
 async fn switchable(first: u16) -> (Handler, Arc<AtomicU16>) {
@@ -58,9 +59,8 @@ async fn each_status_of_an_outage_costs_nothing_and_the_probes_take_turns_among_
             setup(&push_config("shop", &handler.url(), "retries = []\nconcurrency = 1")).start().await;
         deliver_all(&bridge, ["A", "B", "C"].map(paid)).await;
         let before = handler.posted(1).await.len();
-        let mut probes = handler.order_ids(before + 3).await[before..][..3].to_vec();
-        probes.sort();
-        assert_eq!(probes, ["A", "B", "C"]);
+        let probes = &handler.order_ids(before + 6).await[before..][..6];
+        assert!(["A", "B", "C"].iter().all(|order| probes.iter().any(|probe| probe == order)), "{probes:?}");
         assert_eq!(bridge.group("shop").await.down_reason, format!("HTTP {code}"));
         status.store(200, Ordering::Relaxed);
         assert_eq!(attempts(&settled(&bridge).await), [("A", 1, false), ("B", 1, false), ("C", 1, false)]);
@@ -73,6 +73,7 @@ async fn an_event_that_fails_hangs_or_breaks_the_endpoint_runs_out_of_attempts_a
     let answer = async |request: Posted| match request.order_id().as_str() {
         "fails" => (StatusCode::INTERNAL_SERVER_ERROR, "no such customer").into_response(),
         "breaks" => StatusCode::BAD_GATEWAY.into_response(),
+        "defers" => (StatusCode::SERVICE_UNAVAILABLE, [("retry-after", "1")]).into_response(),
         "moves" => (StatusCode::TEMPORARY_REDIRECT, [("location", "/elsewhere")]).into_response(),
         "hangs" => std::future::pending().await,
         _ => StatusCode::OK.into_response(),
@@ -80,23 +81,47 @@ async fn an_event_that_fails_hangs_or_breaks_the_endpoint_runs_out_of_attempts_a
     let handler = Handler::start(answer).await;
     let bridge =
         setup(&push_config("shop", &handler.url(), "retries = ['10ms']\ntimeout = '3s'")).start().await;
-    deliver_all(&bridge, ["fails", "breaks", "moves", "hangs"].map(paid)).await;
+    deliver_all(&bridge, ["fails", "breaks", "defers", "moves", "hangs"].map(paid)).await;
     let mut others = 0;
-    eventually("four to be exhausted", async || {
+    eventually("five to be exhausted", async || {
         others += 1;
         bridge.waffo().deliver(paid(&format!("A{others}"))).await;
-        bridge.group("shop").await.exhausted >= 4
+        bridge.group("shop").await.exhausted >= 5
     })
     .await;
 
     let rows = settled(&bridge).await;
-    let reasons = Vec::from_iter(rows[..4].iter().map(|row| (row.failure_reason.as_str(), row.attempts)));
+    let reasons = Vec::from_iter(rows[..5].iter().map(|row| (row.failure_reason.as_str(), row.attempts)));
     assert_eq!(
         reasons,
-        ["HTTP 500: no such customer", "HTTP 502", "HTTP 307", "no reply within 3s"].map(|why| (why, 2))
+        ["HTTP 500: no such customer", "HTTP 502", "HTTP 503", "HTTP 307", "no reply within 3s"]
+            .map(|why| (why, 2))
     );
-    assert!(rows.len() == 4 + others && rows[4..].iter().all(|row| !row.exhausted));
+    assert!(rows.len() == 5 + others && rows[5..].iter().all(|row| !row.exhausted));
     assert!(handler.posted(1).await.iter().all(|request| request.uri == "/hooks"));
+}
+
+#[tokio::test]
+async fn a_backlog_gets_through_an_endpoint_that_takes_two_at_a_time_with_no_attempt_spent() {
+    let limited = async |code| {
+        let places = Arc::new(Semaphore::new(2));
+        let answer = move |_| {
+            let place = places.clone().try_acquire_owned();
+            async move {
+                let Ok(_place) = place else { return code };
+                tokio::time::sleep(Duration::from_millis(20)).await;
+                StatusCode::OK
+            }
+        };
+        let (handler, bridge) = (Handler::start(answer).await, setup("").start().await);
+        deliver_all(&bridge, (0..30).map(|n| paid(&format!("A{n}")))).await;
+        reconfigure(&bridge, default_account("") + &push_config("shop", &handler.url(), "retries = []"))
+            .await;
+        let rows = settled(&bridge).await;
+        assert!(rows.len() == 30 && rows.iter().all(|row| !row.exhausted), "{rows:?}");
+        assert!(handler.posted(30).await.len() > 30, "the limit was never met");
+    };
+    tokio::join!(limited(StatusCode::TOO_MANY_REQUESTS), limited(StatusCode::SERVICE_UNAVAILABLE));
 }
 
 #[tokio::test]
