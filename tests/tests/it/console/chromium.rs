@@ -20,7 +20,7 @@ async fn a_person_on_call_finds_a_chargeback_and_resends_by_mouse_and_by_keyboar
         member.nack(&delivery, "the ledger is locked");
     }
     member.leave().await;
-    let scopes = ["read", "personal", "resend", "admin"];
+    let scopes = ["read", "consume", "personal", "resend", "admin"];
     let support = bridge.close().await.grant(json!({ "name": "support", "scopes": scopes })).await;
 
     let mut script = python("console_in_chromium.py");
