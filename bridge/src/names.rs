@@ -1,5 +1,7 @@
 //! What an operator may call an account or a group. Names become parts of keys, labels and URLs.
 
+use std::collections::BTreeSet;
+
 #[derive(Debug, thiserror::Error)]
 #[error("the name of {0} must be 1 to 64 letters, digits, dots, hyphens or underscores")]
 pub struct BadName(&'static str);
@@ -7,6 +9,25 @@ pub struct BadName(&'static str);
 pub fn check(what: &'static str, name: &str) -> Result<(), BadName> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
     if (1..=64).contains(&name.len()) && name.chars().all(allowed) { Ok(()) } else { Err(BadName(what)) }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("there is no {what} {name:?}; the {what}s are {known}")]
+pub struct UnknownName {
+    what: String,
+    name: String,
+    known: String,
+}
+
+/// Fails at the first of `chosen` that is not `known`. It may be of any length, so only its start is repeated.
+pub fn check_known(
+    what: &str,
+    chosen: &BTreeSet<String>,
+    known: BTreeSet<String>,
+) -> Result<(), UnknownName> {
+    let Some(name) = chosen.difference(&known).next() else { return Ok(()) };
+    let name = name.chars().take(64).collect();
+    Err(UnknownName { what: what.to_owned(), name, known: Vec::from_iter(known).join(", ") })
 }
 
 #[cfg(test)]

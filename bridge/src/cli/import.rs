@@ -12,6 +12,7 @@ use waffo_proto::bridge::v1::{ImportRequest, ImportRow};
 
 use super::client::{Admin, Connection};
 use super::output::{printable, say};
+use crate::import::RowRefusal;
 use crate::import::files::{Row, Rows};
 use crate::limits::{LARGEST_BODY, MOST_IMPORTED};
 use crate::zone::Zone;
@@ -133,7 +134,7 @@ impl Batch {
             count += 1;
             match content {
                 Ok(row) if row.encoded_len() > LARGEST_BODY + (4 << 10) => {
-                    batch.unreadable.push((lines, "its body is over 8 MiB".to_owned()));
+                    batch.unreadable.push((lines, RowRefusal::TooLarge.to_string()));
                 }
                 Ok(row) => {
                     bytes += row.encoded_len();

@@ -6,4 +6,4 @@
 mod check;
 pub mod files;
 
-pub use self::check::Checker;
+pub use self::check::{Checker, RowRefusal};

@@ -91,13 +91,8 @@ pub(super) fn among(
 ) -> Result<BTreeSet<String>> {
     let beyond = || Error::denied(format!("the token is limited to these {what}s: {}", list(limit.clone())));
     let names = access::narrow(names.into_iter().collect(), limit).ok_or_else(beyond)?;
-    match names.difference(&known).next() {
-        Some(name) => {
-            let name: String = name.chars().take(64).collect();
-            Err(Error::invalid(format!("there is no {what} {name:?}; the {what}s are {}", list(known))))
-        }
-        None => Ok(names),
-    }
+    crate::names::check_known(what, &names, known).map_err(Error::invalid)?;
+    Ok(names)
 }
 
 fn list(names: BTreeSet<String>) -> String {

@@ -112,23 +112,18 @@ fn format(config: &PushConfig, folder: &Path) -> anyhow::Result<Format> {
 }
 
 fn filter(config: &PushConfig, accounts: &Accounts) -> anyhow::Result<Filter> {
-    let among = |what: &str, chosen: &[String], known: BTreeSet<String>| match chosen
-        .iter()
-        .find(|name| !known.contains(*name))
-    {
-        Some(name) => {
-            bail!("there is no {what} {name:?}; the {what}s are {}", Vec::from_iter(known).join(", "))
-        }
-        None => Ok(BTreeSet::from_iter(chosen.iter().cloned())),
-    };
-    let (named, all) = (among("account", &config.accounts, accounts.names())?, accounts.names());
+    let [named, kinds] =
+        [&config.accounts, &config.kinds].map(|list| BTreeSet::from_iter(list.iter().cloned()));
+    let all = accounts.names();
+    names::check_known("account", &named, all.clone())?;
     ensure!(
         !named.is_empty() || all.len() == 1,
         "this bridge has several accounts, so set `accounts`, or a sandbox payment could ship goods"
     );
+    names::check_known("kind", &kinds, waffo_schemas::kind_names().map(str::to_owned).collect())?;
     Ok(Filter {
         accounts: if named.is_empty() { all } else { named },
-        kinds: among("kind", &config.kinds, waffo_schemas::kind_names().map(str::to_owned).collect())?,
+        kinds,
         current_statuses: config.statuses.iter().cloned().collect(),
         ..Filter::default()
     })

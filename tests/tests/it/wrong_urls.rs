@@ -1,11 +1,10 @@
 //! A wrong notify URL loses nothing, and putting it right lets in nothing that is not ours.
 
 use futures_util::{StreamExt, stream};
-use rustix::process::Signal;
 use serde_json::{Value, json};
 use waffo_tests::{Body, Bridge, MERCHANT_ID, OTHER_KEY, Setup, WAFFO_KEY, account_config, eventually, run};
 
-use crate::fixtures::{readable_store, refund};
+use crate::fixtures::{readable_store, refund, reload};
 
 const SECOND_MERCHANT: &str = "1000000002";
 
@@ -179,8 +178,7 @@ async fn a_request_that_met_a_wrong_key_stays_with_the_account_that_it_was_sent_
     let bridge = Setup::bare().config(config).start().await;
     bridge.waffo_at("/a").send(Body::payment("A1")).await.assert_failed(401);
     bridge.setup.clone().file("other.pub", WAFFO_KEY.public_pem());
-    bridge.process.signal(Signal::HUP);
-    bridge.logged("reloaded the config", &[]).await;
+    reload(&bridge).await;
     assert!(readmit(&bridge, &["--into", "b"]).await.starts_with("Admitted: 0."));
     readmit(&bridge, &[]).await;
     assert_eq!(stored(&bridge).await, ["a/payment/A1"]);

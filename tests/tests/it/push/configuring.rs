@@ -4,8 +4,8 @@ use serde_json::json;
 use tonic::Code;
 use waffo_tests::{Body, OTHER_KEY, PUSH_SECRET, Postgres, Setup, joining, push_config, run};
 
-use super::{attempts, settled, setup, two_accounts, willing_handler};
-use crate::fixtures::{HOUR, default_account, deliver_all, paid, reconfigure, refund, renewal};
+use super::{attempts, settled, setup, willing_handler};
+use crate::fixtures::{HOUR, default_account, deliver_all, paid, reconfigure, refund, renewal, two_accounts};
 
 #[tokio::test]
 async fn a_reload_adds_changes_and_stops_a_push_and_a_stopped_one_keeps_its_place() {

@@ -7,16 +7,12 @@ mod replies;
 
 use axum::http::StatusCode;
 use waffo_proto::bridge::v1::{DeliveryFilter, DeliveryRecord};
-use waffo_tests::{Bridge, Handler, Setup, account_config};
+use waffo_tests::{Bridge, Handler, Setup};
 
 use crate::fixtures::default_account;
 
 fn setup(pushes: &str) -> Setup {
     Setup::bare().config(default_account("") + pushes)
-}
-
-fn two_accounts() -> String {
-    account_config("production", "waffo.pub") + &account_config("sandbox", "other.pub")
 }
 
 async fn willing_handler() -> Handler {

@@ -11,20 +11,10 @@ mod terminals;
 mod tls_and_keys;
 mod tokens;
 
-use rustix::process::Signal;
 use serde_json::{Value, json};
-use waffo_tests::{Bridge, Caller, account_config};
+use waffo_tests::Caller;
 
-/// `sandbox` is signed for by the other key. Each account's path is its name.
-fn two_accounts() -> String {
-    account_config("production", "waffo.pub") + &account_config("sandbox", "other.pub")
-}
-
-/// Works once for each bridge, since it waits for the first such line.
-async fn reload(bridge: &Bridge) {
-    bridge.process.signal(Signal::HUP);
-    bridge.logged("reloaded the config", &[]).await;
-}
+use crate::fixtures::{reload, two_accounts};
 
 /// Protobuf JSON leaves out an empty list.
 fn items(list: &Value) -> &[Value] {
