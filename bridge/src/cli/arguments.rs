@@ -7,7 +7,6 @@ use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
 use prost_types::Timestamp;
 use waffo_proto::bridge::v1::{Start, TimeRange, start::At};
 
-use super::output;
 use crate::config::{Config, DEFAULT_STORE};
 use crate::db::{Address, Location, LogId};
 use crate::keys::{KeyError, KeySource};
@@ -132,24 +131,4 @@ pub struct Listing {
     /// Print JSON
     #[arg(long, global = true)]
     pub json: bool,
-}
-
-#[derive(clap::Args)]
-pub struct Consent {
-    /// Only say what it would do
-    #[arg(long)]
-    pub dry_run: bool,
-    /// Do not ask first
-    #[arg(long, short)]
-    pub yes: bool,
-}
-
-impl Consent {
-    /// False in a dry run. An error if the person declines.
-    pub fn is_given(&self, question: &str) -> anyhow::Result<bool> {
-        if !(self.dry_run || self.yes) {
-            output::confirm(question)?;
-        }
-        Ok(!self.dry_run)
-    }
 }

@@ -4,8 +4,8 @@ use waffo_proto::bridge::v1::{
     DamagedEvent, ListDamageRequest, ListDamageResponse, PassOverRequest, PassOverResponse,
 };
 
-use super::arguments::Consent;
 use super::client::Connection;
+use super::consent::Consent;
 use super::output::{self, say};
 use super::paging;
 
@@ -28,7 +28,7 @@ impl Damage {
         let mut admin = self.connection.admin().await?;
         if let Some(position) = self.pass_over {
             let request = PassOverRequest { position, dry_run: true };
-            if self.consent.dry_run || !self.consent.yes {
+            if self.consent.wants_preview() {
                 report("Would pass over", admin.pass_over(request).await?.into_inner(), self.json)?;
             }
             if !self.consent.is_given("Consumers that go on will never get this event. Pass over it?")? {

@@ -62,6 +62,11 @@ pub struct DeliveryFlags {
     span: TimeFlags,
 }
 
+impl DeliveryFlags {
+    /// What clap calls each of them, for an argument that excludes them all.
+    pub const IDS: [&str; 6] = ["group", "kinds", "event_types", "order_id", "since", "until"];
+}
+
 impl From<DeliveryFlags> for DeliveryFilter {
     fn from(selection: DeliveryFlags) -> Self {
         Self {

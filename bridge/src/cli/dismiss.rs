@@ -3,8 +3,8 @@
 use anyhow::ensure;
 use waffo_proto::bridge::v1::{DismissRequest, DismissResponse};
 
-use super::arguments::Consent;
 use super::client::{Admin, Connection};
+use super::consent::Consent;
 use super::deliveries::DeliveryFlags;
 use super::output::{self, say};
 use crate::limits::MOST_RESENT;
@@ -13,7 +13,7 @@ use crate::wording::deliveries;
 #[derive(clap::Args)]
 pub struct Dismiss {
     /// Deliveries, by the ids that `deliveries` shows
-    #[arg(required_unless_present = "exhausted", conflicts_with_all = ["exhausted", "group", "kinds", "event_types", "order_id", "since", "until"])]
+    #[arg(required_unless_present = "exhausted", conflicts_with = "exhausted", conflicts_with_all = DeliveryFlags::IDS)]
     ids: Vec<String>,
     /// Every exhausted delivery that the filters match
     #[arg(long)]

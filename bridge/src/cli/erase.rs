@@ -4,8 +4,8 @@ use anyhow::ensure;
 use waffo_proto::bridge::v1::erase_request::Target;
 use waffo_proto::bridge::v1::{EraseRequest, EraseResponse, LiftErasureRequest};
 
-use super::arguments::Consent;
 use super::client::Connection;
+use super::consent::Consent;
 use super::output::{self, printable, say};
 
 const LIFTED: &str = "The user's new entities will be stored whole. Those that were erased stay so.";
@@ -44,7 +44,7 @@ impl Erase {
         }
         let target = self.entity.map(Target::Entity).or(self.user.map(Target::UserId));
         let request = EraseRequest { target, accounts: self.accounts, dry_run: true };
-        if self.consent.dry_run || !self.consent.yes {
+        if self.consent.wants_preview() {
             report("Would erase", admin.erase(request.clone()).await?.get_ref(), self.json)?;
         }
         if !self.consent.is_given("This cannot be undone. Erase?")? {

@@ -5,8 +5,9 @@ use std::time::Duration;
 use anyhow::Context;
 use waffo_proto::bridge::v1::*;
 
-use super::arguments::{self, Consent, Filters};
+use super::arguments::{self, Filters};
 use super::client::{Admin, Connection};
+use super::consent::Consent;
 use super::output::{self, say};
 use super::paging;
 use crate::wording;

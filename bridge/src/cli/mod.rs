@@ -5,6 +5,7 @@ mod audit;
 mod backup;
 mod body_file;
 mod client;
+mod consent;
 mod damage;
 mod decode;
 mod deliveries;

@@ -1,7 +1,5 @@
 //! Prints for people and for programs. Text from a body or a consumer never reaches a terminal raw.
 
-use std::io::IsTerminal;
-
 use waffo_proto::bridge::v1::Event;
 
 pub use crate::clock::show as time;
@@ -51,16 +49,6 @@ pub fn event_cells(event: &Event) -> [String; 5] {
 
 pub fn event_line(event: &Event) -> String {
     printable(event_cells(event).join("  ").trim_end())
-}
-
-/// Fails unless a person at the terminal agrees.
-pub fn confirm(question: &str) -> anyhow::Result<()> {
-    anyhow::ensure!(std::io::stdin().is_terminal(), "nothing was changed; add --yes to go ahead");
-    eprint!("{question} [y/N] ");
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    anyhow::ensure!(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()), "nothing was changed");
-    Ok(())
 }
 
 /// Prints aligned columns, or `if_empty` when there are no rows.

@@ -5,6 +5,7 @@ use indicatif::ProgressBar;
 use waffo_proto::bridge::v1::{ResendRequest, ResendResponse, ResendResult};
 
 use super::client::{Admin, Connection};
+use super::consent::Consent;
 use super::deliveries::DeliveryFlags;
 use super::output::{self, printable, say};
 use super::paging;
@@ -12,21 +13,19 @@ use crate::limits::MOST_RESENT;
 use crate::wording::deliveries;
 
 #[derive(clap::Args)]
+#[command(mut_arg("dry_run", |flag| flag.help("Only print the estimate")))]
+#[command(mut_arg("yes", |flag| flag.help("With --failed, do not ask first")))]
 pub struct Resend {
     /// Deliveries, by the ids that `deliveries` shows
-    #[arg(required_unless_present = "failed", conflicts_with_all = ["failed", "group", "kinds", "event_types", "order_id", "since", "until"])]
+    #[arg(required_unless_present = "failed", conflicts_with = "failed", conflicts_with_all = DeliveryFlags::IDS)]
     ids: Vec<String>,
     /// Every failed delivery that the filters match
     #[arg(long)]
     failed: bool,
     #[command(flatten)]
     selection: DeliveryFlags,
-    /// Only print the estimate
-    #[arg(long)]
-    dry_run: bool,
-    /// With --failed, do not ask first
-    #[arg(long, short)]
-    yes: bool,
+    #[command(flatten)]
+    consent: Consent,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -46,10 +45,11 @@ impl Resend {
 
         let mut summary = estimate(&mut admin, &requests).await?;
         eprintln!("{} can be resent.", deliveries(summary.estimate));
-        if !self.dry_run {
-            if self.failed && !self.yes && summary.estimate > 0 {
-                output::confirm("Resend them?")?;
-            }
+        // Whoever names the deliveries has chosen already.
+        let must_ask = self.failed && summary.estimate > 0;
+        let goes_ahead =
+            if must_ask { self.consent.is_given("Resend them?")? } else { !self.consent.dry_run };
+        if goes_ahead {
             summary.results = carry_out(&mut admin, &requests, summary.estimate).await?;
         }
 
@@ -59,11 +59,11 @@ impl Resend {
             output::print_json(&summary)?;
         } else {
             refused.iter().try_for_each(|result| say!("{}: {}", printable(&result.id), result.refusal))?;
-            if !self.dry_run {
+            if goes_ahead {
                 say!("Resent {}.", deliveries(resent.len() as u64))?;
             }
         }
-        ensure!(self.dry_run || refused.is_empty(), "{} not resent", deliveries(refused.len() as u64));
+        ensure!(!goes_ahead || refused.is_empty(), "{} not resent", deliveries(refused.len() as u64));
         Ok(())
     }
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 
 use super::arguments::StoreFlags;
+use super::consent::Confirmation;
 use super::output::{self, printable, say};
 use crate::access::Actor;
 use crate::clock;
@@ -18,9 +19,8 @@ pub struct Restore {
     backup: PathBuf,
     #[command(flatten)]
     store: StoreFlags,
-    /// Do not ask first
-    #[arg(long, short)]
-    yes: bool,
+    #[command(flatten)]
+    confirmation: Confirmation,
     /// Restore a backup even though some of its events or entities are damaged
     #[arg(long)]
     allow_damage: bool,
@@ -47,8 +47,8 @@ impl Restore {
             Replaced::Store(contents) => say!("The store holds {}.", describe(contents))?,
             Replaced::Damaged => say!("The store is damaged.")?,
         }
-        if !self.yes && !matches!(replaced, Replaced::Nothing) {
-            output::confirm("Replace the store? It will be kept aside.")?;
+        if !matches!(replaced, Replaced::Nothing) {
+            self.confirmation.require("Replace the store? It will be kept aside.")?;
         }
         let kept = tokio::task::spawn_blocking(|| restore.finish()).await?.with_context(failed)?;
 

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use waffo_proto::bridge::v1::*;
 
-use super::arguments::Consent;
 use super::client::Connection;
+use super::consent::Consent;
 use super::output::{self, say};
 use crate::clock::Span;
 use crate::privacy::{Policy, parse_lifetime};
