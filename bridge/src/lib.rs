@@ -8,9 +8,13 @@
 //! intake  grpc  console  metrics                     fronts: read a request, call an operation, shape the answer
 //! ops                                                all that a caller can ask, with its checks and its audit
 //! maintenance  promotion  mender                     features: each owns its tables, queries and rules
-//! push  import  export  store_format  privacy
-//! groups  current_state  stream  reconcile  refusals
-//! index  log  accounts  entities  access
+//! privacy
+//! push  import  export  store_format
+//! groups  current_state
+//! index  refusals  reconcile  stream  place
+//! log
+//! accounts
+//! access  entities
 //! db                                                 connections, transactions and the one writer
 //! ```
 //!
@@ -45,6 +49,7 @@ mod mender;
 mod metrics;
 mod names;
 mod ops;
+mod place;
 mod privacy;
 mod private_file;
 mod promotion;

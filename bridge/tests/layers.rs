@@ -11,7 +11,7 @@ const LAYERS: &[&[&str]] = &[
     &["access", "entities"],
     &["accounts"],
     &["log"],
-    &["index", "refusals", "reconcile", "stream"],
+    &["index", "refusals", "reconcile", "stream", "place"],
     &["groups", "current_state"],
     &["push", "import", "export", "store_format"],
     &["privacy"],

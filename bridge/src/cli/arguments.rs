@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
 use prost_types::Timestamp;
-use waffo_proto::bridge::v1::{Start, TimeRange, start::At};
+use waffo_proto::bridge::v1::{Start, TimeRange};
 
 use crate::config::{Config, DEFAULT_STORE};
 use crate::db::{Address, Location, LogId};
 use crate::keys::{KeyError, KeySource};
-use crate::log::Cursor;
+use crate::{clock, place};
 
 /// Reads where a store is or will be. Relative paths start from `folder`.
 pub fn location(text: &str, folder: &Path) -> anyhow::Result<Location> {
@@ -87,14 +87,9 @@ fn time_or_span(
 
 /// Reads `earliest`, `latest`, a time or a cursor.
 pub fn place(text: &str) -> anyhow::Result<Start> {
-    let expected = "expected earliest, latest, a cursor, or a time such as 2026-03-01T10:00:00Z or 2h";
-    let at = match text {
-        "earliest" => At::Earliest(true),
-        "latest" => At::Latest(true),
-        _ if text.parse::<Cursor>().is_ok() => At::AfterCursor(text.to_owned()),
-        _ => At::Time(time(text).context(expected)?),
-    };
-    Ok(Start { at: Some(at) })
+    place::parse(text, |text| time(text).ok().map(clock::from_timestamp))
+        .map(Start::from)
+        .context("expected earliest, latest, a cursor, or a time such as 2026-03-01T10:00:00Z or 2h")
 }
 
 #[derive(clap::Args)]

@@ -17,7 +17,7 @@ use crate::config::{Config, PushConfig, PushFormat, PushScope};
 use crate::groups::RetryPolicy;
 use crate::keys::{KeySource, PrivateKey};
 use crate::log::{Filter, Start};
-use crate::{http_client, names, tls};
+use crate::{http_client, names, place, tls};
 
 const DEFAULT_TIMEOUT: Span = Span::seconds(30);
 const DEFAULT_CONCURRENCY: u32 = 32;
@@ -54,7 +54,9 @@ impl Push {
         let format = format(config, folder)?;
         Ok(Self {
             name: name.to_owned(),
-            start: start(config.start.trim())?,
+            start: place::parse(config.start.trim(), clock::parse_rfc3339).context(
+                "`start` must be earliest, latest, a cursor, or a time such as 2026-03-15T00:00:00Z",
+            )?,
             filter: Filter { history: format.history(), ..filter(config, accounts)? },
             // The push keeps its own time, and a probe may be six requests.
             policy: RetryPolicy {
@@ -131,16 +133,6 @@ fn filter(config: &PushConfig, accounts: &Accounts) -> anyhow::Result<Filter> {
         current_statuses: config.statuses.iter().cloned().collect(),
         ..Filter::default()
     })
-}
-
-fn start(text: &str) -> anyhow::Result<Start> {
-    match text {
-        "earliest" => Ok(Start::Earliest),
-        "latest" => Ok(Start::Latest),
-        _ => (text.parse().ok().map(Start::After))
-            .or_else(|| clock::parse_rfc3339(text).map(Start::Time))
-            .context("`start` must be earliest, latest, a cursor, or a time such as 2026-03-15T00:00:00Z"),
-    }
 }
 
 fn waits(config: &PushConfig) -> anyhow::Result<Vec<Span>> {
