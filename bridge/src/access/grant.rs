@@ -87,6 +87,12 @@ pub fn narrow(wanted: BTreeSet<String>, limit: &BTreeSet<String>) -> Option<BTre
     if wanted.is_empty() { Some(limit.clone()) } else { within(&wanted, limit).then_some(wanted) }
 }
 
+/// The accounts that a consumer reads: those that it names, or else the only one `available`. `None` if it names
+/// none of several, since a sandbox payment could then ship goods.
+pub fn chosen_accounts(named: BTreeSet<String>, available: &BTreeSet<String>) -> Option<BTreeSet<String>> {
+    if named.is_empty() { (available.len() <= 1).then(|| available.clone()) } else { Some(named) }
+}
+
 /// An empty set is all, on either side.
 pub fn within(wanted: &BTreeSet<String>, limit: &BTreeSet<String>) -> bool {
     limit.is_empty() || (!wanted.is_empty() && wanted.is_subset(limit))

@@ -9,5 +9,5 @@ pub mod tokens;
 
 pub use self::audit::{Actor, AuditEntry};
 pub use self::carry_over::{CarriedTokens, TokenRow, carry_over, token_rows};
-pub use self::grant::{Grant, Scope, narrow, within};
+pub use self::grant::{Grant, Scope, chosen_accounts, narrow, within};
 pub use self::tokens::{Revocations, StoredToken};

@@ -29,7 +29,7 @@ async fn carry_out(call: Call, request: EraseRequest) -> Result<EraseResponse> {
     // A user id may mean different people in different accounts, so there the caller must choose.
     let accounts = match &subject {
         Subject::Entity(_) if request.accounts.is_empty() => call.accounts.names(),
-        _ => call.consumer_filter(request.accounts, Vec::new())?.accounts,
+        _ => call.chosen_accounts(request.accounts)?,
     };
     let eraser = &call.bridge.eraser;
     let find = || eraser.find(call.accounts.clone(), accounts.clone(), subject.clone());
@@ -59,7 +59,7 @@ async fn carry_out(call: Call, request: EraseRequest) -> Result<EraseResponse> {
 pub async fn lift_erasure(call: &Call, request: LiftErasureRequest) -> Result<LiftErasureResponse> {
     call.require(Scope::Admin)?;
     let user = requests::text(&request.user_id).ok_or_else(|| Error::invalid("give a user id"))?;
-    let (accounts, actor) = (call.consumer_filter(request.accounts, Vec::new())?.accounts, call.actor());
+    let (accounts, actor) = (call.chosen_accounts(request.accounts)?, call.actor());
     let lift = move |sql: &mut Sql| {
         let mut lifted = Vec::new();
         for account in accounts {

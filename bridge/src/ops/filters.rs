@@ -42,21 +42,23 @@ impl Call {
         })
     }
 
-    /// The filter of a consumer. Where there are several accounts it must name some, so that a sandbox
-    /// payment cannot ship goods.
+    /// The filter of a consumer. Where the token allows several accounts, it must name some.
     pub(super) fn consumer_filter(&self, accounts: Vec<String>, kinds: Vec<String>) -> Result<Filter> {
-        let named = !accounts.is_empty();
-        let mut filter = self.search_filter(accounts, kinds)?;
-        if filter.accounts.is_empty() {
-            filter.accounts = self.accounts.names();
-        }
-        if !named && filter.accounts.len() > 1 {
+        let named = BTreeSet::from_iter(accounts.iter().cloned());
+        let filter = self.search_filter(accounts, kinds)?;
+        let available = BTreeSet::from_iter(self::accounts(self));
+        let Some(accounts) = access::chosen_accounts(named, &available) else {
             return Err(Error::invalid(format!(
                 "this bridge has several accounts, so choose in the request or with --account: {}",
-                list(filter.accounts)
+                list(available)
             )));
-        }
-        Ok(filter)
+        };
+        Ok(Filter { accounts, ..filter })
+    }
+
+    /// Like [`Self::consumer_filter`], for a call that has no kinds to choose.
+    pub(super) fn chosen_accounts(&self, accounts: Vec<String>) -> Result<BTreeSet<String>> {
+        Ok(self.consumer_filter(accounts, Vec::new())?.accounts)
     }
 
     /// The filter of a stream or a group. Its statuses are yet to be checked, which takes the store.
@@ -77,7 +79,7 @@ impl Call {
     /// The one account that a call hands bodies to.
     pub(super) fn active_account(&self, name: &str) -> Result<Arc<Account>> {
         self.require_direct_reading()?;
-        let named = self.consumer_filter(Vec::from_iter(requests::text(name)), Vec::new())?.accounts;
+        let named = self.chosen_accounts(Vec::from_iter(requests::text(name)))?;
         let account = named.first().and_then(|name| self.accounts.named(name));
         account.cloned().ok_or_else(|| Error::invalid("a retired account has no key to verify with"))
     }

@@ -47,7 +47,7 @@ pub async fn export_user(
         return Err(Error::denied("the export would be short, since the token is limited to some kinds"));
     }
     let user = requests::text(&request.user_id).ok_or_else(|| Error::invalid("give a user id"))?;
-    let accounts = call.consumer_filter(request.accounts, Vec::new())?.accounts;
+    let accounts = call.chosen_accounts(request.accounts)?;
     let held = Arc::new(call.bridge.eraser.find(call.accounts.clone(), accounts, Subject::User(user)).await?);
     if held.is_empty() {
         return Err(Error::NotFound("nothing stored names that user; the id is mistyped, erased or expired"));

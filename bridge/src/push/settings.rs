@@ -17,7 +17,7 @@ use crate::config::{Config, PushConfig, PushFormat, PushScope};
 use crate::groups::RetryPolicy;
 use crate::keys::{KeySource, PrivateKey};
 use crate::log::{Filter, Start};
-use crate::{http_client, names, place, tls};
+use crate::{access, http_client, names, place, tls};
 
 const DEFAULT_TIMEOUT: Span = Span::seconds(30);
 const DEFAULT_CONCURRENCY: u32 = 32;
@@ -122,13 +122,12 @@ fn filter(config: &PushConfig, accounts: &Accounts) -> anyhow::Result<Filter> {
         [&config.accounts, &config.kinds].map(|list| BTreeSet::from_iter(list.iter().cloned()));
     let all = accounts.names();
     names::check_known("account", &named, all.clone())?;
-    ensure!(
-        !named.is_empty() || all.len() == 1,
-        "this bridge has several accounts, so set `accounts`, or a sandbox payment could ship goods"
-    );
+    let accounts = access::chosen_accounts(named, &all).context(
+        "this bridge has several accounts, so set `accounts`, or a sandbox payment could ship goods",
+    )?;
     names::check_known("kind", &kinds, waffo_schemas::kind_names().map(str::to_owned).collect())?;
     Ok(Filter {
-        accounts: if named.is_empty() { all } else { named },
+        accounts,
         kinds,
         current_statuses: config.statuses.iter().cloned().collect(),
         ..Filter::default()
