@@ -1,6 +1,6 @@
 //! Outgoing HTTP, for pushes, inquiries and the simulator.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use anyhow::anyhow;
@@ -11,6 +11,9 @@ use reqwest::{Client, ClientBuilder, RequestBuilder, Url, redirect};
 use crate::limits::LARGEST_BODY;
 use crate::reply::SIGNATURE_HEADER;
 
+/// How the bridge names itself to those that it calls.
+pub const NAME_AND_VERSION: &str = concat!("waffo-bridge/", env!("CARGO_PKG_VERSION"));
+
 pub struct Reply {
     pub status: u16,
     pub content_type: String,
@@ -20,6 +23,15 @@ pub struct Reply {
 
 pub fn is_loopback(host: &str) -> bool {
     host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+}
+
+/// Where to call a listener on this machine. To a listener `0.0.0.0` means every address, and loopback is one.
+pub fn reachable(listener: SocketAddr) -> SocketAddr {
+    match listener.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => (Ipv4Addr::LOCALHOST, listener.port()).into(),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => (Ipv6Addr::LOCALHOST, listener.port()).into(),
+        _ => listener,
+    }
 }
 
 pub fn new(url: &Url, timeout: Duration) -> anyhow::Result<Client> {

@@ -1,7 +1,6 @@
 //! Makes a client from a command's flags, and explains its errors in terms of those flags.
 
 use std::error::Error as _;
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use tonic::transport::{ClientTlsConfig, Identity};
@@ -11,7 +10,7 @@ use waffo_bridge_client::{Client, Config, Error, EventStub};
 
 use super::output;
 use crate::config::DEFAULT_GRPC_ADDR;
-use crate::{text_file, tls};
+use crate::{http_client, text_file, tls};
 
 /// What `init` calls the operator's token.
 pub const ADMIN_TOKEN_FILE: &str = "admin.token";
@@ -92,14 +91,11 @@ impl Connection {
     }
 }
 
-/// `serve` reads the same variable, and to it `0.0.0.0` means every address. One of those is loopback.
+/// `serve` reads the same variable, so it may hold a listener's address.
 fn reachable(address: &str) -> String {
-    match address.parse::<SocketAddr>() {
-        Ok(any) if any.ip().is_unspecified() => {
-            format!("{}:{}", if any.is_ipv4() { "127.0.0.1" } else { "[::1]" }, any.port())
-        }
-        _ => address.to_owned(),
-    }
+    address
+        .parse()
+        .map_or_else(|_| address.to_owned(), |listener| http_client::reachable(listener).to_string())
 }
 
 /// A failed call's message, with the flags that most likely cure it. `None` for any other error.

@@ -31,6 +31,7 @@ mod retention;
 mod serve;
 mod sign_replies;
 mod simulate;
+mod stop;
 mod tail;
 mod timeline;
 mod token;

@@ -66,7 +66,7 @@ impl Endpoint {
     pub fn new(url: Url, timeout: Duration, roots: Option<Vec<Certificate>>) -> anyhow::Result<Self> {
         let client = |idle_connections| {
             let client = http_client::builder(&url)
-                .user_agent(concat!("waffo-bridge/", env!("CARGO_PKG_VERSION")))
+                .user_agent(http_client::NAME_AND_VERSION)
                 // It must run out first, to tell a host that is away from an event that hangs.
                 .connect_timeout(LONGEST_CONNECT.min(timeout / 2))
                 .pool_max_idle_per_host(idle_connections);

@@ -3,12 +3,12 @@
 
 use std::time::Duration;
 
-use tokio::signal::unix::{SignalKind, signal};
 use waffo_bridge_client::api::{Delivery, Join};
 use waffo_bridge_client::start;
 
 use crate::cli::client::Connection;
 use crate::cli::output::say;
+use crate::cli::stop;
 use crate::server::Server;
 use crate::simulator::MERCHANT_ID;
 use crate::simulator::sender::Sender;
@@ -20,7 +20,7 @@ pub async fn until_interrupted(
     connection: &Connection,
     waffo: &Sender,
 ) -> anyhow::Result<()> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let stopped = stop::requested()?;
     say!("   the console at http://{}/", server.admin_addr)?;
     say!("   waffo-bridge tail --grpc-addr {}", server.grpc_addr)?;
     say!("\nCtrl-C ends the demo and deletes its store.")?;
@@ -28,8 +28,7 @@ pub async fn until_interrupted(
         failed = send(library, waffo) => failed,
         failed = consume(connection) => failed,
         error = server.failure() => Err(error),
-        _ = interrupt.recv() => Ok(()),
-        _ = terminate.recv() => Ok(()),
+        () = stopped => Ok(()),
     }
 }
 

@@ -87,7 +87,7 @@ impl Waffo {
             .header("content-type", "application/json")
             .header("x-api-key", &self.api_key)
             .header("x-api-version", "1.0.0")
-            .header("x-sdk-version", concat!("waffo-bridge/", env!("CARGO_PKG_VERSION")))
+            .header("x-sdk-version", http_client::NAME_AND_VERSION)
             .header(SIGNATURE_HEADER, self.key.sign(body.as_bytes())?);
         let reply = match http_client::send(request.body(body)).await {
             Ok(reply) => reply,

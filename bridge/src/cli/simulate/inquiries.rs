@@ -1,13 +1,13 @@
 //! `simulate --inquiry-addr`: answers inquiries while the stories are told, and afterwards until stopped.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 
 use anyhow::Context;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cli::output::say;
+use crate::cli::stop;
+use crate::http_client;
 use crate::simulator::inquiries::{API_KEY, BASE_PATH, InquiryApi};
 use crate::simulator::story::FIRST_DAY;
 
@@ -15,27 +15,19 @@ use crate::simulator::story::FIRST_DAY;
 pub async fn serve(api: Arc<InquiryApi>, addr: &str) -> anyhow::Result<String> {
     let listener =
         TcpListener::bind(addr).await.with_context(|| format!("cannot listen for inquiries on {addr}"))?;
-    let mut addr = listener.local_addr()?;
     // `reconcile` speaks plain HTTP only to loopback.
-    if addr.ip().is_unspecified() {
-        addr.set_ip(match addr {
-            SocketAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
-            SocketAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
-        });
-    }
+    let addr = http_client::reachable(listener.local_addr()?);
     tokio::spawn(axum::serve(listener, api.routes()).into_future());
     Ok(format!("http://{addr}{BASE_PATH}"))
 }
 
 pub async fn until_stopped(url: &str) -> anyhow::Result<()> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let stopped = stop::requested()?;
     say!("\nAnswering inquiries at {url} until Ctrl-C. Try:")?;
     say!(
         "   WAFFO_BRIDGE_API_KEY={API_KEY} waffo-bridge reconcile --api {url} \
          --merchant-private-key merchant-private.pem --rate 100 --all-open --chargebacks-since {FIRST_DAY}"
     )?;
-    tokio::select! {
-        _ = interrupt.recv() => Ok(()),
-        _ = terminate.recv() => Ok(()),
-    }
+    stopped.await;
+    Ok(())
 }
