@@ -13,14 +13,14 @@ use maud::{Markup, html};
 use tokio::runtime::Handle;
 use tokio_util::io::ReaderStream;
 use tokio_util::sync::CancellationToken;
-use waffo_proto::bridge::v1::{ExportRequest, ExportResponse};
+use waffo_proto::bridge::v1::ExportResponse;
 
 use super::forms;
 use super::layout::{self, PageResult};
 use super::visitor::{Visiting, Visitor};
-use crate::clock::{self, Time};
+use crate::clock::Time;
 use crate::error::{Error, Result};
-use crate::export::files::{self, Format, Scope, Writer};
+use crate::export::files::{self, ExportRange, Format, Writer};
 use crate::ops;
 use crate::zone::Zone;
 
@@ -84,7 +84,7 @@ impl BooksForm {
         }
     }
 
-    fn scope(&self) -> Result<Scope> {
+    fn range(&self) -> Result<ExportRange> {
         let zone: Zone = Some(self.zone.trim())
             .filter(|zone| !zone.is_empty())
             .unwrap_or("UTC")
@@ -94,7 +94,7 @@ impl BooksForm {
             let time = text.parse().ok().and_then(day).and_then(|day| zone.instant(&day.to_string()));
             (!text.is_empty()).then(|| time.ok_or_else(|| Error::invalid("a date is unreadable"))).transpose()
         };
-        Ok(Scope {
+        Ok(ExportRange {
             since: midnight(&self.since, Some)?,
             until: midnight(&self.until, |day| day.succ_opt())?,
             zone,
@@ -104,20 +104,15 @@ impl BooksForm {
     /// Nothing is sent until the file is whole, so a failure is a page and never a short file.
     async fn write(&self, visitor: &Visitor) -> Result<File> {
         let format = self.format.parse().ok().filter(|format| [Format::Csv, Format::Xlsx].contains(format));
-        let (format, scope) =
-            (format.ok_or_else(|| Error::invalid("the format is csv or xlsx"))?, self.scope()?);
-        let request = ExportRequest {
-            accounts: forms::one_or_none(&self.account),
-            since: scope.since.map(clock::to_timestamp),
-            until: scope.until.map(clock::to_timestamp),
-            types: Vec::new(),
-        };
+        let (format, range) =
+            (format.ok_or_else(|| Error::invalid("the format is csv or xlsx"))?, self.range()?);
+        let request = range.request(forms::one_or_none(&self.account), Vec::new());
         // A visitor who gives up frees the export's place.
         let gone = CancellationToken::new();
         let responses =
             ops::export(&visitor.call, request)?.take_until(gone.clone().cancelled_owned()).boxed();
         let _on_leaving = gone.drop_guard();
-        tokio::task::spawn_blocking(move || write_file(format, scope, responses))
+        tokio::task::spawn_blocking(move || write_file(format, range, responses))
             .await
             .map_err(Error::internal)?
     }
@@ -125,11 +120,11 @@ impl BooksForm {
 
 fn write_file(
     format: Format,
-    scope: Scope,
+    range: ExportRange,
     mut responses: BoxStream<'static, Result<ExportResponse>>,
 ) -> Result<File> {
     let (mut file, cannot) = (tempfile::tempfile()?, |error| Error::invalid(format!("{error:#}")));
-    let mut writer = Writer::new(format, scope, BufWriter::new(file.try_clone()?)).map_err(cannot)?;
+    let mut writer = Writer::new(format, range, BufWriter::new(file.try_clone()?)).map_err(cannot)?;
     loop {
         let response = Handle::current().block_on(responses.next()).ok_or(Error::ExportNotRead)??;
         response.movements.iter().try_for_each(|movement| writer.add(movement)).map_err(cannot)?;

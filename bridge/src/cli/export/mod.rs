@@ -10,13 +10,13 @@ use anyhow::{Context, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use strum::VariantNames;
-use waffo_proto::bridge::v1::{ExportProgress, ExportRequest, ExportStage, ExportSummary, ExportUserRequest};
+use waffo_proto::bridge::v1::{ExportProgress, ExportStage, ExportSummary, ExportUserRequest};
 
 use self::destination::Destination;
 use super::client::Connection;
 use super::{arguments, output};
 use crate::clock::{self, Time};
-use crate::export::files::{self, Format, Scope, Writer};
+use crate::export::files::{self, ExportRange, Format, Writer};
 use crate::zone::Zone;
 
 #[derive(clap::Args)]
@@ -62,12 +62,12 @@ impl Export {
         let (format, zone) = (self.format()?, self.time_zone.clone());
         let since = self.since.as_deref().map(|text| instant(text, &zone)).transpose().context("--since")?;
         let until = self.until.as_deref().map(|text| instant(text, &zone)).transpose().context("--until")?;
-        let scope = Scope { since, until, zone };
+        let range = ExportRange { since, until, zone };
         let destination = Destination::prepare(self.output.as_deref())?;
-        let writer = Writer::new(format, scope.clone(), BufWriter::new(destination.draft()))?;
-        let summary = self.download(&scope, writer).await?;
+        let writer = Writer::new(format, range.clone(), BufWriter::new(destination.draft()))?;
+        let summary = self.download(&range, writer).await?;
         destination.publish()?;
-        Ok(print_summary(&scope, &summary, format)?)
+        Ok(print_summary(&range, &summary, format)?)
     }
 
     fn named_format(&self) -> Option<Format> {
@@ -83,15 +83,10 @@ impl Export {
 
     async fn download(
         &self,
-        scope: &Scope,
+        range: &ExportRange,
         mut writer: Writer<impl Write + Send>,
     ) -> anyhow::Result<ExportSummary> {
-        let request = ExportRequest {
-            accounts: self.accounts.clone(),
-            types: self.types.clone(),
-            since: scope.since.map(clock::to_timestamp),
-            until: scope.until.map(clock::to_timestamp),
-        };
+        let request = range.request(self.accounts.clone(), self.types.clone());
         let mut responses = self.connection.events().await?.export(request).await?.into_inner();
         let style = ProgressStyle::with_template("{msg:16} {wide_bar} {human_pos}/{human_len}")?;
         let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
@@ -132,9 +127,9 @@ fn show(bar: &ProgressBar, progress: &ExportProgress) {
     });
 }
 
-fn print_summary(scope: &Scope, summary: &ExportSummary, format: Format) -> std::io::Result<()> {
+fn print_summary(range: &ExportRange, summary: &ExportSummary, format: Format) -> std::io::Result<()> {
     let mut stderr = std::io::stderr().lock();
-    writeln!(stderr, "{}", output::printable(&scope.describe(summary)))?;
+    writeln!(stderr, "{}", output::printable(&range.describe(summary)))?;
     if format != Format::Xlsx && !summary.totals.is_empty() {
         let totals = summary.totals.iter().map(files::total_texts);
         writeln!(stderr, "{}", output::table(files::TOTALS_HEADER, totals).trim_fmt())?;

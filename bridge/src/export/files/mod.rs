@@ -10,7 +10,7 @@ use std::io::Write;
 
 use waffo_proto::bridge::v1::{ExportSummary, Movement};
 
-pub use self::summary::{Scope, TOTALS_HEADER, total_texts, warnings};
+pub use self::summary::{ExportRange, TOTALS_HEADER, total_texts, warnings};
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
@@ -22,7 +22,7 @@ pub enum Format {
 
 /// A file on its way. It is whole only once [`Writer::finish`] has succeeded.
 pub struct Writer<W: Write> {
-    scope: Scope,
+    range: ExportRange,
     file: File<W>,
 }
 
@@ -33,17 +33,17 @@ enum File<W: Write> {
 }
 
 impl<W: Write + Send> Writer<W> {
-    pub fn new(format: Format, scope: Scope, output: W) -> anyhow::Result<Self> {
+    pub fn new(format: Format, range: ExportRange, output: W) -> anyhow::Result<Self> {
         let file = match format {
             Format::Csv => File::Csv(csv::Rows::new(output)?.into()),
             Format::Xlsx => File::Xlsx(xlsx::Book::new()?.into(), output),
             Format::Jsonl => File::Jsonl(output),
         };
-        Ok(Self { scope, file })
+        Ok(Self { range, file })
     }
 
     pub fn add(&mut self, movement: &Movement) -> anyhow::Result<()> {
-        let cells = columns::cells(movement, &self.scope.zone);
+        let cells = columns::cells(movement, &self.range.zone);
         match &mut self.file {
             File::Csv(rows) => rows.add(&cells),
             File::Xlsx(book, _) => book.add(&cells),
@@ -55,7 +55,7 @@ impl<W: Write + Send> Writer<W> {
     pub fn finish(self, summary: &ExportSummary) -> anyhow::Result<()> {
         match self.file {
             File::Csv(rows) => rows.finish(),
-            File::Xlsx(book, output) => book.finish(&self.scope, summary, output),
+            File::Xlsx(book, output) => book.finish(&self.range, summary, output),
             File::Jsonl(mut output) => Ok(output.flush()?),
         }
     }

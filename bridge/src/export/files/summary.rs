@@ -1,23 +1,28 @@
 //! An export's totals and warnings, in the words that a terminal and a sheet share.
 
 use chrono::SecondsFormat;
-use waffo_proto::bridge::v1::{ExportSummary, ExportTotal};
+use waffo_proto::bridge::v1::{ExportRequest, ExportSummary, ExportTotal};
 
 use super::columns::Cell;
-use crate::clock::Time;
+use crate::clock::{self, Time};
 use crate::zone::Zone;
 
 pub const TOTALS_HEADER: [&str; 5] = ["currency", "type", "amount", "rows", "unvalued"];
 
-/// What was asked for, and in whose days.
+/// The times that were asked for, and the zone that they are shown in.
 #[derive(Clone)]
-pub struct Scope {
+pub struct ExportRange {
     pub since: Option<Time>,
     pub until: Option<Time>,
     pub zone: Zone,
 }
 
-impl Scope {
+impl ExportRange {
+    pub fn request(&self, accounts: Vec<String>, types: Vec<String>) -> ExportRequest {
+        let [since, until] = [self.since, self.until].map(|time| time.map(clock::to_timestamp));
+        ExportRequest { accounts, types, since, until }
+    }
+
     /// Says what the totals cover, so that they cannot be taken for more.
     pub fn describe(&self, summary: &ExportSummary) -> String {
         let bound = |words: &str, time: Option<Time>| {

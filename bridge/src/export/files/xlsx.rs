@@ -9,7 +9,7 @@ use rust_xlsxwriter::{Format, Workbook, Worksheet};
 use waffo_proto::bridge::v1::ExportSummary;
 
 use super::columns::{COLUMNS, Cell};
-use super::summary::{self, Scope, TOTALS_HEADER};
+use super::summary::{self, ExportRange, TOTALS_HEADER};
 
 /// A sheet has 2^20 rows, and one is the header.
 const ROWS_PER_SHEET: u32 = (1 << 20) - 1;
@@ -66,7 +66,7 @@ impl Book {
 
     pub fn finish(
         mut self,
-        scope: &Scope,
+        range: &ExportRange,
         summary: &ExportSummary,
         mut output: impl Write + Send,
     ) -> anyhow::Result<()> {
@@ -76,7 +76,7 @@ impl Book {
             self.write_row(TOTALS_SHEET, row, &summary::total_cells(total))?;
         }
         let mut notes =
-            Vec::from_iter([scope.describe(summary)].into_iter().chain(summary::warnings(summary)));
+            Vec::from_iter([range.describe(summary)].into_iter().chain(summary::warnings(summary)));
         if self.sheet > 0 {
             notes.push(format!("The rows fill {} sheets. These totals cover them all.", self.sheet));
         }
@@ -164,8 +164,8 @@ mod tests {
         let names = Vec::from_iter(book.workbook.worksheets().iter().map(Worksheet::name));
         assert_eq!(names, ["Movements", "Totals", "Movements 2", "Movements 3"]);
         assert_eq!(book.rows, 1);
-        let scope = Scope { since: None, until: None, zone: "UTC".parse().unwrap() };
-        book.finish(&scope, &ExportSummary::default(), Vec::new()).unwrap();
+        let range = ExportRange { since: None, until: None, zone: "UTC".parse().unwrap() };
+        book.finish(&range, &ExportSummary::default(), Vec::new()).unwrap();
     }
 
     #[test]
