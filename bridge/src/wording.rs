@@ -1,4 +1,4 @@
-//! Words that the command line and the console share.
+//! Words that the command line, the console and the API share.
 
 use waffo_proto::bridge::v1::{DeliveryStatus, Entity, Event, FindingKind};
 
@@ -9,6 +9,7 @@ pub const NO_DELIVERIES: &str = "No deliveries match.";
 pub const NO_GROUPS: &str = "No groups yet. A consumer creates one by joining it.";
 pub const NO_DRIFT: &str = "No drift: the schemas describe every stored event.";
 pub const NO_REFUSALS: &str = "Nothing has been refused.";
+pub const NO_SUCH_ENTITY: &str = "no entity of that kind has that id, as Waffo's id or as its request id";
 
 pub fn deliveries(count: u64) -> String {
     format!("{count} {}", if count == 1 { "delivery" } else { "deliveries" })
@@ -46,12 +47,12 @@ pub fn remarks(event: &Event) -> Vec<String> {
 /// What is worth knowing of an entity beside its status and amount.
 pub fn entity_remarks(entity: &Entity) -> Vec<String> {
     let unpaid = Vec::from_iter(entity.unpaid_periods.iter().map(i32::to_string));
-    let refunded = entity.refunded_amount();
+
     let remarks = [
         (entity.open, "open".to_owned()),
         (entity.conflict, "conflict".to_owned()),
         (entity.due_time.is_some(), format!("due {}", clock::show(entity.due_time))),
-        (refunded.contains(|digit| ('1'..='9').contains(&digit)), format!("{refunded} refunded")),
+        (has_refunds(entity), format!("{} refunded", entity.refunded_amount())),
         (entity.disputed, "disputed".to_owned()),
         (
             entity.paid_through_time.is_some(),
@@ -63,6 +64,11 @@ pub fn entity_remarks(entity: &Entity) -> Vec<String> {
         ),
     ];
     remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark)).collect()
+}
+
+/// Whether its refunds are known, and come to more than zero.
+pub fn has_refunds(entity: &Entity) -> bool {
+    entity.refunded_amount().contains(|digit| ('1'..='9').contains(&digit))
 }
 
 /// Such as `10.50 USD`. Empty if the amount is not known.

@@ -41,8 +41,7 @@ impl Get {
             wait,
         };
         let entity = self.connection.client()?.get(request).await?;
-        let entity =
-            entity.context("no entity of that kind has that id, as Waffo's id or as its request id")?;
+        let entity = entity.context(wording::NO_SUCH_ENTITY)?;
         if self.json {
             return output::print_json(&entity);
         }

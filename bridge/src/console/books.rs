@@ -35,7 +35,7 @@ pub struct BooksForm {
 }
 
 pub async fn page(Extension(visitor): Visiting, Query(asked): Query<BooksForm>) -> PageResult {
-    if !(visitor.may_search() && visitor.call.grant.kinds.is_empty()) {
+    if !visitor.may_export() {
         return Err(
             Error::denied("the books take a token with the scope `read` that may read every kind").into()
         );

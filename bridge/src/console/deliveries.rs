@@ -206,9 +206,7 @@ pub async fn one(Extension(visitor): Visiting, Path(id): Path<String>) -> PageRe
                 (resend_button(&record))
             }
         } @else if visitor.has(Scope::Resend) { p.quiet { "It cannot be resent now: " (record.resend_refusal) "." } }
-        @if let Some(event) = event.filter(|event| !event.raw_body.is_empty()) {
-            details { summary { "The stored body" } pre.card { (encoding_rs::UTF_8.decode(&event.raw_body).0) } }
-        }
+        @if let Some(event) = &event { (widgets::stored_body(event)) }
     };
     layout::page("Delivery", &visitor, content)
 }

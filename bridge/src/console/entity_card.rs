@@ -46,10 +46,9 @@ fn facts(entity: &Entity, details: &Details) -> Vec<(&'static str, Markup)> {
         (label, highlight.value.as_ref().map_or_else(|| widgets::withheld("personal"), text))
     }));
     if let Some(refunded) = &entity.refunded_amount {
-        let is_zero = refunded.trim_matches(['0', '.']).is_empty();
         facts.push((
             "Refunded",
-            html! { @if is_zero { "Nothing" } @else { (refunded) " " (entity.currency()) } },
+            html! { @if wording::has_refunds(entity) { (refunded) " " (entity.currency()) } @else { "Nothing" } },
         ));
     }
     for dispute in &details.disputes {

@@ -48,9 +48,7 @@ pub async fn page(Extension(visitor): Visiting, Path(id): Path<String>) -> PageR
             (widgets::table("Findings", &[("Finding", ""), ("Pointer", "prose"), ("Value", "prose")], event.findings.iter().map(row), ""))
         }
         @if let Some(payload) = payload { h2 { "Payload" } div.card { (tree(payload, "/result", &event.findings)) } }
-        @if !event.raw_body.is_empty() {
-            details { summary { "The stored body" } pre.card { (encoding_rs::UTF_8.decode(&event.raw_body).0) } }
-        }
+        (widgets::stored_body(&event))
     };
     layout::page("Event", &visitor, content)
 }

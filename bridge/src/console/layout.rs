@@ -61,7 +61,7 @@ fn sections(visitor: &Visitor) -> impl Iterator<Item = (&'static str, &'static s
         ("Events", "/events", visitor.may_search()),
         ("Deliveries", "/deliveries", visitor.has(Scope::Read)),
         ("Groups", "/groups", visitor.has(Scope::Read)),
-        ("Books", "/books", visitor.may_search() && visitor.call.grant.kinds.is_empty()),
+        ("Books", "/books", visitor.may_export()),
         ("Drift", "/drift", visitor.sees_whole_log()),
         ("Refusals", "/refusals", visitor.has(Scope::Admin)),
     ];

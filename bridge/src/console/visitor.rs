@@ -23,6 +23,11 @@ impl Visitor {
         self.has(Scope::Read) && self.call.grant.groups.is_empty()
     }
 
+    /// The books are made from every kind.
+    pub fn may_export(&self) -> bool {
+        self.may_search() && self.call.grant.kinds.is_empty()
+    }
+
     /// Traffic and drift cover the whole log.
     pub fn sees_whole_log(&self) -> bool {
         self.has(Scope::Read) && !self.call.grant.is_limited()

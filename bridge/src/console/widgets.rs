@@ -84,6 +84,15 @@ pub fn event_badges(event: &Event) -> Markup {
     }
 }
 
+/// Folded, and nothing at all if the token may not see it.
+pub fn stored_body(event: &Event) -> Markup {
+    html! {
+        @if !event.raw_body.is_empty() {
+            details { summary { "The stored body" } pre.card { (encoding_rs::UTF_8.decode(&event.raw_body).0) } }
+        }
+    }
+}
+
 pub fn finding_badge(kind: FindingKind) -> Markup {
     html! { span.badge.warn { (wording::finding(kind).replace('_', " ").to_lowercase()) } }
 }

@@ -17,11 +17,11 @@ use crate::entities::{EntityNumber, identity};
 use crate::error::{Error, Result};
 use crate::index::{self, EntityQuery};
 use crate::log::{Cursor, Gaps, Seq, times};
+use crate::wording;
 
 const LONGEST_WAIT: Span = Span::minutes(10);
 const MOST_STATUSES: usize = 50;
-const NO_SUCH_ENTITY: Error =
-    Error::NotFound("no entity of that kind has that id, as Waffo's id or as its request id");
+const NO_SUCH_ENTITY: Error = Error::NotFound(wording::NO_SUCH_ENTITY);
 
 /// One entity, as a caller names it.
 #[derive(Clone)]
