@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use crate::digest::Digest;
+use crate::names;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -162,9 +163,8 @@ impl Error {
         Self::Internal(cause.to_string())
     }
 
-    /// The name is the caller's text, of any length, so only its start is repeated.
     pub fn no_such_group(name: &str) -> Self {
-        Self::NoSuchGroup(name.chars().take(64).collect())
+        Self::NoSuchGroup(names::abridged(name))
     }
 
     /// Whether what is stored is at fault, so that trying again cannot help.

@@ -74,7 +74,7 @@ async fn mend_from(store: &Store, batch: Vec<Waiting>) -> Result<()> {
         review(store, seq).await?;
         let mend = move |sql: &mut Sql| {
             let Some(id) = waiting.0.mend(sql, seq)? else { return Ok(None) };
-            Actor::now("(bridge)").record(sql, "mend", &format!("event {id}, at position {seq}"))?;
+            Actor::bridge().record(sql, "mend", &format!("event {id}, at position {seq}"))?;
             forget(sql, seq).map(|()| Some(id))
         };
         match store.write(mend).await {

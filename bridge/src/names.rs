@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
+const LONGEST: usize = 64;
+
 #[derive(Debug, thiserror::Error)]
-#[error("the name of {0} must be 1 to 64 letters, digits, dots, hyphens or underscores")]
+#[error("the name of {0} must be 1 to {LONGEST} letters, digits, dots, hyphens or underscores")]
 pub struct BadName(&'static str);
 
 pub fn check(what: &'static str, name: &str) -> Result<(), BadName> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-    if (1..=64).contains(&name.len()) && name.chars().all(allowed) { Ok(()) } else { Err(BadName(what)) }
+    if (1..=LONGEST).contains(&name.len()) && name.chars().all(allowed) { Ok(()) } else { Err(BadName(what)) }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -19,15 +21,19 @@ pub struct UnknownName {
     known: String,
 }
 
-/// Fails at the first of `chosen` that is not `known`. It may be of any length, so only its start is repeated.
+/// As much of a caller's text as an error repeats, since it may be of any length.
+pub fn abridged(name: &str) -> String {
+    name.chars().take(LONGEST).collect()
+}
+
+/// Fails at the first of `chosen` that is not `known`.
 pub fn check_known(
     what: &str,
     chosen: &BTreeSet<String>,
     known: BTreeSet<String>,
 ) -> Result<(), UnknownName> {
     let Some(name) = chosen.difference(&known).next() else { return Ok(()) };
-    let name = name.chars().take(64).collect();
-    Err(UnknownName { what: what.to_owned(), name, known: Vec::from_iter(known).join(", ") })
+    Err(UnknownName { what: what.to_owned(), name: abridged(name), known: Vec::from_iter(known).join(", ") })
 }
 
 #[cfg(test)]

@@ -86,7 +86,7 @@ impl Promoter {
             .any(|entity| entity.state.erased)
         {
             let held = Holdings { entities: [first_copy.entity].into(), events: 1, ..Holdings::default() };
-            self.eraser.erase(held, None, Actor::now("(bridge)")).await?;
+            self.eraser.erase(held, None, Actor::bridge()).await?;
         }
         Ok(())
     }

@@ -28,6 +28,11 @@ impl Actor {
         Self::now("(store owner)")
     }
 
+    /// The bridge itself, for a change that nobody asked for. No token can have this name.
+    pub fn bridge() -> Self {
+        Self::now("(bridge)")
+    }
+
     pub fn record(&self, sql: &mut Sql, action: &str, detail: &str) -> Result<()> {
         sql.execute(
             "INSERT INTO audit (id, actor, acted_at, action, detail)

@@ -1,6 +1,6 @@
 //! Takes tokens and revocations from a store into the backup that replaces it.
 
-use super::tokens::COLUMNS;
+use super::tokens::{COLUMNS, unrevoked_digest};
 use crate::clock::Time;
 use crate::db::{FromRow, Row, Sql, migrations, params};
 use crate::digest::Digest;
@@ -42,11 +42,8 @@ pub fn carry_over(sql: &mut Sql, mut tokens: Vec<TokenRow>, format: i64) -> Resu
             let revoke =
                 "UPDATE tokens SET revoked_at = $2 WHERE digest = $1 AND revoked_at IS NULL RETURNING name";
             carried.revocations += sql.all::<String>(revoke, params![&digest, at])?.len();
-        } else {
-            let namesake = "SELECT name FROM tokens WHERE name = $1 AND revoked_at IS NULL";
-            if !scopes_mean_the_same || sql.first::<String>(namesake, params![&name])?.is_some() {
-                continue;
-            }
+        } else if !scopes_mean_the_same || unrevoked_digest(sql, &name)?.is_some() {
+            continue;
         }
         let added = sql.all::<String>(
             &format!(

@@ -61,7 +61,7 @@ pub fn revoke(sql: &mut Sql, name: &str, actor: &Actor) -> Result<()> {
     actor.record(sql, "revoke token", name)
 }
 
-fn unrevoked_digest(sql: &mut Sql, name: &str) -> Result<Option<Digest>> {
+pub(super) fn unrevoked_digest(sql: &mut Sql, name: &str) -> Result<Option<Digest>> {
     sql.first("SELECT digest FROM tokens WHERE name = $1 AND revoked_at IS NULL", params![name])
 }
 

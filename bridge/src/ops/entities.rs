@@ -35,7 +35,7 @@ pub async fn get_entity(call: &Call, request: GetEntityRequest) -> Result<GetEnt
     call.require(Scope::Read)?;
     call.require_direct_reading()?;
     let kind = requests::text(&request.kind).ok_or_else(|| Error::invalid("a kind is required"))?;
-    let id = requests::text(&request.id).ok_or_else(|| Error::invalid("an id is required"))?;
+    let id = requests::id(&request.id)?;
     let mut filter =
         call.consumer_filter(Vec::from_iter(requests::text(&request.account)), vec![kind.clone()])?;
     let asked = Asked { account: filter.accounts.pop_first().ok_or(NO_SUCH_ENTITY)?, kind, id };

@@ -58,7 +58,7 @@ async fn carry_out(call: Call, request: EraseRequest) -> Result<EraseResponse> {
 
 pub async fn lift_erasure(call: &Call, request: LiftErasureRequest) -> Result<LiftErasureResponse> {
     call.require(Scope::Admin)?;
-    let user = requests::text(&request.user_id).ok_or_else(|| Error::invalid("give a user id"))?;
+    let user = requests::user_id(&request.user_id)?;
     let (accounts, actor) = (call.chosen_accounts(request.accounts)?, call.actor());
     let lift = move |sql: &mut Sql| {
         let mut lifted = Vec::new();

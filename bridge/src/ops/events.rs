@@ -76,7 +76,7 @@ pub(super) fn in_full(
 pub async fn get_timeline(call: &Call, request: GetTimelineRequest) -> Result<GetTimelineResponse> {
     call.require(Scope::Read)?;
     call.require_direct_reading()?;
-    let id = requests::text(&request.id).ok_or_else(|| Error::invalid("an id is required"))?;
+    let id = requests::id(&request.id)?;
     let filter = match (request.all_accounts, request.accounts.is_empty()) {
         (false, _) => call.consumer_filter(request.accounts, Vec::new())?,
         (true, true) => call.search_filter(Vec::new(), Vec::new())?,

@@ -13,7 +13,7 @@ use crate::clock::ALL_TIME;
 use crate::current_state::{self, Details};
 use crate::db::Sql;
 use crate::entities::{self, EntityNumber, identity};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::groups::Group;
 use crate::index::{self, SummaryRow, summaries};
 use crate::limits::SHORT_EVENT_ID;
@@ -56,7 +56,7 @@ struct Question {
 pub async fn look_up(call: &Call, pasted: &str, page_token: &str, events: usize) -> Result<Answer> {
     call.require(Scope::Read)?;
     call.require_direct_reading()?;
-    let typed = requests::text(pasted).ok_or_else(|| Error::invalid("an id is required"))?;
+    let typed = requests::id(pasted)?;
     let invisible = CodePointSetData::new::<DefaultIgnorableCodePoint>();
     let visible = typed.replace(|c: char| c.is_control() || invisible.contains(c), "").trim().to_owned();
     let question = Question {

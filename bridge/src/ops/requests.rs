@@ -26,6 +26,14 @@ pub fn text(text: &str) -> Option<String> {
     Some(text.trim().to_owned()).filter(|text| !text.is_empty())
 }
 
+pub fn id(id: &str) -> Result<String> {
+    text(id).ok_or_else(|| Error::invalid("an id is required"))
+}
+
+pub fn user_id(id: &str) -> Result<String> {
+    text(id).ok_or_else(|| Error::invalid("give a user id"))
+}
+
 pub fn time_range(range: Option<v1::TimeRange>) -> Result<Range<Time>> {
     let range = range.unwrap_or_default();
     let start = range.start_time.map_or(ALL_TIME.start, clock::from_timestamp);

@@ -22,7 +22,7 @@ pub fn check_known(sql: &mut Sql, statuses: &BTreeSet<String>, filter: &Filter) 
     let listed = listed(&filter.kinds);
     for status in statuses.iter().filter(|status| !listed.contains(status.as_str())) {
         if !has_occurred(sql, status, filter)? {
-            let status: String = status.chars().take(64).collect();
+            let status = names::abridged(status);
             let likeness = |known: &&str| strsim::jaro_winkler(known, &status.to_uppercase());
             let nearest = listed.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
             let guess = nearest.map(|nearest| format!(" The nearest is {nearest}.")).unwrap_or_default();

@@ -46,7 +46,7 @@ pub async fn export_user(
     if !call.grant.kinds.is_empty() {
         return Err(Error::denied("the export would be short, since the token is limited to some kinds"));
     }
-    let user = requests::text(&request.user_id).ok_or_else(|| Error::invalid("give a user id"))?;
+    let user = requests::user_id(&request.user_id)?;
     let accounts = call.chosen_accounts(request.accounts)?;
     let held = Arc::new(call.bridge.eraser.find(call.accounts.clone(), accounts, Subject::User(user)).await?);
     if held.is_empty() {

@@ -192,7 +192,7 @@ impl PushMember {
         let report = move |sql: &mut Sql| {
             if is_gone {
                 group.pause(sql)?;
-                Actor::now(NAME).record(sql, "pause push", &format!("{}: {summary}", group.name))?;
+                Actor::bridge().record(sql, "pause push", &format!("{}: {summary}", group.name))?;
             }
             group.mark_down(sql, &summary)
         };

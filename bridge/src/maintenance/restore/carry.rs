@@ -8,8 +8,8 @@ use crate::access::{self, Actor, CarriedTokens, TokenRow};
 use crate::db::sqlite::files::{self, Files};
 use crate::db::sqlite::offline;
 use crate::db::{LogId, Sql, Store, migrations};
-use crate::entities;
 use crate::entities::erased_users::{self, Term};
+use crate::entities::{self, identity};
 use crate::error::Result;
 use crate::index::Index;
 use crate::privacy::{Eraser, Holdings, Subject};
@@ -79,7 +79,7 @@ impl Predecessor {
         for entity in store.read(move |sql| entities::find(sql, &keys)).await? {
             erased.remove(&entity.key);
             if !entity.state.erased {
-                let account = entity.key.split('/').take(1).map(str::to_owned).collect();
+                let account = [identity::account_in_key(&entity.key).to_owned()].into();
                 let part = eraser.find(Arc::default(), account, Subject::Entity(entity.key.clone())).await?;
                 plan.entities.extend(part.entities);
                 plan.events += part.events;
