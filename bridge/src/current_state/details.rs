@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use waffo_schemas::{Charge, Clearance, Highlight, Kind, Tier};
+use waffo_schemas::{Charge, Clearance, Highlight, Tier};
 
+use super::kinds::is_dispute;
 use crate::clock::{self, Time};
 use crate::db::Sql;
 use crate::entities::lifecycle;
@@ -59,7 +60,7 @@ impl Details {
             }
         }
         for SummaryRow { name, summary } in summaries::children(sql, [key].into_iter())? {
-            if Kind::named(&name.kind).and_then(Kind::disputes).is_some() {
+            if is_dispute(&name.kind) {
                 let due = summary.due.map(clock::from_timestamp);
                 details.disputes.push(Dispute { kind: name.kind, status: summary.status, due });
             }

@@ -3,6 +3,7 @@
 use waffo_proto::bridge::v1::Event;
 use waffo_schemas::Kind;
 
+use super::kinds::{is_dispute, is_refund};
 use crate::db::Sql;
 use crate::entities::{self, StoredEntity};
 use crate::error::{Damage, Result};
@@ -48,7 +49,6 @@ pub(super) fn check_unindexed(sql: &mut Sql, entity: &StoredEntity) -> Result<()
 /// Whether a refund of the payment may have been passed over. A refund shares its payment's ordering key, or
 /// has the payment's own key if it came first. A damaged row could be any payment's, unless it names another kind.
 pub(super) fn may_lack_refund(gaps: &Gaps, payment: &Event) -> bool {
-    let is_refund = |kind: &str| Kind::named(kind).is_some_and(|kind| kind.refunds().is_some());
     let keys = [&payment.entity_key, &payment.ordering_key];
     gaps.0.iter().any(|gap| match &gap.remains {
         Some(event) => is_refund(&event.kind) && keys.contains(&&event.lifecycle.ordering_key),
@@ -58,7 +58,8 @@ pub(super) fn may_lack_refund(gaps: &Gaps, payment: &Event) -> bool {
 
 /// Whether a chargeback of the payment with this key was passed over.
 pub(super) fn lacks_dispute(gaps: &Gaps, key: &str) -> bool {
-    gaps.0.iter().filter_map(|gap| gap.remains.as_ref()).any(|event| {
-        Kind::named(&event.kind).and_then(Kind::disputes).is_some() && event.lifecycle.ordering_key == key
-    })
+    gaps.0
+        .iter()
+        .filter_map(|gap| gap.remains.as_ref())
+        .any(|event| is_dispute(&event.kind) && event.lifecycle.ordering_key == key)
 }

@@ -1,8 +1,9 @@
 //! Finds one entity by an id that is its own.
 
-use waffo_schemas::{Kind, Meaning};
+use waffo_schemas::Kind;
 
 use super::doubt;
+use super::kinds::has_succeeded;
 use crate::db::Sql;
 use crate::entities::{self, EntityNumber, identity};
 use crate::error::{Error, Result};
@@ -27,10 +28,7 @@ pub fn find(sql: &mut Sql, account: &str, kind: &str, id: &str) -> Result<Option
     let requested =
         of_kind(sql, account, kind, naming)?.into_iter().filter(|row| row.summary.has_request_id(id));
     // A request id should name one entity. Where it names several, one that was paid matters most.
-    let succeeded = |row: &SummaryRow| {
-        Kind::named(kind).is_some_and(|kind| kind.means(&row.summary.status, Meaning::Succeeded))
-    };
-    Ok(requested.max_by_key(|row| (succeeded(row), row.name.number)))
+    Ok(requested.max_by_key(|row| (has_succeeded(row), row.name.number)))
 }
 
 /// Those of `numbers` that are of this account and kind.

@@ -7,6 +7,7 @@
 mod details;
 mod doubt;
 mod find;
+mod kinds;
 mod money;
 mod present;
 mod waiting;

@@ -3,9 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use bigdecimal::BigDecimal;
-use waffo_schemas::{KINDS, Kind, Meaning};
+use waffo_schemas::{KINDS, Kind};
 
 use super::find::of_kind;
+use super::kinds::{has_succeeded, is_dispute, is_refund};
 use crate::db::Sql;
 use crate::entities::{self, StoredEntity, identity};
 use crate::error::Result;
@@ -66,16 +67,12 @@ fn currency_in_a_period(sql: &mut Sql, account: &str, order_id: &str) -> Result<
 /// or if one of those refunds has no amount.
 pub fn refunded(kind: &str, children: &[SummaryRow]) -> Option<String> {
     KINDS.iter().find(|refund| refund.refunds() == Some(kind))?;
-    let succeeded = children.iter().filter(|child| {
-        Kind::named(&child.name.kind).is_some_and(|kind| {
-            kind.refunds().is_some() && kind.means(&child.summary.status, Meaning::Succeeded)
-        })
-    });
+    let succeeded = children.iter().filter(|child| is_refund(&child.name.kind) && has_succeeded(child));
     let amounts = succeeded.map(|refund| refund.summary.amount.as_ref()?.parse::<BigDecimal>().ok());
     // Not `to_string`, which gives very small amounts an exponent.
     amounts.sum::<Option<BigDecimal>>().map(|sum| sum.to_plain_string())
 }
 
 pub fn is_disputed(children: &[SummaryRow]) -> bool {
-    children.iter().any(|child| Kind::named(&child.name.kind).and_then(Kind::disputes).is_some())
+    children.iter().any(|child| is_dispute(&child.name.kind))
 }
