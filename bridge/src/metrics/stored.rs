@@ -63,19 +63,17 @@ pub fn registry(
         "Whether an account that takes webhooks has ever had an event",
         has_events.collect(),
     );
-    let latest = statistics.latest.iter().map(|(account, kind, time)| {
-        (vec![("account", account.clone()), ("kind", kind.clone())], time.timestamp())
-    });
+    let latest =
+        statistics.latest.iter().map(|(account, kind, time)| of_kind(account, kind, time.timestamp()));
     family("last_event_timestamp_seconds", "When the last event was received", latest.collect());
     // A later sample replaces an earlier one, so that what has no conflict shows as 0.
     let none = statistics.latest.iter().map(|(account, kind, _)| (account, kind, 0));
     let conflicts = none
         .chain(statistics.conflicts.iter().map(|(account, kind, count)| (account, kind, *count)))
-        .map(|(account, kind, count)| (vec![("account", account.clone()), ("kind", kind.clone())], count));
+        .map(|(account, kind, count)| of_kind(account, kind, count));
     family("conflicts", "Entities whose events contradict each other", conflicts.collect());
-    let deadlines = statistics.deadlines.iter().map(|(account, kind, time)| {
-        (vec![("account", account.clone()), ("kind", kind.clone())], time.timestamp())
-    });
+    let deadlines =
+        statistics.deadlines.iter().map(|(account, kind, time)| of_kind(account, kind, time.timestamp()));
     family(
         "next_due_timestamp_seconds",
         "The earliest deadline that waits for the merchant",
@@ -88,17 +86,15 @@ pub fn registry(
     family("findings", "Findings in the log that the present schemas still give", findings.collect());
 
     let pushes = statistics.groups.iter().filter(|(group, _)| group.is_push);
-    let pushes = pushes.map(|(group, _)| (vec![("group", group.name.clone())], group.down.is_some().into()));
+    let pushes = pushes.map(|(group, _)| of_group(&group.name, group.down.is_some().into()));
     family("push_down", "Whether a push's endpoint is down", pushes.collect());
 
     let held = statistics.retention.iter().flat_map(|retention| &retention.held);
-    let held = held.map(|(group, span)| (vec![("group", group.clone())], span.num_seconds()));
+    let held = held.map(|(group, span)| of_group(group, span.num_seconds()));
     family("retention_held_seconds", "How long expiry has waited for the group", held.collect());
 
     let mut by_group = |name: &str, help: &str, value: &dyn Fn(&Group, &Backlog) -> i64| {
-        let sample = |(group, backlog): &(Group, Backlog)| {
-            (vec![("group", group.name.clone())], value(group, backlog))
-        };
+        let sample = |(group, backlog): &(Group, Backlog)| of_group(&group.name, value(group, backlog));
         family(name, help, statistics.groups.iter().map(sample).collect());
     };
     by_group("group_lag", "Events neither acknowledged nor exhausted", &|_, backlog| backlog.lag as i64);
@@ -112,4 +108,12 @@ pub fn registry(
     by_group("group_members", "Connected members", &|_, backlog| backlog.members.len() as i64);
     by_group("group_paused", "Whether the group is paused", &|group, _| group.paused.into());
     registry
+}
+
+fn of_kind(account: &str, kind: &str, value: i64) -> Sample {
+    (vec![("account", account.to_owned()), ("kind", kind.to_owned())], value)
+}
+
+fn of_group(group: &str, value: i64) -> Sample {
+    (vec![("group", group.to_owned())], value)
 }
