@@ -12,6 +12,7 @@ mod lock;
 mod mistake;
 mod model;
 mod names;
+mod pointer;
 pub mod print;
 mod read;
 mod sources;

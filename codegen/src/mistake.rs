@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use crate::pointer;
+
 /// A spot in a file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Place {
@@ -18,7 +20,7 @@ impl Place {
     }
 
     pub fn child(&self, key: &str) -> Self {
-        self.below(&format!("/{}", key.replace('~', "~0").replace('/', "~1")))
+        Self { file: self.file.clone(), pointer: pointer::below(&self.pointer, key) }
     }
 
     pub fn below(&self, pointer: &str) -> Self {

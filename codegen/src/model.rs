@@ -222,6 +222,11 @@ impl Reached<'_> {
         self.ancestors.iter().any(|field| field.has(Role::Periods))
     }
 
+    /// Whether it, or a field above it, is personal or secret.
+    pub fn is_withheld(&self) -> bool {
+        self.ancestors.iter().chain([&self.field]).any(|field| field.personal || field.secret)
+    }
+
     /// Whether it is a key of a period itself.
     pub fn on_period(&self) -> bool {
         self.in_periods() && self.ancestors.len() == 1

@@ -6,6 +6,8 @@ use anyhow::{Context, bail, ensure};
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
+use crate::pointer::below;
+
 /// The key of an answer that holds the entity.
 const DATA: &str = "data";
 
@@ -180,9 +182,4 @@ impl std::fmt::Display for Node<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "#{}", self.pointer.escape_debug())
     }
-}
-
-/// A JSON Pointer, one step further.
-pub(super) fn below(pointer: &str, step: &str) -> String {
-    format!("{pointer}/{}", step.replace('~', "~0").replace('/', "~1"))
 }

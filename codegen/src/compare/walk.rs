@@ -2,10 +2,11 @@
 //!
 //! The walk goes only as deep as our schemas, which cannot contain themselves, so it always ends.
 
-use super::openapi::{Schema, below};
+use super::openapi::Schema;
 use super::report::{Difference, Mismatch};
 use crate::Model;
 use crate::model::{RESULT, Shape};
+use crate::pointer::below;
 
 pub(super) fn differences(model: &Model, payload: &str, theirs: &Schema) -> anyhow::Result<Vec<Difference>> {
     let mut walk = Walk { model, found: Vec::new() };

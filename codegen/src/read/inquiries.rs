@@ -142,9 +142,8 @@ impl<'a> Checker<'a> {
 
     /// The pointed value leaves the bridge in a question, which is not redacted.
     fn sendable(&mut self, pointer: &str, place: &Place) {
-        let is_guarded = |field: &&Field| field.personal || field.secret;
         match self.pointed(pointer) {
-            Ok(at) if at.ancestors.iter().chain([&at.field]).any(is_guarded) => {
+            Ok(at) if at.is_withheld() => {
                 self.mistakes.add(place, format!("{pointer} is personal or secret, so it is never given out"))
             }
             Ok(_) => {}

@@ -199,9 +199,7 @@ fn check_roles(model: &Model, kind: &Kind, mistakes: &mut Mistakes) {
         if at.field.has(Role::TopUps) && at.field.has(Role::Repayments) {
             mistakes.add(&at.field.place, "a list holds `top-ups` or `repayments`, not both");
         }
-        if is_booked(&at)
-            && at.ancestors.iter().chain([&at.field]).any(|field| field.personal || field.secret)
-        {
+        if is_booked(&at) && at.is_withheld() {
             mistakes.add(
                 &at.field.place,
                 "every reader sees this in an export, so it cannot be personal or secret",
