@@ -188,7 +188,7 @@ pub struct TlsConfigs {
     pub admin: Option<TlsConfig>,
 }
 
-/// PEM files, read again on SIGHUP.
+/// PEM files, read again when they change and on SIGHUP.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TlsConfig {

@@ -6,7 +6,7 @@ use crate::clock::{MINUTE, Span};
 pub const LARGEST_BODY: usize = 8 << 20;
 /// Rows in one page of any list.
 pub const LARGEST_PAGE: u32 = 1_000;
-/// Deliveries in one request to resend, as in Waffo's portal, or to dismiss.
+/// Ids in one request to resend, as in Waffo's portal, or to dismiss.
 pub const MOST_RESENT: usize = 50;
 /// A list counts its matches no further than one past this, so that a page costs the same at any size.
 pub const MOST_COUNTED: u64 = 10_000;

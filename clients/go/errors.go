@@ -44,5 +44,5 @@ func incurable(err error) bool {
 }
 
 func noSuchEntity(err error) bool {
-	return status.Code(err) == codes.NotFound && bridgeInfo(err) != nil
+	return Reason(err) == "NOT_FOUND"
 }

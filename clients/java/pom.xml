@@ -6,7 +6,7 @@
 
   <groupId>dev.waffobridge</groupId>
   <artifactId>waffo-bridge-client</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Reads Waffo's events from waffo-bridge, as typed protobuf.</description>
   <licenses>
     <license>

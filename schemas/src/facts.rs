@@ -62,6 +62,16 @@ impl Facts {
         self.kind.map_or(UNKNOWN_KIND, |kind| kind.name)
     }
 
+    /// Whether the body names an event type, known or not.
+    pub fn is_notification(&self) -> bool {
+        self.kind.is_some() || !self.event_type.is_empty()
+    }
+
+    /// A sub-status overrides the status.
+    pub fn stated_status(&self) -> Option<&str> {
+        self.sub_status.as_deref().or(self.status.as_deref())
+    }
+
     pub(crate) fn of(envelope: &Envelope<'_>) -> Self {
         let name = envelope.event_type.and_then(Raw::text);
         let mut facts = Self {
@@ -104,11 +114,7 @@ impl Facts {
     fn read(&mut self, value: Raw<'_>, field: &Field, shape: Shape, within: Within) {
         match shape {
             Shape::Object(_) => self.read_pairs(&value.pairs(), shape, within),
-            Shape::Embedded(inner) => {
-                let string = value.text();
-                let opened = string.as_ref().and_then(|string| Document::parse(&string.text));
-                self.read(opened.as_ref().map_or(value, Raw::root), field, *inner, within);
-            }
+            Shape::Embedded(inner) => value.opened(|inside| self.read(inside, field, *inner, within)),
             Shape::Array(item) if field.roles.contains(&Role::Periods) => {
                 // Items of another type are findings, and take no place in the typed list.
                 for (index, period) in

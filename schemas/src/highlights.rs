@@ -41,9 +41,7 @@ fn collect(
         match field.shape {
             Shape::Object(_) => collect(&value.pairs(), field.shape, clearance, found),
             Shape::Embedded(inner) => {
-                let string = value.text();
-                let opened = string.as_ref().and_then(|string| Document::parse(&string.text));
-                collect(&opened.as_ref().map_or(value, Raw::root).pairs(), *inner, clearance, found);
+                value.opened(|inside| collect(&inside.pairs(), *inner, clearance, found))
             }
             _ => {
                 let roles = field.roles.iter().filter(|role| ROLES.contains(role));

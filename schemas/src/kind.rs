@@ -42,6 +42,11 @@ impl Kind {
         Rank { tier: Tier::Overriding, ..find(self.sub_statuses, sub_status).unwrap_or(UNLISTED) }
     }
 
+    /// Whether its bodies list periods, as a subscription's do.
+    pub fn has_periods(&self) -> bool {
+        !self.period_statuses.is_empty()
+    }
+
     pub fn rank_period(&self, status: &str) -> Rank {
         find(self.period_statuses, status).unwrap_or(UNLISTED)
     }

@@ -58,7 +58,7 @@ pub use kind::{Rank, UNKNOWN_KIND, kind_names, locate};
 pub use money::{Direction, Fee, Money, money};
 pub use period::{Charge, Period, PeriodOrder};
 pub use redact::Clearance;
-pub use scalar::{Amount, NotAnAmount, time as parse_time};
+pub use scalar::{Amount, NotAnAmount};
 pub use shape::{IdType, Kind, Meaning, Place, Tier};
 
 /// A type for each object and enum of the schemas. Every field is optional, and every enum has an `Unknown`.

@@ -61,11 +61,7 @@ impl Money {
             let Some(value) = lookup(pairs, field.key) else { continue };
             match field.shape {
                 Shape::Object(_) => self.read(kind, &value.pairs(), field.shape),
-                Shape::Embedded(inner) => {
-                    let string = value.text();
-                    let opened = string.as_ref().and_then(|string| Document::parse(&string.text));
-                    self.read(kind, &opened.as_ref().map_or(value, Raw::root).pairs(), *inner);
-                }
+                Shape::Embedded(inner) => value.opened(|inside| self.read(kind, &inside.pairs(), *inner)),
                 Shape::Array(_) => {}
                 _ => value.text().into_iter().for_each(|scalar| self.note(kind, &scalar.text, field)),
             }

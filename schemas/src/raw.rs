@@ -91,6 +91,13 @@ impl<'a> Raw<'a> {
         }
     }
 
+    /// Reads the JSON that this string holds. Any other value is read as it is.
+    pub fn opened<T>(self, read: impl FnOnce(Raw<'_>) -> T) -> T {
+        let string = self.text();
+        let opened = string.as_ref().and_then(|string| Document::parse(&string.text));
+        read(opened.as_ref().map_or(self, Raw::root))
+    }
+
     /// Empty unless this is an array.
     pub fn items(self) -> impl Iterator<Item = Raw<'a>> {
         self.children(Type::Array)

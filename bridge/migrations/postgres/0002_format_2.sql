@@ -131,6 +131,10 @@ CREATE INDEX entity_summaries_in_conflict ON entity_summaries (account, kind, en
 CREATE INDEX entity_summaries_unpaid ON entity_summaries (account, kind, entity) WHERE has_unpaid = 1;
 CREATE INDEX entity_summaries_due ON entity_summaries (account, kind, entity) WHERE due_at IS NOT NULL;
 
+-- Which segments of lookups hold which terms. Derived from that table.
+CREATE TABLE lookup_guides (bucket BIGINT PRIMARY KEY, checksum BIGINT NOT NULL, entries BYTEA NOT NULL);
+ALTER TABLE lookup_guides ALTER checksum SET STATISTICS 0;
+
 -- Waffo's name for each event of a known kind. Derived from the log, like lookups.
 CREATE TABLE event_types (seq BIGINT PRIMARY KEY, event_type BYTEA NOT NULL);
 

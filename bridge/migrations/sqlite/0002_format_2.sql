@@ -125,6 +125,9 @@ CREATE INDEX entity_summaries_unpaid ON entity_summaries
 CREATE INDEX entity_summaries_due ON entity_summaries
     (account, kind, entity, status, is_open, is_in_conflict, has_unpaid, due_at, last_event) WHERE due_at IS NOT NULL;
 
+-- Which segments of lookups hold which terms. Derived from that table.
+CREATE TABLE lookup_guides (bucket INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, entries BLOB NOT NULL) STRICT;
+
 -- Waffo's name for each event of a known kind. Derived from the log, like lookups.
 CREATE TABLE event_types (seq INTEGER PRIMARY KEY, event_type TEXT NOT NULL) STRICT;
 

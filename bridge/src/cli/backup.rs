@@ -8,6 +8,7 @@ use super::arguments::{self, StoreFlags};
 use super::output::say;
 use crate::db::{Address, Location};
 use crate::maintenance::backup;
+use crate::wording;
 
 #[derive(clap::Args)]
 pub struct Backup {
@@ -35,6 +36,6 @@ impl Backup {
                 spinner.set_message(format!("{copied} rows, now in {table}"));
             })
         });
-        Ok(say!("Copied the store, with {} events, to {name}.", events.await??)?)
+        Ok(say!("Copied the store, with {}, to {name}.", wording::events(events.await??))?)
     }
 }

@@ -25,7 +25,7 @@ impl Decode {
         for body in &bodies {
             let facts = waffo_schemas::facts(&body.bytes);
             ensure!(
-                facts.kind.is_some() || !facts.event_type.is_empty(),
+                facts.is_notification(),
                 "{}: this JSON is not a notification, which is an object that names its event type",
                 body.place
             );

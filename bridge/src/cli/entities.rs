@@ -107,25 +107,16 @@ impl Entities {
             conflict: self.conflict,
             unpaid: self.unpaid,
             due_before: self.due_before,
+            // The oldest case is often the most urgent, so the limit must not cut it off.
+            by_due_time: self.due_before.is_some(),
             since: received.start_time,
             until: received.end_time,
             ..Default::default()
         };
-        // The oldest case is often the most urgent, so the limit must not cut it off.
-        let (limit, by_urgency) = (self.listing.limit, self.due_before.is_some());
-        let found = self
-            .connection
-            .client()?
-            .list_up_to(if by_urgency { usize::MAX } else { limit }, request)
-            .await?;
-        let (mut entities, cursor, passed_over_events) =
-            (found.entities, found.cursor, found.passed_over_events);
-        if by_urgency {
-            entities.sort_by_key(|entity| entity.due_time.map(|time| time.seconds));
-        }
-        if !found.is_complete || entities.len() > limit {
-            entities.truncate(limit);
-            paging::say_limited(limit);
+        let found = self.connection.client()?.list_up_to(self.listing.limit, request).await?;
+        let (entities, cursor, passed_over_events) = (found.entities, found.cursor, found.passed_over_events);
+        if !found.is_complete {
+            paging::say_limited(self.listing.limit);
         }
         if passed_over_events > 0 {
             eprintln!("Entities may be missing. Damaged events that were passed over: {passed_over_events}.");

@@ -122,7 +122,7 @@ enum Command {
 }
 
 impl Command {
-    /// Whether stopping at a line that cannot be printed may leave work undone, or a secret unseen.
+    /// Whether stopping at a line that cannot be printed may leave work undone, or a secret or a verdict unseen.
     fn has_effects(&self) -> bool {
         matches!(
             self,
@@ -137,6 +137,8 @@ impl Command {
                 | Self::Export(_)
                 | Self::Restore(_)
                 | Self::Import(_)
+                | Self::Refused(_)
+                | Self::Drift(_)
         )
     }
 

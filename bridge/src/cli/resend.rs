@@ -12,6 +12,9 @@ use super::paging;
 use crate::limits::MOST_RESENT;
 use crate::wording::deliveries;
 
+/// A page is one transaction, which intake waits for.
+const PAGE_SIZE: u32 = 500;
+
 #[derive(clap::Args)]
 #[command(mut_arg("dry_run", |flag| flag.help("Only print the estimate")))]
 #[command(mut_arg("yes", |flag| flag.help("With --failed, do not ask first")))]
@@ -86,7 +89,8 @@ async fn carry_out(
     let (progress, mut results) = (ProgressBar::new(expected), Vec::new());
     for request in requests {
         let pages = paging::collect_all(async |_, page_token| {
-            let page = admin.resend(ResendRequest { page_token, ..request.clone() }).await?.into_inner();
+            let request = ResendRequest { page_token, page_size: PAGE_SIZE, ..request.clone() };
+            let page = admin.resend(request).await?.into_inner();
             progress.inc(page.results.len() as u64);
             Ok((page.results, page.next_page_token))
         });

@@ -78,7 +78,7 @@ impl Restore {
         say!(
             "  - Waffo will not retry what it sent after the backup. Resend that from its portal; too many is harmless."
         )?;
-        say!("  - Run: waffo-bridge reconcile --all-open")?;
+        say!("  - Run `waffo-bridge reconcile --all-open`, with your --api and keys.")?;
         if !carried.erased_and_lost.is_empty() {
             say!("  - Then erase these again. The backup lacks them, so a resend brings their values back:")?;
             carried.erased_and_lost.iter().try_for_each(|key| say!("      {}", printable(key)))?;

@@ -22,7 +22,7 @@ pub fn in_words(kind: &str, status: &str) -> (Tone, &'static str) {
         _ if kind.refunds().is_some() => ["Refunded", "Refund failed", "Refund under way"],
         Some(Direction::In) => ["Paid", "Not paid", "Not paid yet"],
         Some(Direction::Out) => ["Paid out", "Not paid out", "Not paid out yet"],
-        None if !kind.period_statuses.is_empty() => ["", "", "Not started yet"],
+        None if kind.has_periods() => ["", "", "Not started yet"],
         None => ["Done", "Not done", "Not done yet"],
     };
     match rank.tier {
@@ -37,7 +37,7 @@ pub fn in_words(kind: &str, status: &str) -> (Tone, &'static str) {
         _ if kind.is_steady(status) => (Tone::Good, "Running"),
         Tier::Open => (Tone::Warn, waiting),
         _ if kind.disputes().is_some() => (Tone::Good, "Closed, not lost"),
-        _ if !kind.period_statuses.is_empty() => (Tone::Plain, "Ended"),
+        _ if kind.has_periods() => (Tone::Plain, "Ended"),
         _ => (Tone::Bad, failed),
     }
 }

@@ -30,7 +30,7 @@ pub fn doubt(sql: &mut Sql, gaps: &Gaps, row: &SummaryRow) -> Result<Option<Dama
     }
     let Some(current) = damaged::remains(sql, current)? else { return Ok(None) };
     let Some(entity) = entities::find(sql, [&current.entity_key])?.pop() else { return Ok(None) };
-    let has_periods = Kind::named(&row.name.kind).is_some_and(|kind| !kind.period_statuses.is_empty());
+    let has_periods = Kind::named(&row.name.kind).is_some_and(Kind::has_periods);
     let matters = |revision: &u32| has_periods || *revision > current.lifecycle.revision;
     Ok(gaps
         .lost_revisions(sql, &entity)?

@@ -42,7 +42,7 @@ pub fn payment_currencies(sql: &mut Sql, keys: BTreeSet<&String>) -> Result<Hash
 /// For a charge that Waffo told of only inside a subscription.
 fn currency_in_a_period(sql: &mut Sql, account: &str, order_id: &str) -> Result<Option<String>> {
     let (naming, mut subscriptions) = (index::entities_naming(sql, order_id)?, Vec::new());
-    for kind in KINDS.iter().filter(|kind| !kind.period_statuses.is_empty()) {
+    for kind in KINDS.iter().filter(|kind| kind.has_periods()) {
         subscriptions.extend(of_kind(sql, account, kind.name, naming.iter().copied())?);
     }
     let mut seqs = log::readable_events_of(sql, &subscriptions.iter().map(|row| row.name.number).collect())?;

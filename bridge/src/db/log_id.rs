@@ -62,12 +62,10 @@ impl LogId {
         Err(Error::Displaced(format!("the store {change}")))
     }
 
-    /// Runs `work` as one transaction, if the store still holds this log.
-    pub(crate) fn transaction<T>(self, sql: &mut Sql, work: impl FnOnce(&mut Sql) -> Result<T>) -> Result<T> {
-        sql.transaction(|sql| {
-            self.check_unchanged(Some(Self::of(sql)?))?;
-            work(sql)
-        })
+    /// Runs `work` if the store still holds this log.
+    pub(crate) fn guard<T>(self, sql: &mut Sql, work: impl FnOnce(&mut Sql) -> Result<T>) -> Result<T> {
+        self.check_unchanged(Some(Self::of(sql)?))?;
+        work(sql)
     }
 
     /// The line of the config that ties a bridge to this log.

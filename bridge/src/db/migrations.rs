@@ -110,7 +110,7 @@ pub(super) fn migrate(
             Next::Compaction(format) => sql.compact().map(|()| Some(format))?,
             Next::Nothing => break,
         };
-        next = log_id.transaction(sql, |sql| advance(sql, migrations, compacted))?;
+        next = sql.transaction(|sql| log_id.guard(sql, |sql| advance(sql, migrations, compacted)))?;
     }
     sql.set_migrating(false)?;
     if is_upgrade {

@@ -78,14 +78,28 @@ impl Store {
         Ok((Self { log_id, is_new, jobs, readers: Arc::new(readers), signals }, closed))
     }
 
-    /// Runs `work` as one transaction, with no other writer in any process.
+    /// Runs `work` as one transaction, which takes turns with those of every process.
     pub async fn write<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Sql) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.fail_if_stalled()?;
         let log_id = self.log_id;
-        self.on_writer(move |sql| log_id.transaction(sql, work)).await
+        self.on_writer(move |sql| sql.transaction(|sql| log_id.guard(sql, work))).await
+    }
+
+    /// Like [`Store::write`], for tables that intake never touches. On PostgreSQL it runs beside the writer, so any
+    /// other transaction that changes those tables must first call `exclude_side_writes`.
+    pub async fn side_write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Sql) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if self.is_exclusive() {
+            return self.write(work).await;
+        }
+        self.fail_if_stalled()?;
+        let log_id = self.log_id;
+        self.read(move |sql| sql.side_transaction(|sql| log_id.guard(sql, work))).await
     }
 
     /// On SQLite, runs `work` in a transaction that is then undone. Its changes stay in memory, so that this works on

@@ -76,9 +76,7 @@ impl Checker {
     fn take_on_trust(&self, row: &ImportRow) -> Result<Verified, RowRefusal> {
         let verified =
             self.account.accept_unsigned(row.body.clone()).map_err(|_| RowRefusal::ForeignMerchant)?;
-        let facts = &verified.parts().facts;
-        let is_notification =
-            (facts.kind.is_some() || !facts.event_type.is_empty()) && str::from_utf8(&row.body).is_ok();
+        let is_notification = verified.parts().facts.is_notification() && str::from_utf8(&row.body).is_ok();
         is_notification.then_some(verified).ok_or(RowRefusal::NotANotification)
     }
 }

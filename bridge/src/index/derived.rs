@@ -51,8 +51,9 @@ impl Derived {
         events.iter().copied().zip(inspect_all(events).into_iter().map(|each| each.findings)).collect()
     }
 
-    pub fn record(&self, sql: &mut Sql) -> Result<()> {
-        lookups::record(sql, &self.lookups)?;
+    /// The entities that begin after `fresh_after` must have no look-ups yet.
+    pub fn record(self, sql: &mut Sql, fresh_after: Seq) -> Result<()> {
+        lookups::record(sql, self.lookups, fresh_after)?;
         event_types::record(sql, &self.event_types)?;
         self.summaries.record(sql)
     }

@@ -7,13 +7,16 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
 use super::derived::Derived;
 use super::drift::{Report, Tally};
 use super::progress::{
     self, INDEXED_THROUGH, INDEXED_WITH, MIXED, REVISIONS, has_these_schemas, indexed_through,
+    up_to_date_through,
 };
 use super::rebuild::RebuildStep;
-use super::{event_types, lookups, summaries};
+use super::{event_types, guides, lookups, summaries};
 use crate::db::{Sql, Store};
 use crate::entities::EntityNumber;
 use crate::error::{Error, Outage, Result};
@@ -44,6 +47,7 @@ pub struct Index {
 
 /// For events that have expired, and for entities that have none left. The drift report keeps its counts.
 pub fn forget(sql: &mut Sql, events: &[Seq], entities: &[EntityNumber]) -> Result<()> {
+    sql.exclude_side_writes()?;
     event_types::forget(sql, events)?;
     lookups::forget(sql, entities)?;
     summaries::forget(sql, entities)
@@ -56,7 +60,7 @@ impl Index {
 
     /// Returns once the index covers every event stored before the call.
     pub async fn catch_up(&self) -> Result<()> {
-        self.index_through(self.store.read(log::head).await?).await
+        self.index_through(self.store.read(log::head).await?, None).await
     }
 
     /// Runs `work` once the index covers every event stored before the call. Mostly it does already.
@@ -76,7 +80,7 @@ impl Index {
         };
         match self.store.read(if_caught_up).await? {
             ControlFlow::Break(answer) => Ok(answer),
-            ControlFlow::Continue((head, work)) => match self.index_through(head).await {
+            ControlFlow::Continue((head, work)) => match self.index_through(head, None).await {
                 // SQLite's disk may be full. The answer is as good from an index that is never saved.
                 Err(error @ Error::Unavailable(Outage::Failure(_))) if self.store.is_exclusive() => {
                     let with_the_rest = move |sql: &mut Sql| {
@@ -99,7 +103,7 @@ impl Index {
     pub async fn rebuild_some(&self) -> Result<bool> {
         let _turn = self.turn.lock().await;
         let Some(step) = self.store.read(RebuildStep::derive).await? else { return Ok(false) };
-        self.store.write(|sql| step.record(sql)).await.map(|()| true)
+        self.store.side_write(|sql| step.record(sql)).await.map(|()| true)
     }
 
     /// For work that must not miss what only this build's schemas can find.
@@ -127,21 +131,45 @@ impl Index {
 
     /// Keeps catching up, so that a look-up rarely has much to wait for.
     pub async fn keep_indexed(self) {
+        // With every core it would stall intake, and then leave them idle while it writes.
+        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
+        let threads = ThreadPoolBuilder::new().num_threads(cores).build().ok().map(Arc::new);
+        let mut growth = self.store.growth();
         loop {
             tokio::time::sleep(PAUSE).await;
-            if let Err(error) = self.catch_up().await {
+            growth.mark_unchanged();
+            let indexed =
+                async { self.index_through(self.store.read(log::head).await?, threads.clone()).await };
+            if let Err(error) = indexed.await {
                 tracing::debug!(%error, "cannot index the log yet");
             }
+            let _ = tokio::time::timeout(PAUSE * 10, growth.changed()).await;
         }
     }
 
-    async fn index_through(&self, target: Seq) -> Result<()> {
+    /// Adds to the [guides] as segments of the look-ups fill, and takes at most half of the time for that.
+    pub async fn keep_guided(self) {
+        let is_due =
+            |sql: &mut Sql| up_to_date_through(sql).and_then(|indexed| guides::are_due(sql, indexed));
+        let extend = |sql: &mut Sql| up_to_date_through(sql).and_then(|indexed| guides::extend(sql, indexed));
         loop {
-            let _turn = self.turn.lock().await;
-            let Some(batch) = self.store.read(move |sql| Batch::derive(sql, target)).await? else {
-                return Ok(());
+            let started = Instant::now();
+            let has_worked =
+                self.store.read(is_due).await == Ok(true) && self.store.side_write(extend).await.is_ok();
+            tokio::time::sleep(if has_worked { started.elapsed() } else { PAUSE * 50 }).await;
+        }
+    }
+
+    /// Derives on `threads`, or else on all cores.
+    async fn index_through(&self, target: Seq, threads: Option<Arc<ThreadPool>>) -> Result<()> {
+        loop {
+            let (_turn, threads) = (self.turn.lock().await, threads.clone());
+            let derive = move |sql: &mut Sql| match threads {
+                Some(threads) => threads.install(|| Batch::derive(sql, target)),
+                None => Batch::derive(sql, target),
             };
-            self.store.write(move |sql| batch.record(sql)).await?;
+            let Some(batch) = self.store.read(derive).await? else { return Ok(()) };
+            self.store.side_write(move |sql| batch.record(sql)).await?;
         }
     }
 }
@@ -184,7 +212,7 @@ impl Batch {
         }
         self.through.check_not_lost(sql)?;
         lookups::forget_those_beginning(sql, self.after, self.through.seq)?;
-        self.derived.record(sql)?;
+        self.derived.record(sql, self.after)?;
         self.drift.record(sql)?;
         if !has_these_schemas(sql)? {
             // In a rolling upgrade, this has the next replica that starts rebuild it all.

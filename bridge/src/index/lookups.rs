@@ -3,21 +3,22 @@
 //! Ids are kept only as short digests, so a secret or personal one is findable without being stored.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use waffo_schemas::{Facts, IdType};
 
-use crate::db::{Sql, params};
+use super::guides::{self, Segments};
+use crate::db::{List, Sql, params};
 use crate::digest::Digest;
 use crate::entities::{self, EntityNumber};
 use crate::error::Result;
 use crate::limits::SHORT_EVENT_ID;
 use crate::log::{self, Seq, StoredEvent};
 
-/// A segment is 2^15 events' worth of entities.
-const SEGMENT_BITS: u32 = 15;
+const SELECT: &str = "SELECT term, scope, entity FROM lookups";
 /// Scopes that link are odd.
 const NEVER_LINKS: i64 = 0;
-const USER: i64 = 2;
+const USER: i64 = guides::UNGUIDED_SCOPE;
 /// Bounds the memory of following links, however many there are.
 const ENTITIES_PER_ROUND: usize = 256;
 
@@ -28,6 +29,12 @@ pub(super) struct Lookup {
     term: i64,
     scope: i64,
     entity: EntityNumber,
+}
+
+impl Lookup {
+    fn new(term: i64, scope: i64, entity: EntityNumber) -> Self {
+        Self { segment: guides::segment_of(entity), term, scope, entity }
+    }
 }
 
 fn term(id: &str) -> i64 {
@@ -58,7 +65,7 @@ pub(super) fn derive<'a>(event: &'a StoredEvent, facts: &'a Facts) -> impl Itera
     let entity = event.entity;
     let users = facts.user_ids.iter().map(|user| (user_term(&event.account, user), USER));
     let terms = ids.chain(users).chain([(event_term(&event.id.to_string()), NEVER_LINKS)]);
-    terms.map(move |(term, scope)| Lookup { segment: entity.0 >> SEGMENT_BITS, term, scope, entity })
+    terms.map(move |(term, scope)| Lookup::new(term, scope, entity))
 }
 
 /// Of the entities whose first event is after `after` and up to `through`. They have none unless the index was
@@ -67,30 +74,36 @@ pub(super) fn forget_those_beginning(sql: &mut Sql, after: Seq, through: Seq) ->
     sql.execute("DELETE FROM lookups WHERE entity > $1 AND entity <= $2", params![after, through])
 }
 
-pub(super) fn record(sql: &mut Sql, lookups: &BTreeSet<Lookup>) -> Result<()> {
+/// The entities that begin after `fresh_after` must have none yet.
+pub(super) fn record(sql: &mut Sql, mut lookups: BTreeSet<Lookup>, fresh_after: Seq) -> Result<()> {
+    let older = lookups.iter().map(|lookup| lookup.entity).filter(|entity| entity.0 <= fresh_after.0);
+    let held = format!("{SELECT} WHERE entity IN (KEYS)");
+    for (term, scope, entity) in sql.select_among(&held, BTreeSet::from_iter(older))? {
+        lookups.remove(&Lookup::new(term, scope, entity));
+    }
     sql.execute_in_bulk(
-        "INSERT INTO lookups (segment, term, scope, entity) VALUES ROWS ON CONFLICT DO NOTHING",
+        "INSERT INTO lookups (segment, term, scope, entity) VALUES ROWS",
         lookups.iter().map(|lookup| params![lookup.segment, lookup.term, lookup.scope, lookup.entity]),
-    )
+    )?;
+    let guided = lookups.iter().filter(|lookup| lookup.scope != USER);
+    guides::note(sql, guided.map(|lookup| (lookup.segment, lookup.term)).collect())
 }
 
 /// The entities that `id` is the key of, or that have an event that has or names it.
 pub fn entities_naming(sql: &mut Sql, id: &str) -> Result<BTreeSet<EntityNumber>> {
-    let statement = by_term(sql)?;
-    let mut entities: Vec<EntityNumber> = sql.all(&statement, params![term(id)])?;
+    let mut entities = with_term(sql, term(id))?;
     entities.extend(entities::find(sql, [&id.to_owned()])?.iter().map(|entity| entity.number));
     if let Some(event_id) = Digest::parse(id) {
         for entity in entities_with_event(sql, &event_id.to_string())? {
             entities.extend(log::with_id(sql, &[entity].into(), event_id)?.map(|_| entity));
         }
     }
-    Ok(entities.into_iter().collect())
+    Ok(entities)
 }
 
 /// The entities that have an event whose id begins as `id` does.
 pub fn entities_with_event(sql: &mut Sql, id: &str) -> Result<BTreeSet<EntityNumber>> {
-    let statement = by_term(sql)?;
-    Ok(sql.all(&statement, params![event_term(id)])?.into_iter().collect())
+    with_term(sql, event_term(id))
 }
 
 /// The account's entities that name `id` as the merchant's request id for an entity of `kind`.
@@ -100,13 +113,14 @@ pub fn entities_naming_request(
     kind: &str,
     id: &str,
 ) -> Result<Vec<EntityNumber>> {
-    let statement = by_term(sql)? + " AND scope = $2";
-    sql.all(&statement, params![term(id), scope(account, kind, IdType::Request)])
+    let (segments, wanted) = (Segments::read(sql)?, scope(account, kind, IdType::Request));
+    let rows = find(sql, &segments, [term(id)].into())?.into_iter();
+    Ok(rows.filter(|(_, scope, _)| *scope == wanted).map(|(_, _, entity)| entity).collect())
 }
 
 /// `entities`, and every entity that a chain of shared ids leads to.
 pub fn with_linked(sql: &mut Sql, mut entities: BTreeSet<EntityNumber>) -> Result<BTreeSet<EntityNumber>> {
-    let by_link = by_term(sql)? + " AND scope = $2";
+    let segments = Segments::read(sql)?;
     let mut followed = BTreeSet::new();
     let mut frontier: Vec<EntityNumber> = entities.iter().copied().collect();
     while !frontier.is_empty() {
@@ -116,8 +130,9 @@ pub fn with_linked(sql: &mut Sql, mut entities: BTreeSet<EntityNumber>) -> Resul
         )?;
         links.retain(|link| link.1 & 1 == 1 && followed.insert(*link));
         for links in links.chunks(ENTITIES_PER_ROUND) {
-            let linked = sql.gather(&by_link, links.iter().map(|(term, scope)| params![*term, *scope]))?;
-            frontier.extend(linked.into_iter().filter(|entity| entities.insert(*entity)));
+            let rows = find(sql, &segments, links.iter().map(|(term, _)| *term).collect())?.into_iter();
+            let linked = rows.filter(|(term, scope, _)| followed.contains(&(*term, *scope)));
+            frontier.extend(linked.map(|(_, _, entity)| entity).filter(|entity| entities.insert(*entity)));
         }
     }
     Ok(entities)
@@ -129,9 +144,10 @@ pub fn entities_of_user(
     accounts: &BTreeSet<String>,
     user: &str,
 ) -> Result<BTreeSet<EntityNumber>> {
-    let statement = by_term(sql)?;
-    let terms = accounts.iter().map(|account| params![user_term(account, user)]);
-    let naming: BTreeSet<EntityNumber> = sql.gather(&statement, terms)?.into_iter().collect();
+    let terms = accounts.iter().map(|account| user_term(account, user)).collect();
+    let every_segment = 0..Segments::read(sql)?.unguided.end;
+    let naming =
+        BTreeSet::from_iter(probe(sql, every_segment, terms)?.into_iter().map(|(_, _, entity)| entity));
     let mut entities = with_linked(sql, naming.clone())?;
     let linked = Vec::from_iter(entities.difference(&naming).copied());
     let named_users = format!("SELECT entity FROM lookups WHERE entity IN (KEYS) AND scope = {USER}");
@@ -144,6 +160,7 @@ pub fn entities_of_user(
 }
 
 pub fn forget_users(sql: &mut Sql, entities: &[EntityNumber]) -> Result<()> {
+    sql.exclude_side_writes()?;
     let delete = format!("DELETE FROM lookups WHERE entity IN (KEYS) AND scope = {USER}");
     sql.execute_among(&delete, entities.iter().copied())
 }
@@ -152,9 +169,22 @@ pub(super) fn forget(sql: &mut Sql, entities: &[EntityNumber]) -> Result<()> {
     sql.execute_among("DELETE FROM lookups WHERE entity IN (KEYS)", entities.iter().copied())
 }
 
-/// Lists the segments, which has the database probe each and not scan them all.
-fn by_term(sql: &mut Sql) -> Result<String> {
-    let segments: Vec<String> =
-        (0..=log::head(sql)?.0 >> SEGMENT_BITS).map(|segment| segment.to_string()).collect();
-    Ok(format!("SELECT entity FROM lookups WHERE segment IN ({}) AND term = $1", segments.join(",")))
+/// The entities that have this term in any scope.
+fn with_term(sql: &mut Sql, term: i64) -> Result<BTreeSet<EntityNumber>> {
+    let segments = Segments::read(sql)?;
+    Ok(find(sql, &segments, [term].into())?.into_iter().map(|(_, _, entity)| entity).collect())
+}
+
+/// The term, scope and entity of each row that has one of `terms`.
+fn find(sql: &mut Sql, segments: &Segments, terms: BTreeSet<i64>) -> Result<Vec<(i64, i64, EntityNumber)>> {
+    let leads = segments.leads(sql, &terms)?.into_iter().map(|(segment, term)| params![segment, term]);
+    let mut rows = sql.gather(&format!("{SELECT} WHERE segment = $1 AND term = $2"), leads)?;
+    rows.extend(probe(sql, segments.unguided.clone(), terms)?);
+    Ok(rows)
+}
+
+/// Like [`find`], in each of `segments`. Listing them has the database probe each and not scan them all.
+fn probe(sql: &mut Sql, segments: Range<i64>, terms: BTreeSet<i64>) -> Result<Vec<(i64, i64, EntityNumber)>> {
+    let statement = format!("{SELECT} WHERE segment IN ({}) AND term = $1", List(segments));
+    sql.gather(&statement, terms.into_iter().map(|term| params![term]))
 }

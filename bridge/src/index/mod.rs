@@ -1,12 +1,14 @@
 //! What is derived from the log behind the acknowledgement: look-ups by id, each entity's present state, event
 //! types and the drift report.
 //!
-//! Owns the tables `lookups`, `entity_summaries`, `event_types`, `drift` and `next_drift`, all of which can be rebuilt
-//! from the log. They trail it, so they are read through [`Index::read`].
+//! Owns the tables `lookups`, `lookup_guides`, `entity_summaries`, `event_types`, `drift` and `next_drift`, all of
+//! which can be rebuilt from the log. They trail it, so they are read through [`Index::read`]. They are changed by
+//! side writes, or with those excluded.
 
 mod derived;
 pub mod drift;
 mod event_types;
+mod guides;
 mod indexer;
 mod lookups;
 mod progress;

@@ -1,6 +1,7 @@
 //! How far the index has come, and which schemas it was derived with.
 
 use super::drift::Report;
+use super::guides;
 use crate::db::{Setting, Sql};
 use crate::error::Result;
 use crate::log::{Seq, schema_sets};
@@ -39,6 +40,7 @@ pub fn has_these_schemas(sql: &mut Sql) -> Result<bool> {
 
 /// Has the index rebuilt with this build's schemas. It goes on answering meanwhile.
 pub fn start_rebuild(sql: &mut Sql) -> Result<()> {
+    sql.exclude_side_writes()?;
     if INDEXED_WITH.get(sql)? == NEVER_BUILT {
         return start_afresh(sql);
     }
@@ -49,12 +51,14 @@ pub fn start_rebuild(sql: &mut Sql) -> Result<()> {
 
 /// Has the whole log indexed again, and look-ups wait for that. It is for an index that is wrong or missing.
 pub fn start_afresh(sql: &mut Sql) -> Result<()> {
+    sql.exclude_side_writes()?;
     Report::Current.clear(sql)?;
     INDEXED_THROUGH.set(sql, Seq::START.0)?;
     restart(sql, 0)
 }
 
 fn restart(sql: &mut Sql, rebuilding_with: i64) -> Result<()> {
+    guides::start_over(sql)?;
     REVISIONS.add(sql, 1)?;
     REBUILDING_WITH.set(sql, rebuilding_with)?;
     INDEXED_WITH.set(sql, schema_sets::fingerprint())

@@ -79,7 +79,7 @@ impl RebuildStep {
             return Ok(());
         }
         lookups::forget(sql, &self.entities)?;
-        self.derived.record(sql)?;
+        self.derived.record(sql, Seq::START)?;
         self.drift.record(sql)?;
         REVISIONS.add(sql, 1)?;
         REBUILT_THROUGH.set(sql, self.through.0)?;

@@ -2,7 +2,7 @@
 
 use super::event::StoredEvent;
 use super::pages::Filter;
-use super::position::Seq;
+use super::position::{Seq, events_of};
 use super::{checked, damaged};
 use crate::db::{Sql, params};
 use crate::entities::{EntityNumber, StoredEntity};
@@ -51,7 +51,7 @@ impl Gaps {
     pub fn lost_revisions(&self, sql: &mut Sql, entity: &StoredEntity) -> Result<Option<(Damage, Vec<u32>)>> {
         let nameless = || self.0.iter().filter(|gap| gap.remains.is_none()).map(|gap| gap.damage);
         let Some(any) = nameless().find(|damage| damage.position >= entity.number.0) else { return Ok(None) };
-        let seqs: Vec<Seq> = sql.all("SELECT seq FROM events WHERE entity = $1", params![entity.number])?;
+        let seqs = events_of(sql, &[entity.number].into())?;
         let whole = Vec::from_iter(checked::rows(sql, &seqs)?.into_iter().flatten());
         let is_lost = |revision: &u32| whole.iter().all(|row| row.event.lifecycle.revision != *revision);
         let lost = Vec::from_iter((1..=entity.state.revision).filter(is_lost));

@@ -119,11 +119,7 @@ pub fn has_removed(sql: &mut Sql, entity: EntityNumber, content: Digest) -> Resu
     Ok(sql.first::<EntityNumber>(removed, params![entity, &content, row::ERASED])?.is_some())
 }
 
-pub fn events_of(sql: &mut Sql, entities: &BTreeSet<EntityNumber>) -> Result<Vec<Seq>> {
-    sql.gather("SELECT seq FROM events WHERE entity = $1", entities.iter().map(|entity| params![*entity]))
-}
-
-/// Like [`events_of`], without those that are passed over.
+/// Like [`events_of`](super::events_of), without those that are passed over.
 pub fn readable_events_of(sql: &mut Sql, entities: &BTreeSet<EntityNumber>) -> Result<Vec<Seq>> {
     let statement = format!("SELECT seq FROM events WHERE entity = $1 AND {NOT_PASSED_OVER}");
     sql.gather(&statement, entities.iter().map(|entity| params![*entity]))

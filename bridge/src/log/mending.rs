@@ -67,7 +67,7 @@ impl Resent {
         let stored =
             sql.first::<Row>(&format!("SELECT {COLUMNS} FROM events WHERE seq = $1"), params![seq])?;
         let facts = waffo_schemas::facts(&self.body);
-        let status = facts.sub_status.or(facts.status).unwrap_or_default();
+        let status = facts.stated_status().unwrap_or_default().to_owned();
         let restore = |(column, stored): (&str, Value<'static>)| match column.trim() {
             "account" => self.account.clone().into(),
             "kind" => self.kind.into(),

@@ -55,9 +55,8 @@ pub(crate) use self::event::StoredEvent;
 pub(crate) use self::expiry::{drop_events, last_expired_receipt};
 pub(crate) use self::gaps::Gaps;
 pub(crate) use self::headers::{
-    EventHeader, accounts, count_between, entity_keys, events_by_entity, events_of, first_between,
-    has_removed, headers, longest_event, not_erased, owners_after, queueable, readable_events_of, receipts,
-    with_id,
+    EventHeader, accounts, count_between, entity_keys, events_by_entity, first_between, has_removed, headers,
+    longest_event, not_erased, owners_after, queueable, readable_events_of, receipts, with_id,
 };
 pub(crate) use self::mending::Resent;
 pub use self::pages::{CheckedPage, Filter, WantedHistory, check_page};
@@ -65,7 +64,7 @@ pub(crate) use self::pages::{
     Page, current_event, load_despite_gaps, load_page, load_unless_passed_over, read_after, read_remaining,
     remaining, unknown_after,
 };
-pub use self::position::{Seq, head, length};
+pub use self::position::{Seq, events_of, head, length};
 pub(crate) use self::position::{head_expression, horizon, missing_rows, missing_spared_rows};
 pub(crate) use self::reclaim::reclaim;
 pub(crate) use self::recount::find_entities;

@@ -241,7 +241,7 @@ pub fn check_page(sql: &mut Sql, after: Seq) -> Result<Option<CheckedPage>> {
 
 /// The event that set an entity's state. `None` if that may be one that is passed over.
 pub fn current_event(sql: &mut Sql, entity: EntityNumber) -> Result<Option<StoredEvent>> {
-    let mut seqs: Vec<Seq> = sql.all("SELECT seq FROM events WHERE entity = $1", params![entity])?;
+    let mut seqs = position::events_of(sql, &[entity].into())?;
     seqs.sort_by(|a, b| b.cmp(a));
     for seqs in seqs.chunks(PAGE_EVENTS) {
         for (seq, event) in damaged::rows_or_gaps(sql, seqs)? {

@@ -1,8 +1,10 @@
 //! Positions in the log.
 
+use std::collections::BTreeSet;
 use std::ops::{Add, Sub};
 
-use crate::db::{Setting, Sql, stored_number};
+use crate::db::{Setting, Sql, params, stored_number};
+use crate::entities::EntityNumber;
 use crate::error::Result;
 
 /// The newest event that retention has dropped.
@@ -64,6 +66,11 @@ pub fn head(sql: &mut Sql) -> Result<Seq> {
 /// The position of the newest event that has expired, or [`Seq::START`]. The log has no gaps after it.
 pub fn horizon(sql: &mut Sql) -> Result<Seq> {
     EXPIRED_THROUGH.get(sql).map(Seq)
+}
+
+/// The positions of these entities' events, in no order.
+pub fn events_of(sql: &mut Sql, entities: &BTreeSet<EntityNumber>) -> Result<Vec<Seq>> {
+    sql.gather("SELECT seq FROM events WHERE entity = $1", entities.iter().map(|entity| params![*entity]))
 }
 
 /// How many events the log has.

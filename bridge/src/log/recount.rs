@@ -2,7 +2,7 @@
 
 use waffo_schemas::Facts;
 
-use super::position::Seq;
+use super::position::events_of;
 use super::{checked, damaged};
 use crate::db::{Sql, params};
 use crate::entities::{self, Entity, EntityNumber, IncomingEvent, StoredEntity};
@@ -47,7 +47,7 @@ fn mend(sql: &mut Sql, key: &str) -> Result<Option<StoredEntity>> {
 
 /// If an event is damaged too, the entity is left in conflict, so that Waffo is asked about it.
 fn recount(sql: &mut Sql, number: EntityNumber) -> Result<Option<StoredEntity>> {
-    let mut seqs: Vec<Seq> = sql.all("SELECT seq FROM events WHERE entity = $1", params![number])?;
+    let mut seqs = events_of(sql, &[number].into())?;
     seqs.sort();
     let (mut key, mut state, mut counted) = (None, Entity::default(), 0);
     for &seq in &seqs {

@@ -35,7 +35,8 @@ pub async fn resend(call: &Call, request: ResendRequest) -> Result<ResendRespons
     let ResendBatch { targets, next_page_token, total } = match (request.ids.len(), request.failures) {
         (1..=MOST_RESENT, None) => by_id(call, request.ids).await?,
         (0, Some(filter)) => {
-            failures(call, filter, &request.page_token, MOST_RESENT, request.estimate_only).await?
+            let limit = paging::size(request.page_size)?;
+            failures(call, filter, &request.page_token, limit, request.estimate_only).await?
         }
         (0, None) | (_, Some(_)) => return Err(Error::invalid("give either ids or failures")),
         (_, None) => {
@@ -115,8 +116,7 @@ fn carry_out(
     let mut outcomes = delivery_log::resend(sql, &keys, unchanged_since, now)?.into_iter();
     let outcome = |ResendTarget { id, key }| result(id, key.and_then(|_| outcomes.next()?));
     let results = Vec::from_iter(targets.into_iter().map(outcome));
-    let resent = accepted(&results);
-    if !resent.is_empty() {
+    for resent in accepted(&results).chunks(MOST_RESENT) {
         actor.record(sql, "resend", &resent.join(" "))?;
     }
     Ok(results)

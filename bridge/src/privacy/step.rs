@@ -141,6 +141,7 @@ impl Page {
 impl Step {
     /// Runs in a transaction. Returns false, and removes nothing, if what it was planned on has changed.
     pub fn carry_out(self, sql: &mut Sql) -> Result<bool> {
+        sql.exclude_side_writes()?;
         let touched = [&self.erased[..], &self.dropped].concat();
         let mut events = log::events_by_entity(sql, self.ended.iter().copied())?.into_values();
         if events.any(|events| events.last() > Some(&self.through))

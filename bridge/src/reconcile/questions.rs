@@ -54,7 +54,7 @@ impl Survey {
         let named = (state.ordering_key != entity.key).then(|| state.ordering_key.clone());
         let mut questions = about_absent(sql, named.into_iter().collect(), "named by another event")?;
 
-        let has_periods = !kind.period_statuses.is_empty();
+        let has_periods = kind.has_periods();
         if !(state.is_open(kind)
             || state.is_in_conflict(kind)
             || has_status(state, inquiry.reversible)

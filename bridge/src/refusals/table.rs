@@ -215,6 +215,9 @@ fn trim(sql: &mut Sql, class: RefusalClass) -> Result<u64> {
             WHERE id = (SELECT id FROM refusals WHERE class = $1 ORDER BY id LIMIT 1) RETURNING size";
         (rows, bytes) = (rows - 1, bytes - sql.one::<i64>(oldest, params![class as i64])?);
     }
+    if rows < before {
+        LEFTOVERS.note(sql)?;
+    }
     Ok(before.abs_diff(rows))
 }
 
@@ -248,12 +251,9 @@ fn request((row, account, signature, body): (RefusalRow, String, Vec<u8>, Vec<u8
     (row, Request { account, signature, body: body.into() })
 }
 
-fn remove(sql: &mut Sql, ids: &[RefusalRow]) -> Result<()> {
-    sql.execute_each("DELETE FROM refusals WHERE id = $1", ids.iter().map(|id| params![*id]))
-}
-
 pub fn remove_by_id(sql: &mut Sql, ids: &[Digest]) -> Result<()> {
-    sql.execute_each("DELETE FROM refusals WHERE digest = $1", ids.iter().map(|id| params![id]))
+    sql.execute_each("DELETE FROM refusals WHERE digest = $1", ids.iter().map(|id| params![id]))?;
+    LEFTOVERS.note(sql)
 }
 
 /// Up to `limit` of those that last came before `time`.
@@ -265,7 +265,8 @@ pub fn last_seen_before(sql: &mut Sql, time: Time, limit: usize) -> Result<Vec<R
 /// Removes a few of those that last came before `time`.
 pub fn expire(sql: &mut Sql, time: Time) -> Result<()> {
     let old = last_seen_before(sql, time, EXPIRED_AT_ONCE)?;
-    remove(sql, &old).and_then(|()| LEFTOVERS.note(sql))
+    sql.execute_each("DELETE FROM refusals WHERE id = $1", old.into_iter().map(|id| params![id]))?;
+    LEFTOVERS.note(sql)
 }
 
 impl FromRow for RefusalSummary {

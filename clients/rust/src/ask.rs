@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
-use tonic::{Code, Response, Status};
+use tonic::{Response, Status};
 use waffo_proto::bridge::v1::{Entity, GetEntityRequest, ListEntitiesRequest};
 
 use crate::client::{Client, EventStub};
@@ -23,7 +23,8 @@ pub struct Listing {
 }
 
 impl Client {
-    /// One entity as it now stands, or `None` if nothing has the id. A retry waits only for what is left of `wait`.
+    /// One entity as it now stands, or `None` if nothing has the id. One that has expired is an error. A retry waits
+    /// only for what is left of `wait`.
     pub async fn get(&self, request: GetEntityRequest) -> Result<Option<Entity>> {
         // A wait that is out of range goes as it is, for the bridge to refuse.
         let (asked_at, wait) = (Instant::now(), request.wait.and_then(|wait| Duration::try_from(wait).ok()));
@@ -33,7 +34,7 @@ impl Client {
             async move { stub.get_entity(request).await }
         };
         match self.ask(wait.unwrap_or_default(), call).await {
-            Err(error) if error.code() == Some(Code::NotFound) && error.is_final() => Ok(None),
+            Err(error) if error.reason().as_deref() == Some("NOT_FOUND") => Ok(None),
             answer => Ok(answer?.entity),
         }
     }

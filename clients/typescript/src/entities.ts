@@ -130,8 +130,7 @@ export async function list(endpoint: Endpoint, options: ListOptions): Promise<Li
 }
 
 function unlessNotFound(error: unknown): undefined {
-  if (error instanceof BridgeError && error.code === "NOT_FOUND" && error.reason !== undefined)
-    return undefined;
+  if (error instanceof BridgeError && error.reason === "NOT_FOUND") return undefined;
   throw error;
 }
 

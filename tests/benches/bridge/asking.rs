@@ -93,7 +93,7 @@ async fn measure(bridge: &Bridge, account: &str) -> Result<Vec<Figure>> {
     };
     for (name, ids) in [("get by Waffo's id", &order_ids), ("get by request id", &request_ids)] {
         let get = async |n: usize| Ok(client.get_entity(payment(&ids[n % ids.len()])).await.map(drop)?);
-        figures.push(median(name, get).await?);
+        figures.push(Figure::median_time(name, CALLS, get).await?);
     }
     let far = Some(Timestamp { seconds: 1 << 34, nanos: 0 });
     for (name, request) in [
@@ -113,7 +113,7 @@ async fn measure(bridge: &Bridge, account: &str) -> Result<Vec<Figure>> {
             );
             Ok(())
         };
-        figures.push(median(name, list).await?);
+        figures.push(Figure::median_time(name, CALLS, list).await?);
     }
 
     let mut woken = Vec::new();
@@ -130,15 +130,4 @@ async fn measure(bridge: &Bridge, account: &str) -> Result<Vec<Figure>> {
     woken.sort();
     figures.push(Figure::time("wait, after `success`", woken[woken.len() / 2]));
     Ok(figures)
-}
-
-async fn median(name: &'static str, mut call: impl AsyncFnMut(usize) -> Result<()>) -> Result<Figure> {
-    let mut times = Vec::new();
-    for n in 0..CALLS {
-        let started = Instant::now();
-        call(n).await?;
-        times.push(started.elapsed());
-    }
-    times.sort();
-    Ok(Figure::time(name, times[CALLS / 2]))
 }

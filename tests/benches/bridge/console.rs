@@ -1,7 +1,5 @@
 //! The time to fetch each page of the console, and the metrics.
 
-use std::time::Instant;
-
 use anyhow::{Result, ensure};
 use waffo_proto::bridge::v1::Event;
 use waffo_tests::{Bridge, order_id};
@@ -30,17 +28,15 @@ pub async fn run(bridge: &Bridge, samples: &[Event]) -> Result<Vec<Figure>> {
     let client = reqwest::Client::builder().no_proxy().build()?;
     let mut figures = Vec::new();
     for page in PAGES {
-        let mut times = Vec::new();
-        for event in samples {
+        let fetch = async |n: usize| {
+            let event = &samples[n];
             let path = page.replace("ORDER_ID", order_id(event)).replace("EVENT_ID", &event.id);
-            let started = Instant::now();
             let reply = client.get(format!("http://{}{path}", bridge.admin_addr)).send().await?;
             let text = reply.error_for_status()?.text().await?;
-            times.push(started.elapsed());
             ensure!(path == page || text.contains(&event.id), "{path} does not show its event");
-        }
-        times.sort();
-        figures.push(Figure::time(page, times[times.len() / 2]));
+            Ok(())
+        };
+        figures.push(Figure::median_time(page, samples.len(), fetch).await?);
     }
     Ok(figures)
 }

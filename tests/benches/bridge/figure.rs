@@ -1,6 +1,8 @@
 //! What a scenario measures.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
 
 /// One measurement from one run.
 pub struct Figure {
@@ -16,6 +18,22 @@ impl Figure {
 
     pub fn time(name: &'static str, elapsed: Duration) -> Self {
         Self { name, value: elapsed.as_secs_f64() * 1e3, unit: "ms" }
+    }
+
+    /// Of `calls` calls, one at a time. Each is told its number.
+    pub async fn median_time(
+        name: &'static str,
+        calls: usize,
+        mut call: impl AsyncFnMut(usize) -> Result<()>,
+    ) -> Result<Self> {
+        let mut times = Vec::new();
+        for number in 0..calls {
+            let started = Instant::now();
+            call(number).await?;
+            times.push(started.elapsed());
+        }
+        times.sort();
+        Ok(Self::time(name, times[calls / 2]))
     }
 
     /// How many times as fast as `theirs` it was.

@@ -9,7 +9,7 @@ use waffo_tests::load::{BODY_BYTES, Corpus};
 
 use crate::figure::Figure;
 use crate::report::{Report, Section};
-use crate::{Options, console, group, intake, subscribers};
+use crate::{Options, console, group, intake, interfaces, subscribers};
 
 pub const MEMORY: &str = "peak memory";
 pub const DISK: &str = "disk against body";
@@ -18,7 +18,7 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     let [stored, events, connections, runs] =
         [options.stored, options.events, options.connections, options.runs].map(usize::from);
     let total = stored + runs * events;
-    let corpus = Corpus::load(&options.cache, total)?;
+    let corpus = Corpus::load(&options.cache, total + events)?;
     let mut bridge = corpus.setup().start().await;
 
     for (section, part) in
@@ -57,6 +57,8 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
     report.add(Section::LargeGroup, &[figures]);
     report.add(Section::LargeReplay, &[vec![subscribers::replay(&bridge, total).await?]]);
     report.add(Section::LargeConsole, &[console::run(&bridge, &samples).await?]);
+    let figures = interfaces::run(&bridge, &corpus, total..total + events, connections).await?;
+    report.add(Section::LargeInterfaces, &[figures]);
     Ok(())
 }
 

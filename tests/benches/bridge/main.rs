@@ -13,8 +13,10 @@ mod figure;
 mod group;
 mod import;
 mod intake;
+mod interfaces;
 mod large;
 mod latency;
+mod look_ups;
 mod periods;
 mod postgres;
 mod privacy;
@@ -50,7 +52,7 @@ struct Options {
     /// Distinct events in each run
     #[arg(long, default_value = "30000")]
     events: NonZeroUsize,
-    /// Events that `large` and `asking` fill their stores with. Each takes 2 KB of memory here, and 5 KB of disk in all
+    /// Events that `large`, `asking` and `look-ups` fill their stores with. Each takes up to 2 KB of memory here, and 5 KB of disk in all
     #[arg(long, default_value = "1000000")]
     stored: NonZeroUsize,
     /// Events that `postgres` fills the store with, by sending the same ones to several accounts [default: --events]
@@ -96,7 +98,7 @@ enum Scenario {
     Ceiling,
     /// Intake with ten live subscribers
     Subscribers,
-    /// One store of --stored events: memory, intake, start-up, disk, a group, searches, replay and the console
+    /// One store of --stored events: memory, intake, start-up, disk, a group, searches, replay, the console and `interfaces`
     Large,
     /// The cost of decode, facts and canonical, for a payment and for 50, 500 and 5,000 periods
     Codec,
@@ -112,6 +114,10 @@ enum Scenario {
     Asking,
     /// The same on PostgreSQL
     AskingPostgres,
+    /// Look-ups by the merchant's ids, with a tenth of --stored events and then with all
+    LookUps,
+    /// JSON, the commands and each client. Needs the runners that each client's `check` builds
+    Interfaces,
     /// Events a second through a push, and the time from Waffo to its endpoint at 500 a second
     Push,
     /// Rows a second through `import`, and the memory that takes
@@ -151,6 +157,10 @@ impl Scenario {
             Self::AskingPostgres => {
                 let setup = corpus.setup().postgres(&Postgres::start("").database());
                 asking::run(corpus, setup, connections, options.stored.get()).await
+            }
+            Self::LookUps => look_ups::run(options.stored.get()).await,
+            Self::Interfaces => {
+                interfaces::run(&corpus.setup().start().await, corpus, 0..corpus.count(), connections).await
             }
             Self::Push => push::run(corpus, connections).await,
             Self::Import => import::run(corpus).await,

@@ -19,6 +19,7 @@ pub enum Section {
     LargeGroup,
     LargeReplay,
     LargeConsole,
+    LargeInterfaces,
 }
 
 /// The medians so far.

@@ -127,6 +127,9 @@ async fn the_failures_of_a_time_range_are_resent_fifty_to_a_request() {
     let estimate = ResendRequest { estimate_only: true, ..request.clone() };
     assert_eq!(resend(&bridge, estimate.clone()).await.unwrap().estimate, 53);
 
+    let all = resend(&bridge, ResendRequest { page_size: 1_000, ..estimate.clone() }).await.unwrap();
+    assert_eq!((all.results.len(), &*all.next_page_token), (53, ""));
+
     let first = resend(&bridge, request.clone()).await.unwrap();
     assert_eq!((first.results.len(), resend(&bridge, estimate).await.unwrap().estimate), (50, 3));
     let rest = resend(&bridge, ResendRequest { page_token: first.next_page_token, ..request.clone() })

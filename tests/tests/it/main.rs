@@ -35,6 +35,7 @@ mod independent_software;
 mod inquiry_answers;
 mod keys;
 mod lifecycle;
+mod long_log;
 mod lost_store;
 mod metrics;
 mod mixed_schemas;

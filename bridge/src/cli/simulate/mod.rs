@@ -204,8 +204,7 @@ fn drop_notice(body: &[u8]) -> String {
 fn label(body: &[u8]) -> String {
     let facts = waffo_schemas::facts(body);
     let id = facts.entity_id.as_ref().map(|id| id.value.as_str());
-    let status = facts.sub_status.as_deref().or(facts.status.as_deref());
-    Vec::from_iter([Some(facts.kind_name()), id, status].into_iter().flatten()).join(" ")
+    Vec::from_iter([Some(facts.kind_name()), id, facts.stated_status()].into_iter().flatten()).join(" ")
 }
 
 fn report(label: &str, number: usize, attempt: &Attempt) -> std::io::Result<()> {

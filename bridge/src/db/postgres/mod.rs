@@ -6,6 +6,7 @@
 
 mod failover;
 mod link;
+mod locks;
 mod options;
 mod password_file;
 mod protection;
@@ -21,6 +22,7 @@ use tokio::runtime::{self, Runtime};
 use tokio_postgres::AsyncMessage;
 
 use self::link::Link;
+use self::locks::Lock;
 use self::server_clock::ServerClock;
 use self::session::Session;
 pub use self::url::Url;
@@ -94,7 +96,7 @@ async fn listen(url: &Url, replica: String, signals: Arc<Signals>) -> Result<()>
         }
     };
     let link = Link::open(url, relay).await?;
-    let script = format!("LISTEN {CHANNEL}; {}", session::ending_a_frozen_writer());
+    let script = format!("LISTEN {CHANNEL}; {}", locks::ending_a_frozen_holder());
     loop {
         tokio::time::timeout(url.patience(), link.client.batch_execute(&script))
             .await
@@ -130,6 +132,14 @@ pub struct Postgres {
 }
 
 impl Postgres {
+    fn begin_under(&mut self, locks: &[Lock]) -> Result<()> {
+        (self.mid_work, self.purpose) = (false, Purpose::Other);
+        let is_migrating = self.is_migrating;
+        let reading = self.with_session(async |session| session.begin(locks, is_migrating).await)?;
+        self.clock.set(reading);
+        Ok(())
+    }
+
     fn with_session<T>(&mut self, work: impl AsyncFn(&mut Session) -> Result<T>) -> Result<T> {
         let runtime = self.runtime.as_ref().ok_or_else(|| Error::unavailable("the connection is closed"))?;
         let (url, slot) = (&self.url, &mut self.session);
@@ -208,11 +218,17 @@ impl Driver for Postgres {
     }
 
     fn begin(&mut self) -> Result<()> {
-        (self.mid_work, self.purpose) = (false, Purpose::Other);
-        let is_migrating = self.is_migrating;
-        let reading = self.with_session(async |session| session.begin(is_migrating).await)?;
-        self.clock.set(reading);
-        Ok(())
+        let locks: &[Lock] =
+            if self.is_migrating { &[Lock::Writers, Lock::SideWrites] } else { &[Lock::Writers] };
+        self.begin_under(locks)
+    }
+
+    fn begin_side_write(&mut self) -> Result<()> {
+        self.begin_under(&[Lock::SideWrites])
+    }
+
+    fn exclude_side_writes(&mut self) -> Result<()> {
+        self.run_each_soon(&Lock::SideWrites.taking(), &[vec![]])
     }
 
     fn announce_growth(&mut self) {

@@ -10,19 +10,18 @@ use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 use tokio_postgres::{AsyncMessage, Statement};
 
 use super::link::{self, Link, patiently};
+use super::locks::Lock;
 use super::server_clock;
 use super::url::Url;
 use crate::clock::Time;
 use crate::db::sql::{Params, Row, Value};
 use crate::error::{Error, Result};
 
-/// "waffo" in ASCII.
-const WRITER_LOCK: i64 = 0x77_61_66_66_6f;
 const PIPELINE_DEPTH: usize = 1024;
 const MOST_UNSENT: usize = 256;
 const MOST_STATEMENTS: usize = 256;
 
-/// The timeouts free the writers' lock from a replica that has frozen or been cut off. Every statement
+/// The timeouts free the locks from a replica that has frozen or been cut off. Every statement
 /// is written for an index, and the planner's settings keep it on one even while statistics are stale.
 /// Warnings must reach us, since one is all that tells of a commit that was not replicated.
 const SETTINGS: &str = "
@@ -37,21 +36,6 @@ const SETTINGS: &str = "
 const BEFORE_MIGRATING: &str = "
     SET LOCAL statement_timeout = 0;
     DO $$ BEGIN IF to_regnamespace('waffo_bridge') IS NULL THEN CREATE SCHEMA waffo_bridge; END IF; END $$;";
-
-/// No timeout of PostgreSQL's ends a session whose client froze part-way through a statement. So each replica keeps
-/// running this, which ends one that has held the writers' lock through five seconds of that.
-pub fn ending_a_frozen_writer() -> String {
-    let (high, low) = (WRITER_LOCK >> 32, WRITER_LOCK & 0xffff_ffff);
-    format!(
-        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity AS session
-         WHERE datname = current_database() AND usename = session_user AND state = 'active'
-            AND wait_event IN ('ClientRead', 'ClientWrite') AND state_change < now() - INTERVAL '5 seconds'
-            AND EXISTS (
-                SELECT FROM pg_locks WHERE pid = session.pid AND locktype = 'advisory' AND granted
-                    AND classid = {high} AND objid = {low}
-            )"
-    )
-}
 
 #[derive(Clone, Copy)]
 enum Request<'a> {
@@ -105,13 +89,11 @@ impl Session {
         patiently(self.link.client.batch_execute(script)).await
     }
 
-    /// Takes the writers' lock, and returns the server's time once it is ours.
-    pub async fn begin(&mut self, waits_without_limit: bool) -> Result<Time> {
-        // The lock has a statement of its own, so that every later one sees the last holder's commit.
-        let (begin, lock) = (
-            "BEGIN ISOLATION LEVEL READ COMMITTED;",
-            format!("SELECT pg_advisory_xact_lock({WRITER_LOCK});"),
-        );
+    /// Takes `locks`, and returns the server's time once they are ours.
+    pub async fn begin(&mut self, locks: &[Lock], waits_without_limit: bool) -> Result<Time> {
+        // A lock has a statement of its own, so that every later one sees the last holder's commit.
+        let begin = "BEGIN ISOLATION LEVEL READ COMMITTED;";
+        let lock = String::from_iter(locks.iter().map(|lock| lock.taking()));
         let mut script = format!("SELECT pg_backend_pid(), {}", server_clock::READING);
         if waits_without_limit {
             self.link

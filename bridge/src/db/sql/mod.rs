@@ -47,8 +47,16 @@ pub trait Driver: Send {
     fn now(&self) -> Time {
         clock::now()
     }
-    /// Starts a transaction that excludes every other writer, in any process.
+    /// Starts a transaction that excludes every other in any process, except for side writes.
     fn begin(&mut self) -> Result<()>;
+    /// Starts a transaction for a [side write](super::Store::side_write).
+    fn begin_side_write(&mut self) -> Result<()> {
+        self.begin()
+    }
+    /// Within a transaction: waits for a side write that is under way, and keeps others out until the commit.
+    fn exclude_side_writes(&mut self) -> Result<()> {
+        Ok(())
+    }
     /// Has the commit tell other replicas that the log has grown.
     fn announce_growth(&mut self) {}
     /// Returns once the transaction is durable.
@@ -172,7 +180,21 @@ impl Sql {
     }
 
     pub fn transaction<T>(&mut self, work: impl FnOnce(&mut Sql) -> Result<T>) -> Result<T> {
-        let outcome = self.begin().and_then(|()| work(self)).and_then(|value| self.commit().map(|()| value));
+        let begun = self.begin();
+        self.finish_transaction(begun, work)
+    }
+
+    pub(super) fn side_transaction<T>(&mut self, work: impl FnOnce(&mut Sql) -> Result<T>) -> Result<T> {
+        let begun = self.begin_side_write();
+        self.finish_transaction(begun, work)
+    }
+
+    fn finish_transaction<T>(
+        &mut self,
+        begun: Result<()>,
+        work: impl FnOnce(&mut Sql) -> Result<T>,
+    ) -> Result<T> {
+        let outcome = begun.and_then(|()| work(self)).and_then(|value| self.commit().map(|()| value));
         if outcome.is_err() {
             self.roll_back();
         }

@@ -24,7 +24,7 @@ pub struct State {
 impl State {
     pub fn stated_by(facts: &Facts) -> Option<Self> {
         Some(Self {
-            status: facts.sub_status.clone().or_else(|| facts.status.clone())?,
+            status: facts.stated_status()?.to_owned(),
             is_sub_status: facts.sub_status.is_some(),
             update_time: facts.update_time.map(|time| time.timestamp_micros()),
             stated_round: facts.round,

@@ -2,8 +2,6 @@
 
 from time import monotonic
 
-import grpc
-
 from ._connection import Connection
 from ._errors import Backoff, BridgeError
 from .gen.bridge.v1.entity_pb2 import Entity
@@ -40,7 +38,7 @@ class Wait:
 
     def failed(self, error: BridgeError) -> float:
         """Returns the seconds to pause before the next turn, or raises the error if that is final."""
-        if error.code == grpc.StatusCode.NOT_FOUND and error.reason is not None:
+        if error.reason == "NOT_FOUND":
             self.answered(None)
             return 0
         if self._left_before_turn == 0:

@@ -121,6 +121,7 @@ suite! {
         catching_up_ends_with_the_last_cursor,
         catching_up_takes_no_broken_connection_for_the_end,
         get_gives_the_entity_or_none,
+        get_fails_for_an_entity_that_has_expired,
         a_wait_that_runs_out_gives_what_is_there,
         a_wait_outlasts_the_heartbeat_timeout,
         a_wait_survives_a_restart,

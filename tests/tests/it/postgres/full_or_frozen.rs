@@ -53,3 +53,20 @@ async fn readiness_is_steady_while_only_small_writes_succeed() {
     database.sql("DROP FUNCTION no_room CASCADE");
     until_readyz_is(&bridge, 200).await;
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn intake_goes_on_while_the_index_is_being_written() {
+    let database = Postgres::shared().database();
+    let bridge = setup_on(&database).start().await;
+    let (client, connection) = tokio_postgres::connect(&database.url(), NoTls).await.unwrap();
+    tokio::spawn(connection);
+    client.batch_execute("BEGIN; LOCK TABLE waffo_bridge.lookups").await.unwrap();
+    bridge.waffo().deliver(paid("A1")).await;
+    let held_up = "SELECT COUNT(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'";
+    eventually("the indexer to wait", async || database.sql(held_up) == "1").await;
+    bridge.waffo().deliver(paid("A2")).await;
+    assert_eq!(database.sql(held_up), "1");
+    client.batch_execute("COMMIT").await.unwrap();
+    assert_eq!(order_ids(&bridge.timeline("A2", &[]).await), ["A2"]);
+}

@@ -2025,7 +2025,7 @@ type ResendRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// At most 50, from `DeliveryRecord.id`. Successful deliveries can be resent too.
 	Ids []string `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitempty"`
-	// The failed deliveries that match, oldest first, 50 to a request. Its status and `include_pending`
+	// The failed deliveries that match, oldest first, a page to a request. Its status and `include_pending`
 	// are ignored.
 	Failures *DeliveryFilter `protobuf:"bytes,2,opt,name=failures,proto3" json:"failures,omitempty"`
 	// Change nothing; say what would be resent.
@@ -2035,8 +2035,10 @@ type ResendRequest struct {
 	// Leave out a delivery that has changed since then, as one has that somebody else has resent. Give it the
 	// `estimate_time` of an estimate.
 	UnchangedSince *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=unchanged_since,json=unchangedSince,proto3" json:"unchanged_since,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// With `failures`, how many this request covers. 50 by default, and at most 1,000.
+	PageSize      uint32 `protobuf:"varint,6,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ResendRequest) Reset() {
@@ -2102,6 +2104,13 @@ func (x *ResendRequest) GetUnchangedSince() *timestamppb.Timestamp {
 		return x.UnchangedSince
 	}
 	return nil
+}
+
+func (x *ResendRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
 }
 
 // What was resent, or would be.
@@ -5390,14 +5399,15 @@ const file_waffo_bridge_v1_admin_service_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\x80\x01\n" +
 	"\x13GetDeliveryResponse\x12;\n" +
 	"\bdelivery\x18\x01 \x01(\v2\x1f.waffo.bridge.v1.DeliveryRecordR\bdelivery\x12,\n" +
-	"\x05event\x18\x02 \x01(\v2\x16.waffo.bridge.v1.EventR\x05event\"\xe7\x01\n" +
+	"\x05event\x18\x02 \x01(\v2\x16.waffo.bridge.v1.EventR\x05event\"\x84\x02\n" +
 	"\rResendRequest\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\x12;\n" +
 	"\bfailures\x18\x02 \x01(\v2\x1f.waffo.bridge.v1.DeliveryFilterR\bfailures\x12#\n" +
 	"\restimate_only\x18\x03 \x01(\bR\festimateOnly\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x04 \x01(\tR\tpageToken\x12C\n" +
-	"\x0funchanged_since\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x0eunchangedSince\"\xce\x01\n" +
+	"\x0funchanged_since\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x0eunchangedSince\x12\x1b\n" +
+	"\tpage_size\x18\x06 \x01(\rR\bpageSize\"\xce\x01\n" +
 	"\x0eResendResponse\x127\n" +
 	"\aresults\x18\x01 \x03(\v2\x1d.waffo.bridge.v1.ResendResultR\aresults\x12\x1a\n" +
 	"\bestimate\x18\x02 \x01(\x04R\bestimate\x12?\n" +

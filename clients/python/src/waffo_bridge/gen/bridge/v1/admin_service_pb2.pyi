@@ -1068,17 +1068,20 @@ class ResendRequest(_message.Message):
     ESTIMATE_ONLY_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     UNCHANGED_SINCE_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
     estimate_only: _builtins.bool
     """Change nothing; say what would be resent."""
     page_token: _builtins.str
     """From the previous response, with `failures`."""
+    page_size: _builtins.int
+    """With `failures`, how many this request covers. 50 by default, and at most 1,000."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """At most 50, from `DeliveryRecord.id`. Successful deliveries can be resent too."""
 
     @_builtins.property
     def failures(self) -> Global___DeliveryFilter:
-        """The failed deliveries that match, oldest first, 50 to a request. Its status and `include_pending`
+        """The failed deliveries that match, oldest first, a page to a request. Its status and `include_pending`
         are ignored.
         """
 
@@ -1096,10 +1099,11 @@ class ResendRequest(_message.Message):
         estimate_only: _builtins.bool = ...,
         page_token: _builtins.str = ...,
         unchanged_since: _timestamp_pb2.Timestamp | None = ...,
+        page_size: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["failures", b"failures", "unchanged_since", b"unchanged_since"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["estimate_only", b"estimate_only", "failures", b"failures", "ids", b"ids", "page_token", b"page_token", "unchanged_since", b"unchanged_since"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["estimate_only", b"estimate_only", "failures", b"failures", "ids", b"ids", "page_size", b"page_size", "page_token", b"page_token", "unchanged_since", b"unchanged_since"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

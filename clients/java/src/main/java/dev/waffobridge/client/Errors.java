@@ -50,6 +50,6 @@ public final class Errors {
   }
 
   static boolean isNoSuchEntity(StatusRuntimeException error) {
-    return error.getStatus().getCode() == Status.Code.NOT_FOUND && reason(error).isPresent();
+    return reason(error).filter("NOT_FOUND"::equals).isPresent();
   }
 }
