@@ -47,6 +47,11 @@ impl Derived {
         Ok(events.iter().copied().zip(inspected).map(take).collect())
     }
 
+    /// For the events that follow these, which may be added while this is being written.
+    pub fn next(&self) -> Self {
+        Self { summaries: self.summaries.next(), ..Self::default() }
+    }
+
     pub fn findings<'a>(events: &[&'a StoredEvent]) -> Findings<'a> {
         events.iter().copied().zip(inspect_all(events).into_iter().map(|each| each.findings)).collect()
     }

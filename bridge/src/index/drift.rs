@@ -113,6 +113,11 @@ impl Tally {
         Ok(Self { report, rows, seen: BTreeMap::new() })
     }
 
+    /// For the events that follow these. It is valid once this one is recorded.
+    pub fn next(&self) -> Self {
+        Self { report: self.report, rows: self.rows.clone(), seen: BTreeMap::new() }
+    }
+
     pub fn count(&mut self, event: &StoredEvent, findings: &[Finding]) {
         let kind = &event.kind;
         let most_rows = MOST_ROWS.min(self.rows.len() + MOST_NEW_ROWS_PER_EVENT);

@@ -7,41 +7,28 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::future::OptionFuture;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::derived::Derived;
-use super::drift::{Report, Tally};
-use super::progress::{
-    self, INDEXED_THROUGH, INDEXED_WITH, MIXED, REVISIONS, has_these_schemas, indexed_through,
-    up_to_date_through,
-};
+use super::batch::{Basis, Batch};
+use super::progress::{self, INDEXED_THROUGH, indexed_through, up_to_date_through};
 use super::rebuild::RebuildStep;
 use super::{event_types, guides, lookups, summaries};
 use crate::db::{Sql, Store};
 use crate::entities::EntityNumber;
 use crate::error::{Error, Outage, Result};
-use crate::log::{self, Cursor, Filter, Seq};
+use crate::log::{self, Seq};
 
-/// Bounds the memory of one batch, and how long it keeps the writer from intake.
-const LOOKUPS_PER_BATCH: usize = 8_000;
 /// In batches. They are held in memory, and keep the writer meanwhile.
 const MOST_REHEARSED: usize = 4;
 /// A rebuild that has not moved for this long was begun by a build that no longer runs.
 const ORPHANED_AFTER: Duration = Duration::from_secs(20);
 const PAUSE: Duration = Duration::from_millis(200);
 
-struct Batch {
-    revisions: i64,
-    after: Seq,
-    through: Cursor,
-    derived: Derived,
-    drift: Tally,
-}
-
 #[derive(Clone)]
 pub struct Index {
     store: Store,
-    /// Held while a batch is indexed, so that no two tasks derive the same one.
+    /// Held while indexing, so that no two tasks derive the same batch.
     turn: Arc<tokio::sync::Mutex<()>>,
 }
 
@@ -85,7 +72,7 @@ impl Index {
                 Err(error @ Error::Unavailable(Outage::Failure(_))) if self.store.is_exclusive() => {
                     let with_the_rest = move |sql: &mut Sql| {
                         for _ in 0..MOST_REHEARSED {
-                            Batch::derive(sql, head)?.map_or(Ok(()), |batch| batch.record(sql))?;
+                            Batch::derive(sql, head, None)?.map(|batch| batch.record(sql)).transpose()?;
                         }
                         if indexed_through(sql)? >= head { work(sql, head) } else { Err(error) }
                     };
@@ -160,64 +147,26 @@ impl Index {
         }
     }
 
-    /// Derives on `threads`, or else on all cores.
+    /// Derives on `threads`, or else on all cores. Each batch is derived while the one before it is written.
     async fn index_through(&self, target: Seq, threads: Option<Arc<ThreadPool>>) -> Result<()> {
-        loop {
-            let (_turn, threads) = (self.turn.lock().await, threads.clone());
-            let derive = move |sql: &mut Sql| match threads {
-                Some(threads) => threads.install(|| Batch::derive(sql, target)),
-                None => Batch::derive(sql, target),
-            };
-            let Some(batch) = self.store.read(derive).await? else { return Ok(()) };
-            self.store.side_write(move |sql| batch.record(sql)).await?;
-        }
-    }
-}
-
-impl Batch {
-    fn derive(sql: &mut Sql, target: Seq) -> Result<Option<Self>> {
-        let after = indexed_through(sql)?;
-        // After a failover the log may be shorter than the target.
-        if after >= target || after >= log::head(sql)? {
-            return Ok(None);
-        }
-        let mut batch = Self {
-            revisions: REVISIONS.get(sql)?,
-            after,
-            through: Cursor::at(sql, after)?,
-            derived: Derived::default(),
-            drift: Tally::start(sql, Report::Current)?,
+        let _turn = self.turn.lock().await;
+        let derive = |basis: Option<Basis>| {
+            let threads = threads.clone();
+            self.store.read(move |sql| match threads {
+                Some(threads) => threads.install(|| Batch::derive(sql, target, basis)),
+                None => Batch::derive(sql, target, basis),
+            })
         };
-        for _ in 0..16 {
-            let page = match log::read_remaining(sql, batch.through, &Filter::default()) {
-                // What came before it is kept, and the next batch fails.
-                Err(Error::DamagedEvent(_)) if batch.through.seq > after => break,
-                page => page?,
+        let mut next = derive(None).await?;
+        while let Some(batch) = next {
+            let following = OptionFuture::from(batch.basis_of_next(target).map(|basis| derive(Some(basis))));
+            next = match tokio::join!(self.store.side_write(|sql| batch.record(sql)), following) {
+                (Ok(true), Some(following)) => following?,
+                (Ok(true), None) => None,
+                (Ok(false), _) => derive(None).await?,
+                (Err(error), _) => return Err(error),
             };
-            batch.through = page.through;
-            for (event, findings) in batch.derived.add(sql, &Vec::from_iter(&page.events))? {
-                batch.drift.count(event, &findings);
-            }
-            if page.reached_head || batch.derived.lookups.len() >= LOOKUPS_PER_BATCH {
-                break;
-            }
         }
-        Ok(Some(batch))
-    }
-
-    fn record(self, sql: &mut Sql) -> Result<()> {
-        // Another replica got there first, or is rebuilding.
-        if indexed_through(sql)? != self.after || REVISIONS.get(sql)? != self.revisions {
-            return Ok(());
-        }
-        self.through.check_not_lost(sql)?;
-        lookups::forget_those_beginning(sql, self.after, self.through.seq)?;
-        self.derived.record(sql, self.after)?;
-        self.drift.record(sql)?;
-        if !has_these_schemas(sql)? {
-            // In a rolling upgrade, this has the next replica that starts rebuild it all.
-            INDEXED_WITH.set(sql, MIXED)?;
-        }
-        INDEXED_THROUGH.set(sql, self.through.seq.0)
+        Ok(())
     }
 }

@@ -5,6 +5,7 @@
 //! which can be rebuilt from the log. They trail it, so they are read through [`Index::read`]. They are changed by
 //! side writes, or with those excluded.
 
+mod batch;
 mod derived;
 pub mod drift;
 mod event_types;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::Arc;
 
 use prost::Message;
 use waffo_schemas::Facts;
@@ -184,26 +185,41 @@ pub fn next_deadlines(sql: &mut Sql) -> Result<Vec<(String, String, Time)>> {
 
 /// The summaries that a run of events changes, before they are written.
 #[derive(Default)]
-pub(super) struct Changes(BTreeMap<EntityName, Summary>);
+pub(super) struct Changes {
+    changed: Arc<BTreeMap<EntityName, Summary>>,
+    /// Those of the run before, which the table may not have yet.
+    earlier: Arc<BTreeMap<EntityName, Summary>>,
+}
 
 impl Changes {
+    /// For the run that follows this one.
+    pub fn next(&self) -> Self {
+        Self { changed: Arc::default(), earlier: self.changed.clone() }
+    }
+
     /// Takes the next events in log order. What it reads is valid until the table next changes.
     pub fn note(&mut self, sql: &mut Sql, events: &[(&StoredEvent, &Facts)]) -> Result<()> {
         // An entity starts afresh at its first event, which is how a rebuild replaces what was there.
         let here = BTreeSet::from_iter(events.iter().map(|(event, _)| event.cursor.seq.0));
         let older = events.iter().filter(|(event, _)| !here.contains(&event.entity.0));
         let names = BTreeSet::from_iter(older.map(|(event, _)| EntityName::of(event)));
-        let unread = names.into_iter().filter(|name| !self.0.contains_key(name));
-        let unread = Vec::from_iter(unread.map(|name| name.number));
-        self.0.extend(summaries(sql, &unread)?.into_iter().map(|row| (row.name, row.summary)));
+        let (changed, mut unread) = (Arc::make_mut(&mut self.changed), Vec::new());
+        for name in names {
+            match self.earlier.get(&name) {
+                _ if changed.contains_key(&name) => {}
+                Some(summary) => _ = changed.insert(name, summary.clone()),
+                None => unread.push(name.number),
+            }
+        }
+        changed.extend(summaries(sql, &unread)?.into_iter().map(|row| (row.name, row.summary)));
         for (event, facts) in events {
-            self.0.entry(EntityName::of(event)).or_default().note(event, facts);
+            changed.entry(EntityName::of(event)).or_default().note(event, facts);
         }
         Ok(())
     }
 
     pub fn record(&self, sql: &mut Sql) -> Result<()> {
-        let rows = self.0.iter().map(|(name, summary)| {
+        let rows = self.changed.iter().map(|(name, summary)| {
             let encoded = summary.encode_to_vec();
             params![
                 &name.account,

@@ -28,9 +28,7 @@ pub trait Driver: Send {
     fn run_each(&mut self, statement: &str, runs: &[Params]) -> Result<Vec<Vec<Row>>>;
     /// The same for a statement whose rows are not wanted. In a transaction it may be put off until the next that is
     /// needed, or the commit, which then fails in its place.
-    fn run_each_soon(&mut self, statement: &str, runs: &[Params]) -> Result<()> {
-        self.run_each(statement, runs).map(drop)
-    }
+    fn run_each_soon(&mut self, statement: &str, runs: &[Params]) -> Result<()>;
     /// How many rows or keys one statement may take: largest first, and ending in 1.
     fn bulk_sizes(&self) -> &'static [usize];
     fn engine(&self) -> Engine;
@@ -144,8 +142,10 @@ impl Sql {
         let mut rows = rows.into_iter().collect::<Vec<_>>().into_iter();
         let width = rows.as_slice().first().map_or(0, Vec::len);
         for &size in self.bulk_sizes() {
-            let runs: Vec<Params> =
-                (0..rows.len() / size).map(|_| rows.by_ref().take(size).flatten().collect()).collect();
+            let runs: Vec<Params> = match size {
+                1 => rows.by_ref().collect(),
+                _ => (0..rows.len() / size).map(|_| rows.by_ref().take(size).flatten().collect()).collect(),
+            };
             if !runs.is_empty() {
                 let row = |index: usize| {
                     format!("({})", List((1..=width).map(|column| format!("${}", index * width + column))))

@@ -76,6 +76,15 @@ impl Driver for Sqlite {
         Ok(runs.iter().map(run).collect::<rusqlite::Result<_>>()?)
     }
 
+    fn run_each_soon(&mut self, statement: &str, runs: &[Params]) -> Result<()> {
+        let mut statement = self.connection.prepare_cached(&statement.replace('$', "?"))?;
+        for params in runs {
+            let mut rows = statement.query(rusqlite::params_from_iter(params))?;
+            while rows.next()?.is_some() {}
+        }
+        Ok(())
+    }
+
     /// A statement of several rows would first copy each page that it changes.
     fn bulk_sizes(&self) -> &'static [usize] {
         &[1]
