@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::log::{self, Cursor, Filter, Seq};
 
 /// Bounds the memory of one batch, and how long it keeps the writer from intake.
-const MOST_LOOKUPS: usize = 8_000;
+const MOST_LOOKUPS: usize = 5_000;
 const MOST_PAGES: usize = 16;
 
 pub struct Batch {

@@ -16,10 +16,10 @@ use crate::log::{self, Seq};
 
 /// The scope in `lookups` of the terms that get no entries.
 pub const UNGUIDED_SCOPE: i64 = 2;
-/// A segment is 2^15 events' worth of entities.
-const SEGMENT_BITS: u32 = 15;
+/// A segment is 2^14 events' worth of entities.
+const SEGMENT_BITS: u32 = 14;
 /// A bucket then has about 300 entries.
-const BUCKET_BITS_PER_SEGMENT: u32 = 9;
+const BUCKET_BITS_PER_SEGMENT: u32 = 8;
 const BUCKETS_PER_STEP: i64 = 16;
 /// The widest first.
 const LEVELS: [Level; 2] = [
@@ -220,7 +220,7 @@ mod tests {
     }
 
     #[tokio::test]
-    #[ignore = "probes two million times"]
+    #[ignore = "probes a million times"]
     async fn both_levels_lead_to_just_the_segments_that_have_a_term() {
         let folder = tempfile::tempdir().unwrap();
         let location = crate::db::Location::Sqlite(folder.path().join("events.db"));

@@ -12,7 +12,7 @@ async fn an_old_entity_is_found_by_the_ids_that_it_had_and_by_those_that_it_gain
     bridge.waffo().deliver(first.set("/result/userInfo", json!({ "userId": "u-1" }))).await;
     bridge.process.terminate().await.success();
     // A gap stands in for the events between.
-    let skip = "INSERT INTO settings (name, value) VALUES ('expired_through', 600000)";
+    let skip = "INSERT INTO settings (name, value) VALUES ('expired_through', 300000)";
     with_store(&bridge.setup, |sql| sql.execute(skip, vec![]).unwrap()).await;
     let mut bridge = bridge.setup.start().await;
     bridge.waffo().deliver(refund("R1", "A1")).await;

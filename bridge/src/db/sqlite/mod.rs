@@ -28,7 +28,7 @@ use crate::private_file;
 
 /// A statement of several rows keeps a journal of its own, which would spill into a file but for `temp_store`.
 const WRITER: &str = "PRAGMA journal_mode = WAL; PRAGMA temp_store = MEMORY;
-    PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -10000;
+    PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -6000;
     PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 67108864; PRAGMA secure_delete = ON;";
 const READER: &str = "PRAGMA query_only = ON; PRAGMA cache_size = -1000;";
 /// Even reading needs a `-shm` file. The lock file holds room for it, so that a store can be opened on a full disk.
