@@ -88,8 +88,9 @@ impl Store {
         self.on_writer(move |sql| sql.transaction(|sql| log_id.guard(sql, work))).await
     }
 
-    /// Like [`Store::write`], for tables that intake never touches. On PostgreSQL it runs beside the writer, so any
-    /// other transaction that changes those tables must first call `exclude_side_writes`.
+    /// Like [`Store::write`], for tables that intake never touches and that can be derived again. On PostgreSQL a crash
+    /// may undo it, and it runs beside the writer: any other transaction that changes those tables must first call
+    /// `exclude_side_writes`.
     pub async fn side_write<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Sql) -> Result<T> + Send + 'static,

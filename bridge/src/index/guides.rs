@@ -220,7 +220,6 @@ mod tests {
     }
 
     #[tokio::test]
-    #[ignore = "probes a million times"]
     async fn both_levels_lead_to_just_the_segments_that_have_a_term() {
         let folder = tempfile::tempdir().unwrap();
         let location = crate::db::Location::Sqlite(folder.path().join("events.db"));

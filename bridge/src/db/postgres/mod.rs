@@ -112,6 +112,8 @@ enum Purpose {
     Growth,
     /// It only opened the store, so it need not wait for a standby.
     Opening,
+    /// A side write. A crash may undo it, so it waits for neither the disk nor a standby.
+    Derived,
     /// It may have written nothing, as for a repeat, and yet its caller will confirm what it found.
     Other,
 }
@@ -132,8 +134,8 @@ pub struct Postgres {
 }
 
 impl Postgres {
-    fn begin_under(&mut self, locks: &[Lock]) -> Result<()> {
-        (self.mid_work, self.purpose) = (false, Purpose::Other);
+    fn begin_under(&mut self, locks: &[Lock], purpose: Purpose) -> Result<()> {
+        (self.mid_work, self.purpose) = (false, purpose);
         let is_migrating = self.is_migrating;
         let reading = self.with_session(async |session| session.begin(locks, is_migrating).await)?;
         self.clock.set(reading);
@@ -220,11 +222,11 @@ impl Driver for Postgres {
     fn begin(&mut self) -> Result<()> {
         let locks: &[Lock] =
             if self.is_migrating { &[Lock::Writers, Lock::SideWrites] } else { &[Lock::Writers] };
-        self.begin_under(locks)
+        self.begin_under(locks, Purpose::Other)
     }
 
     fn begin_side_write(&mut self) -> Result<()> {
-        self.begin_under(&[Lock::SideWrites])
+        self.begin_under(&[Lock::SideWrites], Purpose::Derived)
     }
 
     fn exclude_side_writes(&mut self) -> Result<()> {
@@ -239,6 +241,7 @@ impl Driver for Postgres {
         let last_statements = match self.purpose {
             Purpose::Growth => format!("NOTIFY {CHANNEL}, '{}';", self.replica),
             Purpose::Opening => String::new(),
+            Purpose::Derived => "SET LOCAL synchronous_commit = off;".to_owned(),
             // What it found may be on the primary alone, and only a commit that wrote waits for the standby.
             // Locking a row is the least that counts, and the standby then has every earlier commit too.
             Purpose::Other => format!(

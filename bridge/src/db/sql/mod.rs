@@ -57,7 +57,7 @@ pub trait Driver: Send {
     }
     /// Has the commit tell other replicas that the log has grown.
     fn announce_growth(&mut self) {}
-    /// Returns once the transaction is durable.
+    /// Returns once the transaction is durable, unless it is a side write.
     fn commit(&mut self) -> Result<()>;
     fn roll_back(&mut self);
     /// The bytes that the tables and indexes take.

@@ -90,6 +90,8 @@ async fn without_its_standby_an_idle_bridge_is_not_ready_and_no_timeout_turns_in
         bridge.waffo().send(paid(order)).await.assert_failed(503);
     }
 
+    assert_eq!(order_ids(&bridge.timeline("A1", &[]).await), ["A1"]);
+
     standby.resume();
     until_readyz_is(&bridge, 200).await;
     deliver_all(&bridge, [paid("A2")]).await;

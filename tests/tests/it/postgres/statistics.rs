@@ -42,7 +42,7 @@ async fn every_column_that_could_hold_a_payload_value_has_its_statistics_off() {
             (SELECT oid FROM pg_class WHERE relnamespace = 'waffo_bridge'::regnamespace)"
         ))
     };
-    assert_eq!(attribute("attstattarget", "'checksum', 'body_checksum'"), "0\n0\n0\n0");
+    assert_eq!(attribute("attstattarget", "'checksum', 'body_checksum'"), ["0"; 5].join("\n"));
     assert_eq!(attribute("attstorage", "'packed'"), "e\ne", "TOAST would compress a body again");
 }
 
