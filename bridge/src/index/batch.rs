@@ -2,13 +2,13 @@
 
 use super::derived::Derived;
 use super::drift::{Report, Tally};
-use super::lookups;
-use super::progress::{INDEXED_THROUGH, INDEXED_WITH, MIXED, REVISIONS, has_these_schemas, indexed_through};
+use super::progress::{INDEXED_THROUGH, REVISIONS, indexed_through, note_these_schemas, up_to_date_through};
+use super::{guides, lookups};
 use crate::db::Sql;
 use crate::error::{Error, Result};
 use crate::log::{self, Cursor, Filter, Seq};
 
-/// Bounds the memory of one batch, and how long it keeps the writer from intake.
+/// Bounds the memory of one batch, and how long it keeps SQLite's writer from intake.
 const MOST_LOOKUPS: usize = 5_000;
 const MOST_PAGES: usize = 16;
 
@@ -79,10 +79,9 @@ impl Batch {
         lookups::forget_those_beginning(sql, self.after, self.through.seq)?;
         self.derived.record(sql, self.after)?;
         self.drift.record(sql)?;
-        if !has_these_schemas(sql)? {
-            // In a rolling upgrade, this has the next replica that starts rebuild it all.
-            INDEXED_WITH.set(sql, MIXED)?;
-        }
-        INDEXED_THROUGH.set(sql, self.through.seq.0).map(|()| true)
+        note_these_schemas(sql)?;
+        INDEXED_THROUGH.set(sql, self.through.seq.0)?;
+        let indexed = up_to_date_through(sql)?;
+        guides::keep_pace(sql, indexed, self.through.seq.events_since(self.after)).map(|()| true)
     }
 }

@@ -21,6 +21,7 @@ const SEGMENT_BITS: u32 = 14;
 /// A bucket then has about 300 entries.
 const BUCKET_BITS_PER_SEGMENT: u32 = 8;
 const BUCKETS_PER_STEP: i64 = 16;
+const MOST_STEPS: u64 = 32;
 /// The widest first.
 const LEVELS: [Level; 2] = [
     Level { run_bits: 8, built: Setting("wide_guide_buckets") },
@@ -108,14 +109,17 @@ pub fn note(sql: &mut Sql, mut added: Vec<(i64, i64)>) -> Result<()> {
     Ok(())
 }
 
-/// Whether [`extend`] has work.
-pub fn are_due(sql: &mut Sql, indexed: Seq) -> Result<bool> {
-    next_bucket(sql, indexed).map(|next| next.is_some())
+/// Builds a few buckets of any run that is full, now that the index has come `events` further, to `indexed`.
+pub fn keep_pace(sql: &mut Sql, indexed: Seq, events: u64) -> Result<()> {
+    // Each level needs a step for every 1,024 events.
+    for _ in 0..(4 + events / 256).min(MOST_STEPS) {
+        let Some((level, first)) = next_bucket(sql, indexed)? else { break };
+        build_step(sql, level, first)?;
+    }
+    Ok(())
 }
 
-/// Builds the next few buckets, if their run is full in an index that has come as far as `indexed`.
-pub fn extend(sql: &mut Sql, indexed: Seq) -> Result<()> {
-    let Some((level, first)) = next_bucket(sql, indexed)? else { return Ok(()) };
+fn build_step(sql: &mut Sql, level: Level, first: i64) -> Result<()> {
     let (run, end) = (first >> level.bucket_bits(), first + BUCKETS_PER_STEP);
     let statement = format!(
         "SELECT segment, term FROM lookups
@@ -236,8 +240,8 @@ mod tests {
             Setting("expired_through").set(sql, head.0)?;
             assert_eq!(Segments::read(sql)?.unguided, 0..SEGMENTS);
 
-            while are_due(sql, head)? {
-                extend(sql, head)?;
+            while next_bucket(sql, head)?.is_some() {
+                keep_pace(sql, head, 1)?;
             }
             note(sql, late.clone())?;
             let segments = Segments::read(sql)?;

@@ -11,9 +11,9 @@ use futures_util::future::OptionFuture;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::batch::{Basis, Batch};
-use super::progress::{self, INDEXED_THROUGH, indexed_through, up_to_date_through};
+use super::progress::{self, indexed_through};
 use super::rebuild::RebuildStep;
-use super::{event_types, guides, lookups, summaries};
+use super::{event_types, lookups, summaries};
 use crate::db::{Sql, Store};
 use crate::entities::EntityNumber;
 use crate::error::{Error, Outage, Result};
@@ -57,8 +57,7 @@ impl Index {
         work: impl FnOnce(&mut Sql, Seq) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let if_caught_up = |sql: &mut Sql| {
-            let progress = format!("SELECT {}, {}", log::head_expression(), INDEXED_THROUGH.expression());
-            let (head, indexed): (Seq, Seq) = sql.one(&progress, vec![])?;
+            let (head, indexed) = progress::beside_head(sql)?;
             Ok(if indexed >= head {
                 ControlFlow::Break(work(sql, indexed)?)
             } else {
@@ -80,7 +79,11 @@ impl Index {
                 }
                 outcome => {
                     outcome?;
-                    self.store.read(move |sql| work(sql, head)).await
+                    let unless_undone = move |sql: &mut Sql| match progress::beside_head(sql)? {
+                        (now, indexed) if indexed >= head.min(now) => work(sql, head),
+                        _ => Err(Error::unavailable("a crash or a failover has just set the index back")),
+                    };
+                    self.store.read(unless_undone).await
                 }
             },
         }
@@ -90,7 +93,7 @@ impl Index {
     pub async fn rebuild_some(&self) -> Result<bool> {
         let _turn = self.turn.lock().await;
         let Some(step) = self.store.read(RebuildStep::derive).await? else { return Ok(false) };
-        self.store.side_write(|sql| step.record(sql)).await.map(|()| true)
+        self.store.write(|sql| step.record(sql)).await.map(|()| true)
     }
 
     /// For work that must not miss what only this build's schemas can find.
@@ -131,19 +134,6 @@ impl Index {
                 tracing::debug!(%error, "cannot index the log yet");
             }
             let _ = tokio::time::timeout(PAUSE * 10, growth.changed()).await;
-        }
-    }
-
-    /// Adds to the [guides] as segments of the look-ups fill, and takes at most half of the time for that.
-    pub async fn keep_guided(self) {
-        let is_due =
-            |sql: &mut Sql| up_to_date_through(sql).and_then(|indexed| guides::are_due(sql, indexed));
-        let extend = |sql: &mut Sql| up_to_date_through(sql).and_then(|indexed| guides::extend(sql, indexed));
-        loop {
-            let started = Instant::now();
-            let has_worked =
-                self.store.read(is_due).await == Ok(true) && self.store.side_write(extend).await.is_ok();
-            tokio::time::sleep(if has_worked { started.elapsed() } else { PAUSE * 50 }).await;
         }
     }
 

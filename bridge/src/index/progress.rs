@@ -4,14 +4,14 @@ use super::drift::Report;
 use super::guides;
 use crate::db::{Setting, Sql};
 use crate::error::Result;
-use crate::log::{Seq, schema_sets};
+use crate::log::{self, Seq, schema_sets};
 
 pub(super) const INDEXED_THROUGH: Setting = Setting("indexed_through");
 /// The fingerprint of the schemas that it was derived with, or one of the two below.
-pub(super) const INDEXED_WITH: Setting = Setting("indexed_with");
+const INDEXED_WITH: Setting = Setting("indexed_with");
 const NEVER_BUILT: i64 = 0;
 /// Replicas used different schemas.
-pub(super) const MIXED: i64 = 1;
+const MIXED: i64 = 1;
 /// Counts the times that it was changed other than at its end. A batch that was derived before one is dropped.
 pub(super) const REVISIONS: Setting = Setting("index_revisions");
 /// The fingerprint of the schemas that a rebuild is for, or 0 if none is under way.
@@ -21,6 +21,11 @@ pub(super) const REBUILT_THROUGH: Setting = Setting("index_rebuilt_through");
 /// The last event that the index covers.
 pub fn indexed_through(sql: &mut Sql) -> Result<Seq> {
     INDEXED_THROUGH.get(sql).map(Seq)
+}
+
+/// The log's last event, and the last that the index covers.
+pub(super) fn beside_head(sql: &mut Sql) -> Result<(Seq, Seq)> {
+    sql.one(&format!("SELECT {}, {}", log::head_expression(), INDEXED_THROUGH.expression()), vec![])
 }
 
 /// The last event that it covers, and that no rebuild has yet to read.
@@ -36,6 +41,12 @@ pub(super) fn place_of_anothers_rebuild(sql: &mut Sql) -> Result<Option<i64>> {
 
 pub fn has_these_schemas(sql: &mut Sql) -> Result<bool> {
     Ok(INDEXED_WITH.get(sql)? == schema_sets::fingerprint())
+}
+
+/// Call it when adding to the index. In a rolling upgrade, this has the next replica that starts rebuild it all.
+pub(super) fn note_these_schemas(sql: &mut Sql) -> Result<()> {
+    let is_of_others = ![NEVER_BUILT, schema_sets::fingerprint()].contains(&INDEXED_WITH.get(sql)?);
+    if is_of_others { INDEXED_WITH.set(sql, MIXED) } else { Ok(()) }
 }
 
 /// Has the index rebuilt with this build's schemas. It goes on answering meanwhile.

@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 
 use super::derived::Derived;
 use super::drift::{Report, Tally};
-use super::lookups;
 use super::progress::{REBUILDING_WITH, REBUILT_THROUGH, REVISIONS, indexed_through};
+use super::{guides, lookups};
 use crate::db::Sql;
 use crate::entities::EntityNumber;
 use crate::error::Result;
@@ -68,14 +68,19 @@ impl RebuildStep {
         Ok(Some(step))
     }
 
-    /// Does nothing if another replica has changed what it rests on.
+    /// Does nothing if another replica, or a crash, has changed what it rests on. Erasure counts on a rebuild that has
+    /// ended, so this is no side write.
     pub fn record(self, sql: &mut Sql) -> Result<()> {
+        sql.exclude_side_writes()?;
         let indexed = indexed_through(sql)?;
         let has_newer = |sql: &mut Sql| -> Result<bool> {
             let events = log::events_by_entity(sql, self.entities.iter().copied())?;
             Ok(events.into_values().flatten().any(|seq| seq > self.indexed && seq <= indexed))
         };
-        if REVISIONS.get(sql)? != self.revisions || (indexed != self.indexed && has_newer(sql)?) {
+        if REVISIONS.get(sql)? != self.revisions
+            || indexed < self.indexed
+            || (indexed > self.indexed && has_newer(sql)?)
+        {
             return Ok(());
         }
         lookups::forget(sql, &self.entities)?;
@@ -83,6 +88,7 @@ impl RebuildStep {
         self.drift.record(sql)?;
         REVISIONS.add(sql, 1)?;
         REBUILT_THROUGH.set(sql, self.through.0)?;
+        guides::keep_pace(sql, self.through, self.entities.len() as u64)?;
         if self.through == indexed {
             Report::take_next(sql)?;
             REBUILDING_WITH.set(sql, 0)?;

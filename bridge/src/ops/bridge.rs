@@ -104,7 +104,6 @@ impl Bridge {
             ("the follower of replicas", bridge.store.clone().follow_replicas().boxed()),
             ("the mender of damage", mending.boxed()),
             ("the indexer", bridge.index.clone().keep_indexed().boxed()),
-            ("the maker of the index's guides", bridge.index.clone().keep_guided().boxed()),
             ("the rebuilder of the index", bridge.index.clone().keep_rebuilding().boxed()),
             ("the watcher for waiting calls", bridge.waiters.clone().watch(bridge.store.clone()).boxed()),
             ("the promoter of unknown events", promoter.keep_promoting(accounts).boxed()),

@@ -114,7 +114,7 @@ impl Case {
         });
         while let Some(event) = subscription.next().await? {
             report(&event, json!({}))?;
-            tokio::time::sleep(Duration::from_millis(self.handler_ms)).await;
+            work_for(self.handler_ms).await;
         }
         println!("{}", json!({ "cursor": subscription.cursor() }));
         Ok(())
@@ -161,7 +161,7 @@ impl Case {
                 &event.unwrap_or_default(),
                 json!({ "attempt": attempt, "replayed": replayed, "running": running }),
             )?;
-            tokio::time::sleep(Duration::from_millis(handler_ms)).await;
+            work_for(handler_ms).await;
             RUNNING.fetch_sub(1, SeqCst);
             if fail_first_attempt && attempt == 1 { Err("first attempt fails".into()) } else { Ok(()) }
         };
@@ -176,4 +176,11 @@ fn report(event: &Event, mut line: Value) -> anyhow::Result<()> {
     }
     println!("{line}");
     Ok(())
+}
+
+/// Even a sleep of no length would wait for the timer's next millisecond.
+async fn work_for(milliseconds: u64) {
+    if milliseconds > 0 {
+        tokio::time::sleep(Duration::from_millis(milliseconds)).await;
+    }
 }

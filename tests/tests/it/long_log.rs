@@ -14,13 +14,16 @@ async fn an_old_entity_is_found_by_the_ids_that_it_had_and_by_those_that_it_gain
     // A gap stands in for the events between.
     let skip = "INSERT INTO settings (name, value) VALUES ('expired_through', 300000)";
     with_store(&bridge.setup, |sql| sql.execute(skip, vec![]).unwrap()).await;
-    let mut bridge = bridge.setup.start().await;
+    let bridge = bridge.setup.start().await;
     bridge.waffo().deliver(refund("R1", "A1")).await;
     let before = bridge.timeline("early", &[]).await;
     assert_eq!(before.len(), 2);
-    bridge.process.terminate().await.success();
 
-    let bridge = bridge.setup.start().await;
+    // Each batch of the index builds a part of the guide.
+    for order in (0..64).map(|number| format!("B{number}")) {
+        bridge.waffo().deliver(paid(&order)).await;
+        assert_eq!(order_ids(&bridge.timeline(&order, &[]).await), [order]);
+    }
     bridge.logged("built a guide to the look-ups", &[]).await;
     assert_eq!(bridge.timeline("early", &[]).await, before);
     assert_eq!(bridge.timeline("R1", &[]).await, before);

@@ -70,3 +70,25 @@ async fn intake_goes_on_while_the_index_is_being_written() {
     client.batch_execute("COMMIT").await.unwrap();
     assert_eq!(order_ids(&bridge.timeline("A2", &[]).await), ["A2"]);
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_look_up_does_not_answer_from_an_index_that_was_set_back() {
+    let database = Postgres::shared().database();
+    let bridge = setup_on(&database).start().await;
+    // As if each of the index's commits were lost at once.
+    database.sql(
+        "CREATE FUNCTION undo() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+         CREATE TRIGGER undone BEFORE INSERT ON waffo_bridge.entity_summaries FOR EACH ROW EXECUTE FUNCTION undo();
+         CREATE TRIGGER undone BEFORE INSERT ON waffo_bridge.settings FOR EACH ROW
+             WHEN (NEW.name = 'indexed_through') EXECUTE FUNCTION undo()",
+    );
+    bridge.waffo().deliver(paid("A1")).await;
+    let caller = bridge.caller("").await;
+    let refusal = caller.try_ask("ListEntities", serde_json::json!({})).await.unwrap_err();
+    assert_eq!(refusal.code(), tonic::Code::Unavailable, "{refusal}");
+    database.sql("DROP FUNCTION undo CASCADE");
+    // A batch that was under way may have lacked its summary, so this asks about a later one.
+    bridge.waffo().deliver(paid("A2")).await;
+    assert_eq!(caller.ask("ListEntities", serde_json::json!({})).await["entities"][0]["id"], "A2");
+}
